@@ -1,0 +1,22 @@
+//! The command tree.
+
+use clap::{Parser, Subcommand};
+
+use super::outcome::Outcome;
+
+/// A model-checked replicated log for clusters that span data centres.
+#[derive(Parser)]
+#[command(name = "diarchy", version)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<Outcome> {
+        match self {}
+    }
+}

@@ -1,0 +1,1 @@
+//! The cluster folder: its file and its keys.

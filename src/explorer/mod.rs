@@ -1,0 +1,1 @@
+//! Shows a trace in the browser.

@@ -1,0 +1,37 @@
+//! What a log holds.
+
+use alloc::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Roster, Term, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Entry {
+    pub term: Term,
+    /// When the sequencer appended it. Compare times only within one term.
+    pub time: Time,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    /// Opaque to the core; the replicated service gives it meaning.
+    Command(Bytes),
+    /// In force from its own index on, as soon as a node appends it.
+    Roster(Arc<Roster>),
+}
+
+impl Entry {
+    /// Counted for every entry, so that limits in bytes also bound a flood of empty commands.
+    pub const OVERHEAD: usize = 64;
+
+    /// What the entry counts for against the [`super::Limits`].
+    pub fn weight(&self) -> usize {
+        match &self.kind {
+            Kind::Command(command) => Self::OVERHEAD + command.len(),
+            Kind::Roster(_) => Self::OVERHEAD,
+        }
+    }
+}

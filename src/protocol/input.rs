@@ -1,0 +1,63 @@
+//! Everything that can happen to a node.
+
+use alloc::{string::String, vec::Vec};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Checkpoint, Entry, Envelope, Index, NodeId, Time, Timer};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Input {
+    Message(Envelope),
+    /// A client's command. [`super::Node::may_propose`] tells beforehand if it will be refused.
+    Propose(Bytes),
+    Timer(Timer),
+    /// The outstanding [`super::Effect::Flush`] is on disk.
+    Flushed,
+    /// No more input is waiting. New entries, flushes, `Ack`s and commits go out only now, so a
+    /// burst makes one batch and a lone input waits for nothing. It must follow every burst.
+    BatchEnd,
+    /// The time with which to stamp new entries.
+    Clock(Time),
+    /// This node's count of recent faults.
+    Faults(u32),
+    /// Answers [`super::Effect::Load`], with no entries if they are gone.
+    Loaded {
+        peer: NodeId,
+        first: Index,
+        entries: Vec<Entry>,
+    },
+    /// The disk has dropped the entries up to this applied index, which a snapshot covers.
+    Compacted(Index),
+    /// A peer's snapshot is now on this node's disk.
+    Fetched(Checkpoint),
+    /// Give up any role, because the node is stopping or sick; `false` ends that.
+    StandAside(bool),
+    Order(Order),
+}
+
+/// What an operator can ask for. [`super::Event::Refused`] reports one that is not carried out.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Order {
+    /// Count quorums without the site clause, until the next roster or restart.
+    Waive,
+    /// Sequencer: make this node's site the preferred one, and hand over to it.
+    Switchover(NodeId),
+    /// Sequencer: make this site the preferred one.
+    Prefer(String),
+    /// Sequencer: admit a member. It becomes a voter once it has caught up.
+    Add(Newcomer),
+    /// Sequencer: expel a member.
+    Remove(NodeId),
+    /// Sequencer: expel a member and admit another in one roster.
+    Replace(NodeId, Newcomer),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Newcomer {
+    pub name: String,
+    pub site: String,
+    pub address: String,
+    pub standby: bool,
+}

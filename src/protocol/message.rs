@@ -1,0 +1,94 @@
+//! What nodes say to each other.
+
+use alloc::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Incarnation, Index, NodeId, Term, Txid};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Envelope {
+    pub from: NodeId,
+    pub incarnation: Incarnation,
+    pub message: Message,
+}
+
+/// A node's claim to be the next sequencer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Credential {
+    pub round: Term,
+    pub txid: Txid,
+    /// A quorum that is not ahead of it answered it in its previous round.
+    pub backed: bool,
+    pub standby: bool,
+    pub faults: u32,
+    /// It is in the preferred site.
+    pub preferred: bool,
+}
+
+/// A stretch of the sender's log. Its entries are shared between all who are sent it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stretch {
+    /// The entry before `entries[0]`.
+    pub previous: Txid,
+    pub entries: Arc<[Entry]>,
+    /// The sender's commit index.
+    pub commit: Index,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Message {
+    /// Pre-election: I have lost the sequencer. A `reply` is not answered.
+    Credential { credential: Credential, reply: bool },
+    /// Pre-election: you are my one choice in this round.
+    Endorse { round: Term, txid: Txid },
+    /// Election: I am this term's candidate.
+    RequestVote { term: Term, txid: Txid },
+    /// Election: you have my vote, and my log ends at `txid`.
+    Vote { term: Term, txid: Txid },
+    /// The sequencer's entries. With none, it is the heartbeat.
+    Sync { term: Term, stretch: Stretch },
+    /// My disk matches this term's log up to `index`. `aside` asks to be left out of `in_sync`.
+    Ack {
+        term: Term,
+        index: Index,
+        aside: bool,
+    },
+    /// I cannot use your `Sync`: send what follows `hint`, or learn of my later term.
+    Reject { term: Term, hint: Index },
+    /// This term's log is committed up to `index`.
+    Commit { term: Term, index: Index },
+    /// The heartbeat for a replica that needs entries up to `base`, which only a snapshot holds.
+    Offer { term: Term, base: Txid },
+    /// The sequencer asks everyone to endorse `to` for the next term.
+    Handover { term: Term, to: NodeId },
+    /// Pre-election: I reach a quorum but am behind you; send what follows `after`.
+    Fetch { round: Term, after: Index },
+    /// The answer to `Fetch`, from a node whose log ends at `last`.
+    Copy {
+        round: Term,
+        last: Txid,
+        stretch: Stretch,
+    },
+}
+
+impl Message {
+    /// The term to which the message moves a receiver that is in an earlier one. Pre-election
+    /// messages have none, so a node that was cut off cannot disturb the rest when it returns.
+    pub fn term(&self) -> Option<Term> {
+        match *self {
+            Self::RequestVote { term, .. }
+            | Self::Vote { term, .. }
+            | Self::Sync { term, .. }
+            | Self::Ack { term, .. }
+            | Self::Reject { term, .. }
+            | Self::Commit { term, .. }
+            | Self::Offer { term, .. } => Some(term),
+            Self::Credential { .. }
+            | Self::Endorse { .. }
+            | Self::Handover { .. }
+            | Self::Fetch { .. }
+            | Self::Copy { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The replicated state that committed entries build.

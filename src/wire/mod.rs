@@ -1,0 +1,1 @@
+//! Sealed, ordered links over datagrams.
