@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod args;
+mod duration;
 mod outcome;
 
 use std::process::ExitCode;
