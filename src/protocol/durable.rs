@@ -57,10 +57,7 @@ impl Durable {
             ballot: Ballot::default(),
             base: Txid::default(),
             term_starts: Vec::new(),
-            applied: Checkpoint {
-                last: Txid::default(),
-                roster: founding,
-            },
+            applied: Checkpoint { last: Txid::default(), roster: founding },
             entries: Vec::new(),
         }
     }

@@ -44,11 +44,7 @@ pub enum RosterReason {
     Elected,
     /// The review at a heartbeat: who was dropped and why, and who came in. All are empty if it
     /// only let go of a standby or a node standing aside, or recorded an incarnation.
-    Review {
-        silent: NodeSet,
-        lagging: NodeSet,
-        joined: NodeSet,
-    },
+    Review { silent: NodeSet, lagging: NodeSet, joined: NodeSet },
     /// A voter was silent for t0.
     Retired(NodeId),
     /// A member caught up and became a voter.

@@ -53,9 +53,7 @@ impl TryFrom<u8> for NodeId {
     type Error = &'static str;
 
     fn try_from(number: u8) -> Result<Self, Self::Error> {
-        (number < Self::COUNT)
-            .then_some(Self(number))
-            .ok_or("node numbers end at 63")
+        (number < Self::COUNT).then_some(Self(number)).ok_or("node numbers end at 63")
     }
 }
 

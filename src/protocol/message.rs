@@ -49,11 +49,7 @@ pub enum Message {
     /// The sequencer's entries. With none, it is the heartbeat.
     Sync { term: Term, stretch: Stretch },
     /// My disk matches this term's log up to `index`. `aside` asks to be left out of `in_sync`.
-    Ack {
-        term: Term,
-        index: Index,
-        aside: bool,
-    },
+    Ack { term: Term, index: Index, aside: bool },
     /// I cannot use your `Sync`: send what follows `hint`, or learn of my later term.
     Reject { term: Term, hint: Index },
     /// This term's log is committed up to `index`.
@@ -65,11 +61,7 @@ pub enum Message {
     /// Pre-election: I reach a quorum but am behind you; send what follows `after`.
     Fetch { round: Term, after: Index },
     /// The answer to `Fetch`, from a node whose log ends at `last`.
-    Copy {
-        round: Term,
-        last: Txid,
-        stretch: Stretch,
-    },
+    Copy { round: Term, last: Txid, stretch: Stretch },
 }
 
 impl Message {
@@ -90,5 +82,18 @@ impl Message {
             | Self::Fetch { .. }
             | Self::Copy { .. } => None,
         }
+    }
+
+    /// Whether the message asks to be counted or heeded as its sender's, which a sender that lost
+    /// its disk never is.
+    pub(super) fn is_counted(&self) -> bool {
+        matches!(
+            self,
+            Self::Credential { .. }
+                | Self::Endorse { .. }
+                | Self::Vote { .. }
+                | Self::Ack { .. }
+                | Self::Reject { .. }
+        )
     }
 }

@@ -3,15 +3,31 @@
 //! It has no clock, socket, file, thread or randomness, so the checker, the simulation and the
 //! server all run this same code. `docs/protocol.md` gives the rules in words.
 
+mod catch_up;
+mod commit;
 mod durable;
 mod effect;
+mod election;
 mod entry;
 mod event;
+mod feed;
+mod flushing;
+mod handover;
+mod health;
 mod ids;
 mod input;
+mod log;
+mod membership;
 mod message;
+mod node;
 mod node_set;
+mod pre_election;
+mod quorum;
+mod rank;
+mod replica;
+mod review;
 mod roster;
+mod sequencer;
 mod settings;
 mod timer;
 
@@ -21,7 +37,9 @@ pub use entry::{Entry, Kind};
 pub use event::{Event, Fault, Refusal, RosterReason, StepDown};
 pub use ids::{Incarnation, Index, NodeId, Term, Time, Txid};
 pub use input::{Input, Newcomer, Order};
+pub use log::Log;
 pub use message::{Credential, Envelope, Message, Stretch};
+pub use node::{Node, Role};
 pub use node_set::NodeSet;
 pub use roster::{MAX_MEMBERS, Member, Roster};
 pub use settings::{Limits, Settings};

@@ -75,8 +75,6 @@ impl FromIterator<NodeId> for NodeSet {
 
 impl fmt::Debug for NodeSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set()
-            .entries(self.iter().map(NodeId::number))
-            .finish()
+        f.debug_set().entries(self.iter().map(NodeId::number)).finish()
     }
 }

@@ -75,11 +75,7 @@ impl Roster {
 
     /// The members that pass `test`.
     pub fn those(&self, test: impl Fn(&Member) -> bool) -> NodeSet {
-        self.members
-            .iter()
-            .filter(|member| test(member))
-            .map(|member| member.id)
-            .collect()
+        self.members.iter().filter(|member| test(member)).map(|member| member.id).collect()
     }
 
     pub fn everyone(&self) -> NodeSet {

@@ -1,0 +1,90 @@
+//! Catching up without the sequencer's entries: from a snapshot, or from a peer in a pre-election.
+
+use alloc::{sync::Arc, vec::Vec};
+
+use super::node::{Node, Step};
+use super::pre_election::Contact;
+use super::{
+    Checkpoint, Effect, Entry, Index, Log, Message, NodeId, NodeSet, Role, Stretch, Term, Txid,
+};
+
+impl Node {
+    /// The snapshot is committed, so a log that does not hold its last entry has nothing after
+    /// that which could ever commit.
+    pub(super) fn on_fetched(&mut self, step: &mut Step, snapshot: Checkpoint) {
+        let last = snapshot.last;
+        if self.role() != Role::Follower || last.index <= self.commit || self.log.holds(last) {
+            return;
+        }
+        self.move_to_term(step, last.term);
+        self.log = Log::new(last, Vec::new(), snapshot.clone());
+        self.flushing.restart_after(last);
+        self.flushing.drop_acks();
+        self.commit = last.index;
+        self.matched = 0;
+        self.forget_loss_once_repaired();
+        step.emit(Effect::Restore(snapshot));
+    }
+
+    /// Gives up its endorsement in `round`: a log that grew after it might refuse its candidate.
+    pub(super) fn catch_up_from(&mut self, step: &mut Step, round: Term, peer: NodeId) {
+        self.move_to_term(step, round);
+        if let Contact::Round(round) = &mut self.contact {
+            round.catching_up = true;
+        }
+        self.send_after_flush(NodeSet::of(peer), Message::Fetch { round, after: self.commit });
+    }
+
+    pub(super) fn on_fetch(&mut self, step: &mut Step, from: NodeId, round: Term, after: Index) {
+        if self.round() != Some(round) || after >= self.log.last().index {
+            return;
+        }
+        let base = self.log.base().index;
+        if after < base {
+            self.send_copy(step, from, base, Arc::new([]));
+        } else if self.is_cached_after(after) {
+            let entries = self.log.batch(after + 1, step.settings.limits.batch);
+            self.send_copy(step, from, after, entries);
+        } else {
+            self.load_after(step, from, after);
+        }
+    }
+
+    pub(super) fn send_copy(
+        &self,
+        step: &mut Step,
+        to: NodeId,
+        after: Index,
+        entries: Arc<[Entry]>,
+    ) {
+        if let Some(round) = self.round()
+            && let Some(stretch) = self.stretch(after, entries)
+        {
+            step.send(NodeSet::of(to), Message::Copy { round, last: self.log.last(), stretch });
+        }
+    }
+
+    /// A log that ends at a later txid holds every entry of this one that can have committed, so
+    /// copying it is as safe as a `Sync` from the sequencer that wrote it.
+    pub(super) fn on_copy(
+        &mut self,
+        step: &mut Step,
+        from: NodeId,
+        round: Term,
+        last: Txid,
+        stretch: &Stretch,
+    ) {
+        let is_awaited = self.current_round().is_some_and(|round| round.catching_up)
+            && (self.round(), self.term(), self.role()) == (Some(round), round, Role::Follower);
+        if !is_awaited || last <= self.log.last() || last.term > round {
+            return;
+        }
+        let Some(after) = self.accept(stretch) else {
+            return step.emit(Effect::FetchSnapshot(from));
+        };
+        self.commit = self.commit.max(stretch.commit.min(after));
+        if after < last.index {
+            self.send_after_flush(NodeSet::of(from), Message::Fetch { round, after });
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The election of the one candidate. `single-leader` rests on this file alone.
+
+use super::node::{Duty, Node, Step};
+use super::{Incarnation, Message, NodeId, NodeSet, Txid};
+
+impl Node {
+    /// One vote a term, and none for a candidate that is behind, since it might lack a committed
+    /// entry. Protects `single-leader` and `committed-stays`.
+    pub(super) fn on_request_vote(&mut self, candidate: NodeId, txid: Txid) {
+        let is_free = self.ballot.vote.is_none_or(|vote| vote == candidate);
+        if is_free && txid >= self.log.last() {
+            self.ballot.vote = Some(candidate);
+            let vote = Message::Vote { term: self.term(), txid: self.log.last() };
+            self.send_after_flush(NodeSet::of(candidate), vote);
+        }
+    }
+
+    pub(super) fn on_vote(
+        &mut self,
+        step: &mut Step,
+        voter: NodeId,
+        incarnation: Incarnation,
+        txid: Txid,
+    ) {
+        let Duty::Candidate { votes } = &mut self.duty else {
+            return;
+        };
+        votes.insert(voter, (incarnation, txid));
+        let votes = votes.clone();
+        if self.is_quorum(votes.keys().copied().collect()) {
+            self.become_sequencer(step, &votes);
+        }
+    }
+}

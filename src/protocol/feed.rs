@@ -1,0 +1,146 @@
+//! How the sequencer sends its log to each replica, at that replica's own pace.
+
+use alloc::{collections::VecDeque, sync::Arc, vec::Vec};
+
+use super::node::{Duty, Node, Step};
+use super::sequencer::Sequencer;
+use super::{Effect, Entry, Index, Log, Message, NodeId, NodeSet, Stretch};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Feed {
+    /// The last entry sent.
+    sent: Index,
+    /// The last index and the weight of each batch that is not acknowledged.
+    in_flight: VecDeque<(Index, usize)>,
+    /// Every batch behind a lost one is rejected with the same hint, and one resend will do.
+    heeded_hint: Option<Index>,
+    loading: bool,
+}
+
+impl Feed {
+    pub(super) fn after(sent: Index) -> Self {
+        Self { sent, in_flight: VecDeque::new(), heeded_hint: None, loading: false }
+    }
+
+    pub(super) fn acknowledged(&mut self, index: Index) {
+        self.sent = self.sent.max(index);
+        self.in_flight.retain(|&(last, _)| last > index);
+    }
+
+    fn is_hungry(&self, log: &Log, window: usize) -> bool {
+        (log.base().index..log.last().index).contains(&self.sent)
+            && !self.loading
+            && self.in_flight.iter().map(|&(_, weight)| weight).sum::<usize>() < window
+    }
+}
+
+impl Sequencer {
+    /// The first replica that passes `test`, and all that were sent as much: they share a message.
+    fn group(&self, test: impl Fn(NodeId, &Feed) -> bool) -> Option<(Index, NodeSet)> {
+        let passing = self.replicas.iter().filter(|&(&id, replica)| test(id, &replica.feed));
+        let sent = passing.clone().next()?.1.feed.sent;
+        let level = passing.filter(|(_, replica)| replica.feed.sent == sent);
+        Some((sent, level.map(|(&id, _)| id).collect()))
+    }
+}
+
+impl Node {
+    /// `entries`, which follow `after`, unless the log no longer reaches back that far.
+    pub(super) fn stretch(&self, after: Index, entries: Arc<[Entry]>) -> Option<Stretch> {
+        Some(Stretch { previous: self.log.txid(after)?, entries, commit: self.commit })
+    }
+
+    /// Does not wait for the sequencer's own flush: its `Ack` is one of those that a commit needs.
+    pub(super) fn feed_replicas(&mut self, step: &mut Step) {
+        let limits = step.settings.limits;
+        while let Some(sequencer) = self.office()
+            && let Some((sent, to)) =
+                sequencer.group(|_, feed| feed.is_hungry(&self.log, limits.window))
+        {
+            if self.is_cached_after(sent) {
+                self.send_entries(step, to, sent, self.log.batch(sent + 1, limits.batch));
+            } else {
+                for peer in to.iter() {
+                    self.load_after(step, peer, sent);
+                    self.feed_mut(peer).loading = true;
+                }
+            }
+        }
+    }
+
+    pub(super) fn is_cached_after(&self, index: Index) -> bool {
+        index + 1 >= self.log.first_cached()
+    }
+
+    pub(super) fn load_after(&self, step: &mut Step, peer: NodeId, after: Index) {
+        step.emit(Effect::Load { peer, first: after + 1, last: self.log.applied() });
+    }
+
+    pub(super) fn on_loaded(
+        &mut self,
+        step: &mut Step,
+        peer: NodeId,
+        first: Index,
+        entries: Vec<Entry>,
+    ) {
+        let after = first - 1;
+        let Some(replica) = self.replica_mut(peer) else {
+            return self.send_copy(step, peer, after, entries.into());
+        };
+        replica.feed.loading = false;
+        if replica.feed.sent == after && !entries.is_empty() {
+            self.send_entries(step, NodeSet::of(peer), after, entries.into());
+        }
+    }
+
+    fn send_entries(&mut self, step: &mut Step, to: NodeSet, after: Index, entries: Arc<[Entry]>) {
+        let last = after + entries.len() as Index;
+        let weight = entries.iter().map(Entry::weight).sum();
+        let Some(stretch) = self.stretch(after, entries) else {
+            return;
+        };
+        step.send(to, Message::Sync { term: self.term(), stretch });
+        for peer in to.iter() {
+            let feed = self.feed_mut(peer);
+            feed.sent = last;
+            feed.in_flight.push_back((last, weight));
+        }
+    }
+
+    /// A heartbeat names the last entry sent, so a replica that missed any rejects it.
+    pub(super) fn send_heartbeats(&mut self, step: &mut Step) {
+        let term = self.term();
+        let mut served = NodeSet::EMPTY;
+        while let Some(sequencer) = self.office()
+            && let Some((sent, to)) = sequencer.group(|id, _| !served.contains(id))
+        {
+            let heartbeat = match self.stretch(sent, Arc::new([])) {
+                Some(stretch) => Message::Sync { term, stretch },
+                None => Message::Offer { term, base: self.log.base() },
+            };
+            step.send(to, heartbeat);
+            served = served.union(to);
+        }
+        for peer in served.iter() {
+            self.feed_mut(peer).heeded_hint = None;
+        }
+    }
+
+    pub(super) fn on_reject(&mut self, from: NodeId, hint: Index) {
+        let Duty::Sequencer(sequencer) = &mut self.duty else {
+            return;
+        };
+        let Some(replica) = sequencer.replicas.get_mut(&from) else {
+            return;
+        };
+        let feed = &mut replica.feed;
+        if feed.heeded_hint.replace(hint) != Some(hint) {
+            feed.sent = hint.min(self.log.last().index);
+            feed.in_flight.clear();
+        }
+    }
+
+    fn feed_mut(&mut self, peer: NodeId) -> &mut Feed {
+        &mut self.replica_mut(peer).expect("only the sequencer feeds, and only its replicas").feed
+    }
+}

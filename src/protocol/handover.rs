@@ -1,0 +1,96 @@
+//! Passing the sequencer's role on without waiting for a timeout.
+
+use alloc::string::String;
+
+use super::node::{Duty, Node, Step};
+use super::sequencer::Sequencer;
+use super::{Message, NodeId, NodeSet, Refusal, Roster, RosterReason, Term, Timer};
+
+impl Node {
+    /// The voters that are in touch and willing.
+    fn fit_successors(&self, office: &Sequencer) -> NodeSet {
+        office.those(|health| health.is_heard() && !health.aside).intersection(self.roster().voters)
+    }
+
+    pub(super) fn switch_over(&mut self, step: &mut Step, to: NodeId) -> Result<(), Refusal> {
+        let office = self.appending()?;
+        let site = self.roster().member(to).ok_or(Refusal::NoSuchMember)?.site.clone();
+        if !self.fit_successors(office).with(self.id).contains(to) {
+            return Err(Refusal::UnfitSuccessor);
+        }
+        self.prefer(step, site)?;
+        if to != self.id {
+            self.begin_handover(step, to);
+        }
+        Ok(())
+    }
+
+    pub(super) fn prefer(&mut self, step: &mut Step, site: String) -> Result<(), Refusal> {
+        self.appending()?;
+        if self.roster().preferred_site != site {
+            let roster = Roster { preferred_site: site, ..Roster::clone(self.roster()) };
+            self.append_roster(step, roster, RosterReason::Ordered);
+        }
+        Ok(())
+    }
+
+    pub(super) fn on_stand_aside(&mut self, step: &mut Step, aside: bool) {
+        self.aside = aside;
+        self.owes_ack |= self.sequencer().is_some();
+        self.consider_handover(step);
+    }
+
+    /// A sequencer that stands aside hands over to anyone in sync. One outside the preferred site
+    /// hands over only to a node there that has been steady for t0, so that the role cannot flap.
+    pub(super) fn consider_handover(&mut self, step: &mut Step) {
+        let Ok(office) = self.appending() else { return };
+        let roster = self.roster();
+        let (preferred, standbys) = (roster.preferred(), roster.standbys());
+        let fit = self.fit_successors(office).intersection(roster.in_sync);
+        let eligible = if self.aside {
+            fit
+        } else if preferred.contains(self.id) {
+            NodeSet::EMPTY
+        } else {
+            fit.intersection(preferred).intersection(office.those(|health| health.steady))
+        };
+        let best =
+            eligible.iter().min_by_key(|&id| (standbys.contains(id), !preferred.contains(id)));
+        if let Some(successor) = best {
+            self.begin_handover(step, successor);
+        }
+    }
+
+    fn begin_handover(&mut self, step: &mut Step, successor: NodeId) {
+        if let Duty::Sequencer(office) = &mut self.duty {
+            office.successor = Some(successor);
+            step.set_timer(Timer::Handover, step.settings.timeout);
+        }
+    }
+
+    /// Once the successor has every entry, nobody is ahead of it, so every endorsement counts.
+    pub(super) fn finish_handover(&mut self, step: &mut Step) {
+        if let Some(to) = self.office().and_then(|office| office.successor)
+            && self.acknowledged_by(to) == self.log.last().index
+        {
+            let term = self.term();
+            step.send(self.roster().everyone().without(self.id), Message::Handover { term, to });
+            self.on_handover(step, term, to);
+        }
+    }
+
+    pub(super) fn give_up_handover(&mut self, step: &mut Step) {
+        if let Duty::Sequencer(office) = &mut self.duty
+            && let Some(successor) = office.successor.take()
+            && let Some(health) = self.health_mut(successor)
+        {
+            health.start_probation(step, successor);
+        }
+    }
+
+    pub(super) fn on_handover(&mut self, step: &mut Step, term: Term, to: NodeId) {
+        if term == self.term() {
+            self.endorse(step, term + 1, to);
+        }
+    }
+}

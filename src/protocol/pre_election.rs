@@ -1,0 +1,221 @@
+//! The pre-election, which leaves at most one candidate for a term.
+//!
+//! Two majorities share a voter, and a voter endorses once in a round. Protects `no-split-vote`.
+
+use alloc::{collections::BTreeMap, vec::Vec};
+
+use super::node::{Duty, Node, Step};
+use super::{Credential, Message, NodeId, NodeSet, Role, Term, Timer, Txid};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Contact {
+    /// It is the sequencer, or has heard one within T.
+    Heard,
+    /// It has just started or stepped down, and gives a sequencer T to make itself heard.
+    Waiting,
+    Round(Round),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Round {
+    /// This node's own claim, which names the round.
+    own: Credential,
+    /// No other window has opened since it started, or last heard or was a sequencer.
+    first: bool,
+    /// A quorum answered it in the previous window, whether ahead of it or not.
+    reached_quorum: bool,
+    window_open: bool,
+    heard: BTreeMap<NodeId, Credential>,
+    replied: NodeSet,
+    /// It endorsed nobody, so that it may copy a peer's log.
+    pub(super) catching_up: bool,
+}
+
+/// The endorsements of the latest round that this node was sent any for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Endorsements {
+    round: Term,
+    txids: BTreeMap<NodeId, Txid>,
+}
+
+impl Round {
+    /// The best node heard that is not behind `txid`.
+    fn choice(&self, txid: Txid) -> Option<(NodeId, Credential)> {
+        let eligible = self.heard.iter().filter(|(_, credential)| credential.txid >= txid);
+        let best = eligible.min_by_key(|&(&node, credential)| credential.rank(node));
+        best.map(|(&node, &credential)| (node, credential))
+    }
+
+    /// Those who replied, and are not ahead of `txid`.
+    fn backers(&self, txid: Txid) -> NodeSet {
+        self.replied.iter().filter(|node| self.heard[node].txid <= txid).collect()
+    }
+}
+
+impl Node {
+    /// The round that the node is in.
+    pub fn round(&self) -> Option<Term> {
+        self.current_round().map(|round| round.own.round)
+    }
+
+    /// Whose credentials it has heard in this window, its own included.
+    pub fn heard_in_round(&self) -> NodeSet {
+        self.current_round().map_or(NodeSet::EMPTY, |round| round.heard.keys().copied().collect())
+    }
+
+    pub(super) fn current_round(&self) -> Option<&Round> {
+        match &self.contact {
+            Contact::Round(round) => Some(round),
+            Contact::Heard | Contact::Waiting => None,
+        }
+    }
+
+    /// The credentials that it has heard for this term's round, best first.
+    pub(super) fn ranking(&self) -> Vec<(NodeId, Credential)> {
+        let round = self.current_round().filter(|round| round.own.round == self.term());
+        let mut ranking: Vec<_> = round.into_iter().flat_map(|round| round.heard.clone()).collect();
+        ranking.sort_by_key(|(node, credential)| credential.rank(*node));
+        ranking
+    }
+
+    pub(super) fn on_no_sequencer(&mut self, step: &mut Step) {
+        if self.role() != Role::Sequencer && self.round().is_none() {
+            self.contact = Contact::Waiting;
+            if self.takes_part_in_elections() {
+                self.open_window(step, self.term() + 1);
+            }
+        }
+    }
+
+    /// Changes nothing durable, so a node that is cut off never raises its term.
+    fn open_window(&mut self, step: &mut Step, number: Term) {
+        let txid = self.log.last();
+        let previous = self.current_round();
+        let own = Credential {
+            round: number,
+            txid,
+            backed: previous.is_some_and(|round| self.is_quorum(round.backers(txid).with(self.id))),
+            standby: self.roster().standbys().contains(self.id),
+            faults: if self.aside { u32::MAX } else { self.faults },
+            preferred: self.roster().preferred().contains(self.id),
+        };
+        self.contact = Contact::Round(Round {
+            own,
+            first: previous.is_none(),
+            reached_quorum: previous.is_some_and(|old| self.is_quorum(old.replied.with(self.id))),
+            window_open: true,
+            heard: BTreeMap::new(),
+            replied: NodeSet::EMPTY,
+            catching_up: false,
+        });
+        let everyone = self.roster().everyone();
+        self.send_after_flush(everyone, Message::Credential { credential: own, reply: false });
+        step.set_timer(Timer::Window, step.settings.timeout / 4);
+    }
+
+    pub(super) fn on_credential(
+        &mut self,
+        step: &mut Step,
+        from: NodeId,
+        credential: Credential,
+        reply: bool,
+    ) {
+        // Silence is the vote against: a node that still has a sequencer helps nobody depose it.
+        if self.contact == Contact::Heard {
+            return;
+        }
+        if self.round().is_none_or(|number| number < credential.round) {
+            self.open_window(step, credential.round.max(self.term() + 1));
+        }
+        let Contact::Round(round) = &mut self.contact else {
+            return;
+        };
+        let own = round.own;
+        if credential.round == own.round {
+            round.heard.insert(from, credential);
+            if reply {
+                round.replied = round.replied.with(from);
+            }
+        }
+        if !reply && from != self.id {
+            let answer = Message::Credential { credential: own, reply: true };
+            self.send_after_flush(NodeSet::of(from), answer);
+        }
+        self.endorse_if_all_are_heard(step);
+    }
+
+    /// In the usual failover nobody better can turn up, so the window need not run out.
+    fn endorse_if_all_are_heard(&mut self, step: &mut Step) {
+        let Some(round) = self.current_round().filter(|round| round.first) else {
+            return;
+        };
+        let heard = self.heard_in_round();
+        let lost = self.last_sequencer.map_or(NodeSet::EMPTY, |(_, lost)| NodeSet::of(lost));
+        if self.is_quorum(heard)
+            && heard.union(lost).includes(self.roster().voters)
+            && let Some((choice, _)) = round.choice(self.log.last())
+        {
+            self.endorse(step, round.own.round, choice);
+        }
+    }
+
+    pub(super) fn on_window_closed(&mut self, step: &mut Step) {
+        let Some(round) = self.current_round().filter(|round| round.window_open) else {
+            return;
+        };
+        let number = round.own.round;
+        if let Some((choice, best)) = round.choice(self.log.last()) {
+            // The only node that reaches a quorum may be behind one that does not. Endorsing that
+            // one would fail in every round.
+            let is_futile = round.reached_quorum && !best.backed && best.txid > self.log.last();
+            if is_futile && self.term() < number {
+                self.catch_up_from(step, number, choice);
+            } else if self.is_quorum(self.heard_in_round()) || (choice != self.id && best.backed) {
+                self.endorse(step, number, choice);
+            }
+        }
+        if self.term() < number {
+            self.open_window(step, number);
+        } else if let Contact::Round(round) = &mut self.contact {
+            round.window_open = false;
+            step.set_timer(Timer::Retry, step.settings.timeout / 2);
+        }
+    }
+
+    pub(super) fn on_retry(&mut self, step: &mut Step) {
+        if self.current_round().is_some_and(|round| !round.window_open) {
+            self.open_window(step, self.term() + 1);
+        }
+    }
+
+    /// Taking the round's number as its term stops both a second endorsement and any further
+    /// appends by the old sequencer.
+    pub(super) fn endorse(&mut self, step: &mut Step, round: Term, choice: NodeId) {
+        if self.term() < round {
+            self.move_to_term(step, round);
+            let endorsement = Message::Endorse { round, txid: self.log.last() };
+            self.send_after_flush(NodeSet::of(choice), endorsement);
+        }
+    }
+
+    pub(super) fn on_endorse(&mut self, step: &mut Step, from: NodeId, round: Term, txid: Txid) {
+        let has_voted = round == self.term() && self.ballot.vote.is_some();
+        if round < self.term().max(self.endorsements.round) || has_voted {
+            return;
+        }
+        if round != self.endorsements.round {
+            self.endorsements = Endorsements { round, txids: BTreeMap::new() };
+        }
+        self.endorsements.txids.insert(from, txid);
+        let own = self.log.last();
+        let not_ahead = self.endorsements.txids.iter().filter(|&(_, &txid)| txid <= own);
+        if self.is_quorum(not_ahead.map(|(&node, _)| node).collect()) {
+            self.endorsements = Endorsements::default();
+            self.move_to_term(step, round);
+            self.ballot.vote = Some(self.id);
+            self.duty = Duty::Candidate { votes: BTreeMap::new() };
+            let everyone = self.roster().everyone();
+            self.send_after_flush(everyone, Message::RequestVote { term: round, txid: own });
+        }
+    }
+}

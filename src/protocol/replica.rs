@@ -1,0 +1,105 @@
+//! How a node takes the sequencer's entries, and acknowledges them.
+
+use super::node::{Duty, Node, Step};
+use super::pre_election::Contact;
+use super::{Effect, Entry, Index, Kind, Message, NodeId, NodeSet, Stretch, Timer, Txid};
+
+impl Node {
+    /// A deposed sequencer learns of the later term from the answer, and steps down.
+    pub(super) fn on_stale(&self, step: &mut Step, from: NodeId, message: &Message) {
+        if matches!(message, Message::Sync { .. } | Message::Offer { .. }) {
+            self.reject(step, from, self.commit);
+        }
+    }
+
+    pub(super) fn on_sync(&mut self, step: &mut Step, sequencer: NodeId, stretch: &Stretch) {
+        self.hear(step, sequencer);
+        if let Some(last) = self.accept(stretch) {
+            self.note_match(last);
+            self.take_commit(stretch.commit);
+        } else {
+            let last = self.log.last().index;
+            let is_too_short = last < stretch.previous.index;
+            self.reject(step, sequencer, if is_too_short { last } else { self.commit });
+        }
+    }
+
+    pub(super) fn on_offer(&mut self, step: &mut Step, sequencer: NodeId, base: Txid) {
+        self.hear(step, sequencer);
+        if self.log.holds(base) {
+            self.note_match(base.index);
+        } else if base.index > self.commit {
+            step.emit(Effect::FetchSnapshot(sequencer));
+            // The sequencer may need it for a quorum, and should not step down meanwhile.
+            self.owes_ack = true;
+        } else {
+            self.reject(step, sequencer, self.commit);
+        }
+    }
+
+    fn hear(&mut self, step: &mut Step, sequencer: NodeId) {
+        self.duty = Duty::Follower;
+        self.contact = Contact::Heard;
+        self.last_sequencer = Some((self.term(), sequencer));
+        step.set_timer(Timer::NoSequencer, step.settings.timeout);
+    }
+
+    fn reject(&self, step: &mut Step, sequencer: NodeId, hint: Index) {
+        step.send(NodeSet::of(sequencer), Message::Reject { term: self.term(), hint });
+    }
+
+    fn note_match(&mut self, index: Index) {
+        self.matched = self.matched.max(index);
+        self.owes_ack = true;
+    }
+
+    /// Makes the log match `stretch` and gives its last index, or refuses it whole.
+    ///
+    /// Entries already held are kept: a late copy of an old message must not undo a newer one.
+    /// Protects `log-matching`.
+    pub(super) fn accept(&mut self, stretch: &Stretch) -> Option<Index> {
+        if !self.log.holds(stretch.previous) {
+            return None;
+        }
+        let numbered = (stretch.previous.index + 1..).zip(stretch.entries.iter());
+        let held = numbered.take_while(|(index, entry)| self.log.is_of_term(*index, entry.term));
+        let new = &stretch.entries[held.count()..];
+        let last = stretch.previous.index + stretch.entries.len() as Index;
+        if !new.is_empty() {
+            let kept = last - new.len() as Index;
+            // A snapshot can bring commits from a later term than the sender's.
+            if kept < self.commit {
+                return None;
+            }
+            self.log.cut_after(kept);
+            self.flushing.cut_after(kept);
+            new.iter().for_each(|entry| self.append(entry.clone()));
+            self.forget_loss_once_repaired();
+        }
+        Some(last)
+    }
+
+    pub(super) fn append(&mut self, entry: Entry) {
+        if matches!(entry.kind, Kind::Roster(_)) {
+            self.waived = false;
+        }
+        self.log.append(entry);
+    }
+
+    pub(super) fn forget_loss_once_repaired(&mut self) {
+        self.ballot.lost.take_if(|lost| self.log.last() >= *lost);
+    }
+
+    /// The processor needs the `Ack` to commit, and the sequencer to resend and to know who lives.
+    /// It names what is known to match, never simply the last entry, which may be an older term's.
+    pub(super) fn acknowledge(&mut self) {
+        if !core::mem::take(&mut self.owes_ack) || self.is_impostor() {
+            return;
+        }
+        let roster = self.roster();
+        let processor = (!roster.is_founding()).then_some(roster.processor);
+        let to = processor.into_iter().chain(self.sequencer()).collect();
+        let ack = Message::Ack { term: self.term(), index: self.matched, aside: self.aside };
+        self.send_after_flush(to, ack);
+    }
+}

@@ -1,0 +1,137 @@
+//! How the sequencer works out the next roster: who is in sync, and who is the processor.
+
+use alloc::{sync::Arc, vec::Vec};
+
+use super::feed::Feed;
+use super::health::Health;
+use super::node::{Duty, Node, Step};
+use super::sequencer::{Replica, Sequencer};
+use super::{Event, Incarnation, Kind, NodeId, NodeSet, Roster, RosterReason, Settings};
+
+impl Roster {
+    pub(super) fn record(&mut self, id: NodeId, incarnation: Incarnation) {
+        if let Some(member) = self.members.iter_mut().find(|member| member.id == id) {
+            member.incarnation.get_or_insert(incarnation);
+        }
+    }
+}
+
+impl Node {
+    /// Appends the roster that the replicas' health calls for, if it differs. It need not wait for
+    /// an earlier one, since every `in_sync` holds a quorum.
+    pub(super) fn review_roster(&mut self, step: &mut Step) {
+        let Ok(office) = self.appending() else { return };
+        if let Some((draft, why)) = self.resize(step.settings, office)
+            && let Some(roster) = self.complete(step.settings, office, draft)
+        {
+            return self.append_roster(step, roster, why);
+        }
+        let present = self.roster();
+        if let Some(roster) = self.complete(step.settings, office, Roster::clone(present))
+            && roster != **present
+        {
+            let left = present.in_sync.minus(roster.in_sync);
+            let silent = left.intersection(office.those(Health::is_silent));
+            let lagging = left.intersection(office.those(|health| health.lagging)).minus(silent);
+            let joined = roster.in_sync.minus(present.in_sync);
+            self.append_roster(step, roster, RosterReason::Review { silent, lagging, joined });
+        }
+    }
+
+    /// Fills in all of `draft` but its members and voters, if those in touch are a quorum of it.
+    pub(super) fn complete(
+        &self,
+        settings: &Settings,
+        office: &Sequencer,
+        mut draft: Roster,
+    ) -> Option<Roster> {
+        for (&id, replica) in &office.replicas {
+            if let Some(incarnation) = replica.health.unrecorded {
+                draft.record(id, incarnation);
+            }
+        }
+        let in_sync = self.choose_in_sync(office, &draft)?;
+        self.staff(settings, &mut draft, in_sync);
+        Some(draft)
+    }
+
+    /// The replicas that have acknowledged all that was appended by the previous heartbeat.
+    pub(super) fn up_to_date(&self, office: &Sequencer) -> NodeSet {
+        let heard = office.those(Health::is_heard).iter();
+        heard.filter(|&replica| self.acknowledged_by(replica) >= office.mark).collect()
+    }
+
+    fn choose_in_sync(&self, office: &Sequencer, draft: &Roster) -> Option<NodeSet> {
+        let present = self.roster().in_sync;
+        let up_to_date = self.up_to_date(office);
+        let aside = office.those(|health| health.aside);
+        let joining = up_to_date.minus(office.those(|health| health.penalised));
+        let unwanted = office.those(Health::is_failing).union(aside).union(draft.standbys());
+        let wanted = present.union(joining).intersection(draft.voters).minus(unwanted);
+        let mut in_sync = wanted.with(self.id);
+
+        let mut reserves: Vec<_> = office.those(Health::is_heard).iter().collect();
+        reserves.sort_by_key(|&id| {
+            (aside.contains(id), !up_to_date.contains(id), !present.contains(id))
+        });
+        let shortfall = |nodes| draft.shortfall(nodes, self.min_sites());
+        for reserve in reserves {
+            if shortfall(in_sync.with(reserve)) < shortfall(in_sync) {
+                in_sync = in_sync.with(reserve);
+            }
+        }
+        (shortfall(in_sync) == 0).then_some(in_sync)
+    }
+
+    /// Puts the sequencer and `in_sync` into `roster`, with the processor and site count to match.
+    pub(super) fn staff(&self, settings: &Settings, roster: &mut Roster, in_sync: NodeSet) {
+        roster.in_sync = in_sync.with(self.id);
+        roster.processor =
+            if settings.classic_layout { self.id } else { self.choose_processor(roster) };
+        // So a waiver outlives failovers, and ends by itself once the lost site has caught up.
+        let sites = roster.sites(roster.in_sync.intersection(roster.voters));
+        let spans_enough = sites >= usize::from(settings.min_sites);
+        roster.min_sites = if spans_enough { settings.min_sites } else { self.min_sites() };
+    }
+
+    /// In another site above all: an entry then crosses once, and is committed where it arrives.
+    fn choose_processor(&self, roster: &Roster) -> NodeId {
+        let near = roster.neighbours(self.id);
+        let aside = self.office().map_or(NodeSet::EMPTY, |it| it.those(|health| health.aside));
+        let standbys = roster.standbys();
+        let present = (!self.roster().is_founding()).then_some(self.roster().processor);
+        let unfitness = |&id: &NodeId| {
+            let is_new = Some(id) != present;
+            (near.contains(id), aside.contains(id), standbys.contains(id), is_new, id != self.id)
+        };
+        roster.in_sync.iter().min_by_key(unfitness).unwrap_or(self.id)
+    }
+
+    /// Appends `roster`, and starts or stops watching each replica that it affects.
+    pub(super) fn append_roster(&mut self, step: &mut Step, mut roster: Roster, why: RosterReason) {
+        let previous = self.log.last().index;
+        let was_in_sync = self.roster().in_sync;
+        let Duty::Sequencer(office) = &mut self.duty else {
+            return;
+        };
+        office.replicas.retain(|&id, _| roster.member(id).is_some());
+        let left = was_in_sync.minus(roster.in_sync);
+        roster.dropped = left.intersection(office.those(Health::is_failing));
+        for id in roster.everyone().without(self.id).iter() {
+            let is_new = !office.replicas.contains_key(&id);
+            let replica = office.replicas.entry(id).or_insert_with(|| Replica {
+                feed: Feed::after(previous),
+                health: Health::watch(step, id, previous + 1),
+            });
+            if roster.dropped.contains(id) {
+                replica.health.penalise(step, id);
+            }
+            if roster.in_sync.contains(id) && (is_new || !was_in_sync.contains(id)) {
+                replica.health.start_probation(step, id);
+            }
+        }
+        let roster = Arc::new(roster);
+        step.report(Event::Roster { index: previous + 1, roster: roster.clone(), why });
+        self.append_own(Kind::Roster(roster));
+    }
+}
