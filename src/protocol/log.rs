@@ -57,6 +57,11 @@ impl Log {
         &self.rosters.last().expect("one roster is always kept").1
     }
 
+    /// Where the latest roster takes effect. After a restart, that is no earlier than `applied`.
+    pub fn roster_start(&self) -> Index {
+        self.rosters.last().expect("one roster is always kept").0
+    }
+
     /// Each roster that is in force at or after `applied`, with where it takes effect.
     pub(super) fn rosters(&self) -> &[(Index, Arc<Roster>)] {
         &self.rosters

@@ -1,1 +1,25 @@
-//! The replicated state that committed entries build.
+//! The replicated state that committed entries build: sessions, and the user's application.
+//!
+//! Everything here is deterministic, so every node reaches the same state at the same index.
+
+mod application;
+mod apply;
+mod command;
+mod faults;
+mod outputs;
+mod request;
+mod sessions;
+mod spent_names;
+mod status;
+
+pub use application::{Application, Failure, Image, MAX_MESSAGE};
+pub use apply::Service;
+pub use command::{
+    Answer, ClientId, Command, Digest, MAX_IN_FLIGHT, MAX_SESSION_NAME, Operation, SessionId,
+    SessionRefusal, Which,
+};
+pub use faults::FaultWindow;
+pub use outputs::{Output, Outputs, Page, Position};
+pub use request::{Busy, Request, Response, TailEnd, View};
+pub use sessions::MAX_SESSIONS;
+pub use status::NodeStatus;

@@ -1,0 +1,124 @@
+//! Runs committed entries through the sessions and the application.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::sessions::{Sessions, Submission};
+use super::{
+    Answer, Application, ClientId, Command, Failure, Image, MAX_MESSAGE, Operation, Outputs,
+};
+use crate::protocol::{Entry, Index, Kind, Term, Time};
+
+/// Leads every image. Raise it when [`State`] changes, and keep reading the old ones.
+const IMAGE_VERSION: u32 = 1;
+
+const OVERSIZED: &str = "error: the application gave a reply or an output of more than 1 MiB";
+
+pub struct Service {
+    state: State,
+    application: Box<dyn Application>,
+}
+
+/// All that a snapshot holds besides the application.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct State {
+    clock: LogClock,
+    sessions: Sessions,
+}
+
+/// Time as the log tells it, the same on every node. It adds up only the gaps between entries of
+/// one term, so it never runs ahead of real time however the sequencers' clocks differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct LogClock {
+    now: Duration,
+    term: Term,
+    stamp: Time,
+}
+
+impl LogClock {
+    fn advance(&mut self, entry: &Entry) -> Duration {
+        if entry.term == self.term {
+            self.now += Duration::from_micros(entry.time.saturating_sub(self.stamp));
+        }
+        (self.term, self.stamp) = (entry.term, entry.time);
+        self.now
+    }
+}
+
+impl Service {
+    pub fn new(application: Box<dyn Application>) -> Self {
+        Self { state: State::default(), application }
+    }
+
+    pub fn sessions(&self) -> usize {
+        self.state.sessions.count()
+    }
+
+    /// Applies the entry at `index`, and gives any answer with the client that it is for.
+    pub fn apply(
+        &mut self,
+        index: Index,
+        entry: &Entry,
+        outputs: &mut Outputs,
+    ) -> Result<Option<(ClientId, Answer)>, Failure> {
+        let State { clock, sessions } = &mut self.state;
+        sessions.advance_to(clock.advance(entry));
+        let Kind::Command(bytes) = &entry.kind else { return Ok(None) };
+        // The sequencer appends only what it can read, so skipping this would part the replicas.
+        let Command { client, operation, payload } = Command::decode(bytes).ok_or_else(|| {
+            format!("entry {index} was written by a newer release; upgrade this node")
+        })?;
+        let answer = match operation {
+            Operation::Submit { session, number, answered } => {
+                let submission = Submission { client, session, number, answered, payload };
+                let apply = || run(&mut *self.application, index, payload, outputs);
+                sessions.submit(index, &submission, apply)?
+            }
+            Operation::Open { tag, which, expiry } => {
+                sessions.open(index, client, tag, which, expiry)
+            }
+            Operation::Close { session } => {
+                sessions.close(client, session);
+                return Ok(None);
+            }
+        };
+        Ok(Some((client, answer)))
+    }
+
+    pub fn snapshot(&mut self) -> Result<Image, Failure> {
+        let (state, application) = (self.state.clone(), self.application.snapshot()?);
+        Ok(Image::later(move || {
+            let mut image = postcard::to_stdvec(&(IMAGE_VERSION, state))?;
+            image.append(&mut application.encode()?);
+            Ok(image)
+        }))
+    }
+
+    pub fn restore(&mut self, image: &[u8]) -> Result<(), Failure> {
+        let (version, rest) = postcard::take_from_bytes::<u32>(image)?;
+        if version != IMAGE_VERSION {
+            return Err(format!("the snapshot is of format {version}; upgrade this node").into());
+        }
+        let (state, application) = postcard::take_from_bytes(rest)?;
+        self.state = state;
+        self.application.restore(application)
+    }
+}
+
+/// Stopping on an oversized result would stop every node on the same message, for good.
+fn run(
+    application: &mut dyn Application,
+    index: Index,
+    message: &[u8],
+    outputs: &mut Outputs,
+) -> Result<Bytes, Failure> {
+    outputs.begin(index);
+    let reply = application.apply(message, outputs)?;
+    if outputs.is_oversized() || reply.len() > MAX_MESSAGE {
+        outputs.discard();
+        return Ok(Bytes::from_static(OVERSIZED.as_bytes()));
+    }
+    Ok(reply)
+}

@@ -1,0 +1,132 @@
+//! What clients put in the log, and what they get back.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::Index;
+
+/// How many of a session's messages may be unanswered at once.
+pub const MAX_IN_FLIGHT: u64 = 4096;
+
+/// The longest session name, in bytes.
+pub const MAX_SESSION_NAME: usize = 128;
+
+/// Drawn at random for each connection to a cluster, and given to each node in the handshake. It
+/// tells the processor where to send answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ClientId(pub [u8; 8]);
+
+/// The index of the entry that opened the session, so no later session can have it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SessionId(pub Index);
+
+/// The content of a command entry.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Command<'a> {
+    pub client: ClientId,
+    pub operation: Operation<'a>,
+    /// The user's message, for `Submit`.
+    pub payload: &'a [u8],
+}
+
+/// These are stored in logs: add new ones at the end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Operation<'a> {
+    /// Messages count from 1. The replies up to `answered` have arrived, and may be forgotten.
+    Submit { session: SessionId, number: u64, answered: u64 },
+    /// Opens a session or takes it over, and keeps it for `expiry` after its last use. `tag` comes
+    /// back in the answer.
+    Open {
+        tag: u64,
+        #[serde(borrow)]
+        which: Which<'a>,
+        expiry: Duration,
+    },
+    /// Ends a session that has no name. A named one is kept, without its replies, to be resumed.
+    Close { session: SessionId },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Which<'a> {
+    New,
+    /// The session of this name, which is new if the name was never used.
+    Named(&'a str),
+    /// An existing session. Its own client sends this to keep it from expiring.
+    Existing(SessionId),
+}
+
+impl<'a> Command<'a> {
+    /// The most that a command adds to its payload.
+    pub const OVERHEAD: usize = 64 + MAX_SESSION_NAME;
+
+    pub fn encode(&self) -> Bytes {
+        let mut bytes = Vec::with_capacity(32 + self.payload.len());
+        postcard::to_io(&(self.client, &self.operation), &mut bytes).expect("a Vec has room");
+        bytes.extend_from_slice(self.payload);
+        bytes.into()
+    }
+
+    pub fn decode(bytes: &'a [u8]) -> Option<Self> {
+        let ((client, operation), payload) = postcard::take_from_bytes(bytes).ok()?;
+        Some(Self { client, operation, payload })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Answer {
+    /// The message was applied once, at `index`. A retry gets the same answer.
+    Committed {
+        session: SessionId,
+        number: u64,
+        index: Index,
+        reply: Bytes,
+    },
+    /// The session has had `committed` messages, whose digest is `digest`.
+    Opened {
+        tag: u64,
+        session: SessionId,
+        committed: u64,
+        digest: Digest,
+    },
+    NotOpened {
+        tag: u64,
+        why: SessionRefusal,
+    },
+    Refused {
+        session: SessionId,
+        number: u64,
+        why: SessionRefusal,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum SessionRefusal {
+    #[error(
+        "the session has expired, so the cluster no longer knows which of its messages committed"
+    )]
+    Expired,
+    #[error("another client has taken over the session")]
+    TakenOver,
+    /// Nothing is wrong: the client sends again from its first unanswered message.
+    #[error("an earlier message of the session has not committed")]
+    OutOfOrder,
+    #[error("the message committed, but its reply is no longer kept")]
+    ReplyForgotten,
+    #[error("a session name is at most {MAX_SESSION_NAME} bytes")]
+    NameTooLong,
+}
+
+/// A running checksum of a session's messages, by which a resumed run tells if its input is the
+/// same. It catches slips, not forgery.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest(u64);
+
+impl Digest {
+    #[must_use]
+    pub fn with(self, message: &[u8]) -> Self {
+        let summary = (message.len() as u64) << 32 | u64::from(crc32c::crc32c(message));
+        Self((self.0.rotate_left(23) ^ summary).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+}

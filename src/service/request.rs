@@ -1,0 +1,93 @@
+//! What a client and a node say over their link, which is ordered and loses nothing until it closes.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, NodeStatus, Page, Position};
+use crate::protocol::{Index, NodeId, Order, Refusal, Term};
+
+/// `B` is [`Bytes`] for the sender, and a slice of the received buffer for the node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request<B = Bytes> {
+    /// Encoded [`super::Command`]s, for the sequencer; the processor answers them. Once it has
+    /// refused an `attempt` it drops the rest of that attempt, which would only be out of order.
+    Propose {
+        attempt: u64,
+        commands: Vec<B>,
+    },
+    /// Sends the outputs after a position, or from the oldest kept, then new ones as they come.
+    /// It replaces the link's earlier stream, and `credit` is how many bytes may be sent.
+    Tail {
+        stream: u64,
+        after: Option<Position>,
+        credit: u32,
+    },
+    /// Lets the link's stream send this many more bytes of records.
+    Credit(u32),
+    EndTail,
+    Status,
+    /// Taken only from a client that holds the node key.
+    Order(Order),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Response {
+    /// Sent when the link opens, and whenever it changes.
+    View(View),
+    Answers(Vec<Answer>),
+    /// Some of that attempt was not appended: send all that is unanswered again, as a new one.
+    Refused {
+        attempt: u64,
+        why: Busy,
+    },
+    /// `at_end`: the node has no later output yet. A page that is at the end is sent once at the
+    /// least, even if it is empty.
+    Outputs {
+        stream: u64,
+        page: Page,
+        at_end: bool,
+    },
+    TailEnded {
+        stream: u64,
+        why: TailEnd,
+    },
+    Status(Box<NodeStatus>),
+    /// The order has taken effect once the log commits up to this index.
+    Ordered(Result<Index, Refusal>),
+    /// The request was not understood or not allowed.
+    Denied(String),
+}
+
+/// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct View {
+    pub term: Term,
+    /// Rises with each roster that the node knows of in this term; 0 until it has the first.
+    pub roster: Index,
+    /// None if it has heard none for T.
+    pub sequencer: Option<NodeId>,
+    pub processor: Option<NodeId>,
+    /// It hears the sequencer and has applied its latest roster, so if that makes it the
+    /// processor, it has every output whose message was answered.
+    pub current: bool,
+    /// Every member's number, name and address, for a client whose cluster file is out of date.
+    pub members: Vec<(NodeId, String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Busy {
+    #[error("the node is not the sequencer")]
+    NotSequencer,
+    #[error("the cluster is overloaded")]
+    Overloaded,
+    #[error("the cluster is short of disk space")]
+    NoSpace,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum TailEnd {
+    #[error("the outputs up to index {through} are no longer kept")]
+    Gone { through: Index },
+    #[error("the node cannot read its outputs: {0}")]
+    Unreadable(String),
+}
