@@ -83,6 +83,10 @@ impl Service {
                 sessions.close(client, session);
                 return Ok(None);
             }
+            Operation::Touch { session } => {
+                sessions.touch(session);
+                return Ok(None);
+            }
         };
         Ok(Some((client, answer)))
     }

@@ -46,6 +46,8 @@ pub enum Operation<'a> {
     },
     /// Ends a session that has no name. A named one is kept, without its replies, to be resumed.
     Close { session: SessionId },
+    /// Keeps an idle session from expiring.
+    Touch { session: SessionId },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +55,7 @@ pub enum Which<'a> {
     New,
     /// The session of this name, which is new if the name was never used.
     Named(&'a str),
-    /// An existing session. Its own client sends this to keep it from expiring.
+    /// A session that an earlier client left.
     Existing(SessionId),
 }
 

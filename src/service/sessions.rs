@@ -167,6 +167,12 @@ impl Sessions {
         committed(index, reply)
     }
 
+    pub(super) fn touch(&mut self, id: SessionId) {
+        if let Some(session) = self.open.get_mut(&id) {
+            session.used = self.now;
+        }
+    }
+
     pub(super) fn close(&mut self, client: ClientId, id: SessionId) {
         match self.open.get(&id).filter(|session| session.owner == client) {
             Some(Session { name: Some(_), .. }) => self.forget_replies(id),
