@@ -1,1 +1,30 @@
-//! What a node keeps on disk.
+//! What a node keeps on disk: the journal, snapshots and outputs. Start at [`recover`].
+//!
+//! Every call blocks, and none starts a thread. All but [`DataFolder`] is generic over [`Disk`], so
+//! the simulation runs this same code. `docs/formats.md` gives the bytes.
+
+mod disk;
+mod error;
+mod files;
+mod folder;
+mod journal;
+mod named;
+mod options;
+mod outputs;
+mod record;
+mod recovery;
+mod run_state;
+mod snapshots;
+
+pub use disk::{Disk, DiskFile};
+pub use error::Error;
+pub use files::Files;
+pub use folder::DataFolder;
+pub use journal::{Journal, Spare};
+pub use options::Options;
+pub use outputs::{Block, Outputs, OutputsFlush};
+pub use recovery::{Notice, Recovered, Repaired, found, recover, repair};
+pub use run_state::RunState;
+pub use snapshots::{IncomingSnapshot, OutgoingSnapshot, Snapshot, Snapshots};
+
+const FORMAT_VERSION: u8 = 1;

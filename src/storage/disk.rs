@@ -1,0 +1,37 @@
+//! What storage asks of a file system.
+
+use std::{io, path::PathBuf};
+
+/// One flat folder. Clones share it.
+///
+/// After a crash, each change of names since [`Self::flush_names`] may or may not have happened.
+pub trait Disk: Clone + Send + 'static {
+    type File: DiskFile;
+
+    /// Makes an empty file, in place of any of that name.
+    fn create(&self, name: &str) -> io::Result<Self::File>;
+    fn open(&self, name: &str) -> io::Result<Self::File>;
+    /// The names of all files, in any order.
+    fn list(&self) -> io::Result<Vec<String>>;
+    /// Atomically replaces any file named `to`.
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    /// A file that is open stays readable.
+    fn remove(&self, name: &str) -> io::Result<()>;
+    fn flush_names(&self) -> io::Result<()>;
+    /// How many more bytes can be stored.
+    fn free_space(&self) -> io::Result<u64>;
+    /// A number that no client can guess.
+    fn random(&self) -> io::Result<u64>;
+    /// How errors name a file; the folder itself if `name` is empty.
+    fn path(&self, name: &str) -> PathBuf;
+}
+
+/// After a crash, each sector written since [`Self::flush`] holds either its old or its new bytes.
+pub trait DiskFile: Send + 'static {
+    fn size(&self) -> io::Result<u64>;
+    /// Fills all of `buffer`, or fails with [`io::ErrorKind::UnexpectedEof`].
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    fn truncate(&self, size: u64) -> io::Result<()>;
+    fn flush(&self) -> io::Result<()>;
+}

@@ -1,0 +1,15 @@
+//! The ballot and the log, as checksummed frames in a chain of segments.
+
+mod frame;
+mod layout;
+mod reader;
+mod reopen;
+mod segment;
+mod spare;
+mod survey;
+mod writer;
+
+pub use reopen::{create_if_absent, exists};
+pub use spare::Spare;
+pub use survey::Survey;
+pub use writer::Journal;

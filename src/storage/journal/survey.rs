@@ -1,0 +1,155 @@
+//! Reading the whole journal, changing nothing, to learn how much of it is intact.
+
+use super::{
+    frame::{self, HEADER, Header, Place, Purpose, Standing, StoredEntry},
+    layout::Layout,
+    segment::{self, Start},
+};
+use crate::{
+    protocol::Index,
+    storage::{Disk, Error, Options, named::NamedFile},
+};
+
+/// The journal, up to its end or its first damage.
+pub struct Survey {
+    pub layout: Layout,
+    pub standing: Standing,
+    /// The indexes of the roster entries, rising.
+    pub rosters: Vec<Index>,
+    pub damage: Option<Error>,
+    /// Every segment on disk, oldest first.
+    pub(super) segments: Vec<Place>,
+    /// Where the intact frames end, in each segment that is part of the log.
+    pub(super) ends: Vec<Place>,
+    /// Of the last of those segments: its capacity, and where its last intact frame starts.
+    pub(super) capacity: u64,
+    pub(super) last_frame: u64,
+    /// How many bytes a torn write has left after the last frame.
+    pub(super) torn: u64,
+}
+
+/// A segment of the log, and where its successor says that it ends.
+struct Link {
+    place: Place,
+    capacity: u64,
+    end: Option<u64>,
+}
+
+impl Survey {
+    pub fn take(disk: &impl Disk, options: &Options) -> Result<Self, Error> {
+        let mut survey = Self {
+            layout: Layout::new(options.index_stride),
+            standing: Standing::default(),
+            rosters: Vec::new(),
+            damage: None,
+            segments: segment::list(disk)?,
+            ends: Vec::new(),
+            capacity: 0,
+            last_frame: 0,
+            torn: 0,
+        };
+        for link in survey.chain(disk)?.iter().rev() {
+            let bytes = NamedFile::open(disk, &segment::name(link.place))?.read_all()?;
+            if let Err((place, cause)) = survey.replay(link, &bytes) {
+                survey.note_damage(disk, place, cause);
+                break;
+            }
+        }
+        Ok(survey)
+    }
+
+    /// Follows the segments back from the newest. Where the chain is broken, the oldest piece is
+    /// what counts. Newest first.
+    fn chain(&mut self, disk: &impl Disk) -> Result<Vec<Link>, Error> {
+        let mut chain = Vec::new();
+        let mut wanted: Option<Place> = None;
+        for place in self.segments.clone().into_iter().rev() {
+            match wanted {
+                Some(end) if end.segment < place.segment => continue,
+                Some(end) if end.segment > place.segment => {
+                    self.note_damage(disk, end.at(0), "the file is missing");
+                    chain.clear();
+                    wanted = None;
+                }
+                _ => {}
+            }
+            let Some(Start { capacity, follows }) = Start::read(disk, place)? else {
+                self.note_damage(disk, place, "its first frame fails its checksum");
+                chain.clear();
+                wanted = None;
+                continue;
+            };
+            chain.push(Link { place, capacity, end: wanted.map(|end| end.offset) });
+            wanted = follows;
+            if follows.is_none() {
+                break;
+            }
+        }
+        Ok(chain)
+    }
+
+    fn replay(&mut self, link: &Link, bytes: &[u8]) -> Result<(), (Place, &'static str)> {
+        let mut end = link.place;
+        let mut is_sealed = false;
+        while link.end != Some(end.offset)
+            && let Some((header, body)) = frame::read(&bytes[end.offset as usize..], end)
+        {
+            is_sealed = header.purpose == Purpose::Seal;
+            if is_sealed {
+                break;
+            }
+            self.take_in(&header, body, end);
+            self.last_frame = end.offset;
+            end.offset += (HEADER + body.len()) as u64;
+        }
+        self.ends.push(end);
+        self.capacity = link.capacity;
+
+        const FLUSHED: &str =
+            "a frame fails its checksum, and later frames show that it was flushed";
+        let is_newest = self.segments.last().is_some_and(|newest| newest.segment == end.segment);
+        match link.end {
+            Some(expected) if expected == end.offset => return Ok(()),
+            None if is_sealed && is_newest => {
+                return Err((segment::after(end), "the file is missing"));
+            }
+            // The chain's own break comes next, and has been noted.
+            None if is_sealed => return Ok(()),
+            None if is_newest => {}
+            _ => return Err((end, FLUSHED)),
+        }
+        if (bytes.len() as u64) < link.capacity {
+            return Err((end.at(bytes.len() as u64), "the file has been cut short"));
+        }
+        let rest = &bytes[end.offset as usize..];
+        self.torn = rest.iter().rposition(|&byte| byte != 0).map_or(0, |at| at as u64 + 1);
+        // A frame is written only after the one before it is flushed, so only the last can be torn.
+        let later = rest.get(1..rest.len().min(self.torn as usize + HEADER));
+        match later.and_then(|later| Header::find_last(later, end.at(end.offset + 1))) {
+            Some(_) => Err((end, FLUSHED)),
+            None => Ok(()),
+        }
+    }
+
+    fn take_in(&mut self, header: &Header, body: &[u8], place: Place) {
+        let Header { purpose, previous, .. } = *header;
+        let is_dropped = |index: &mut Index| *index > previous.index || purpose == Purpose::Restart;
+        while self.rosters.pop_if(is_dropped).is_some() {}
+        let entries = StoredEntry::all(if purpose == Purpose::Start { &[] } else { body });
+        let terms = entries.zip(previous.index + 1..).map(|(entry, index)| {
+            self.rosters.extend(entry.is_roster.then_some(index));
+            entry.term
+        });
+        let length = (HEADER + body.len()) as u64;
+        self.layout.record(purpose, previous, terms, place, length);
+        self.standing = header.standing;
+    }
+
+    fn note_damage(&mut self, disk: &impl Disk, place: Place, cause: &'static str) {
+        self.damage = Some(Error::LogDamaged {
+            path: disk.path(&segment::name(place)),
+            offset: place.offset,
+            cause,
+        });
+    }
+}

@@ -1,0 +1,179 @@
+//! The open journal.
+
+use std::collections::VecDeque;
+
+use super::{
+    frame::{self, HEADER, Place, Purpose, Standing, StoredEntry},
+    layout::Layout,
+    reader::Reader,
+    segment::{self, Segment},
+    spare::{Spare, Supply},
+};
+use crate::{
+    protocol::{Entry, Index, Txid, Write},
+    storage::{Disk, Error, named},
+};
+
+/// The ballot and the log. After a failed write or flush it refuses every call, because a later
+/// flush could report success for bytes that the kernel has dropped.
+pub struct Journal<D: Disk> {
+    pub(super) disk: D,
+    pub(super) segment: Segment<D>,
+    /// The numbers of the segments before the present one, oldest first.
+    pub(super) sealed: VecDeque<u64>,
+    pub(super) standing: Standing,
+    pub(super) layout: Layout,
+    pub(super) supply: Supply<D>,
+    pub(super) reader: Reader,
+    /// Reused for every frame.
+    pub(super) frame: Vec<u8>,
+    pub(super) failed: bool,
+}
+
+impl<D: Disk> Journal<D> {
+    /// The entry before the oldest that can be loaded.
+    pub fn base(&self) -> Txid {
+        self.layout.base
+    }
+
+    pub fn last(&self) -> Txid {
+        self.layout.last
+    }
+
+    /// Makes `write` durable, atomically. `applied` is an index known to be committed and on this
+    /// disk, from which a restart goes on; one lower than before changes nothing.
+    ///
+    /// # Panics
+    /// If `write` would leave a gap, or drop an entry that was said to be committed.
+    pub fn flush(&mut self, write: &Write, applied: Index) -> Result<(), Error> {
+        self.check()?;
+        let (purpose, previous, committed) = match write.restart_after {
+            Some(base) => (Purpose::Restart, Some(base), base.index),
+            None => {
+                let previous = self.layout.txid(write.first.wrapping_sub(1));
+                (Purpose::Append, previous, self.standing.applied)
+            }
+        };
+        let previous = previous
+            .filter(|previous| previous.index + 1 == write.first && previous.index >= committed)
+            .unwrap_or_else(|| {
+                let (first, last) = (write.first, self.last());
+                panic!("a write at {first} to a log committed to {committed} that ends at {last}")
+            });
+        let last = write.entries.last().map_or(previous, |entry| Txid {
+            term: entry.term,
+            index: previous.index + write.entries.len() as u64,
+        });
+        let standing = Standing {
+            ballot: write.ballot,
+            applied: applied.clamp(committed, last.index),
+            highest: self.standing.highest.max(last),
+        };
+        self.append(purpose, standing, previous, &write.entries)
+    }
+
+    /// Flushes only the `applied` hint. Damage to the frame before it can then no longer be taken
+    /// for a torn write, so it is worth calling when idle and before stopping.
+    pub fn mark(&mut self, applied: Index) -> Result<(), Error> {
+        self.check()?;
+        let standing = Standing {
+            applied: applied.clamp(self.standing.applied, self.last().index),
+            ..self.standing
+        };
+        self.append(Purpose::Append, standing, self.last(), &[])
+    }
+
+    /// Entries from `first` to at most `last`: one, and more within `max_weight` as far as one
+    /// read gives them. None if the log does not hold `first`.
+    pub fn load(
+        &mut self,
+        first: Index,
+        last: Index,
+        max_weight: usize,
+    ) -> Result<Vec<Entry>, Error> {
+        self.check()?;
+        if first <= self.base().index || first > last.min(self.last().index) {
+            return Ok(Vec::new());
+        }
+        let loaded = self.reader.load(&self.disk, &self.layout, first, last, max_weight);
+        if let Err(Error::LogDecayed { .. }) = loaded {
+            // Were it the last frame, the next recovery would cut it off as a torn write.
+            self.mark(0)?;
+        }
+        loaded
+    }
+
+    /// Drops the segments that hold no entry after `through`, which a stored snapshot must cover.
+    /// Returns the index of the new base.
+    pub fn compact(&mut self, through: Index) -> Result<Index, Error> {
+        self.check()?;
+        self.failed = true;
+        let oldest = self.layout.compact(through);
+        self.standing.applied = self.standing.applied.max(self.base().index);
+        while let Some(segment) = self.sealed.pop_front_if(|segment| *segment < oldest) {
+            let place = Place { segment, ..self.segment.end };
+            // One at a time, or a crash could leave a gap.
+            named::remove(&self.disk, &segment::name(place))?;
+            named::flush_names(&self.disk)?;
+        }
+        self.failed = false;
+        Ok(self.base().index)
+    }
+
+    /// Ask after each flush, and run the job on another thread. If nobody asks, the flush that
+    /// needs the next segment fills it.
+    pub fn spare(&mut self) -> Option<Spare<D>> {
+        let is_due = !self.failed && self.segment.end.offset >= self.segment.capacity / 4;
+        is_due.then(|| self.supply.order(&self.disk)).flatten()
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        match self.failed {
+            true => Err(Error::Failed(self.segment.file.path().into())),
+            false => Ok(()),
+        }
+    }
+
+    fn append(
+        &mut self,
+        purpose: Purpose,
+        standing: Standing,
+        previous: Txid,
+        entries: &[Entry],
+    ) -> Result<(), Error> {
+        self.failed = true;
+        self.frame.resize(HEADER, 0);
+        for entry in entries {
+            StoredEntry::put(entry, &mut self.frame);
+        }
+        if !self.segment.has_room(self.frame.len()) {
+            self.start_next_segment()?;
+        }
+        let (place, length) = (self.segment.end, self.frame.len() as u64);
+        frame::finish(&mut self.frame, place, purpose, standing, previous);
+        self.segment.file.write(place.offset, &self.frame)?;
+        self.segment.file.flush()?;
+
+        if previous != self.last() {
+            self.reader.forget();
+        }
+        let terms = entries.iter().map(|entry| entry.term);
+        self.layout.record(purpose, previous, terms, place, length);
+        self.segment.end.offset += length;
+        self.standing = standing;
+        self.failed = false;
+        Ok(())
+    }
+
+    fn start_next_segment(&mut self) -> Result<(), Error> {
+        let (end, last) = (self.segment.end, self.last());
+        let place = segment::after(end);
+        let blank = self.supply.take(&self.disk)?;
+        let next = blank.start(&self.disk, place, Some(end), self.standing, last)?;
+        segment::seal(&self.segment.file, end, self.standing, last)?;
+        self.layout.record(Purpose::Start, last, [].into_iter(), place, next.end.offset);
+        self.sealed.push_back(end.segment);
+        self.segment = next;
+        Ok(())
+    }
+}

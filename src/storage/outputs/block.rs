@@ -1,0 +1,60 @@
+//! The bytes of one block.
+
+use bytes::{Buf, BufMut, Bytes};
+
+use crate::protocol::Index;
+
+const HEADER: usize = 28;
+
+/// The outputs of the entries after `after`, up to and including `through`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub after: Index,
+    pub through: Index,
+    pub bytes: Bytes,
+}
+
+impl Block {
+    pub(super) fn empty(after: Index, through: Index) -> Self {
+        Self { after, through, bytes: Bytes::new() }
+    }
+
+    pub(super) fn stored_size(&self) -> usize {
+        HEADER + self.bytes.len()
+    }
+
+    pub(super) fn encode(&self, segment: Index, offset: u64, buffer: &mut Vec<u8>) {
+        buffer.resize(4, 0);
+        buffer.put_u64_le(self.bytes.len() as u64);
+        buffer.put_u64_le(self.after);
+        buffer.put_u64_le(self.through);
+        buffer.put_slice(&self.bytes);
+        let checksum = checksum(segment, offset, &buffer[4..]);
+        buffer[..4].copy_from_slice(&checksum.to_le_bytes());
+    }
+
+    /// The intact blocks at the start of `buffer`, which was read at `offset`.
+    pub(super) fn decode_all(
+        mut buffer: Bytes,
+        segment: Index,
+        mut offset: u64,
+    ) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let mut header = buffer.get(..HEADER)?;
+            let expected = header.get_u32_le();
+            let size = usize::try_from(header.get_u64_le()).ok()?.checked_add(HEADER)?;
+            let (after, through) = (header.get_u64_le(), header.get_u64_le());
+            if checksum(segment, offset, buffer.get(4..size)?) != expected {
+                return None;
+            }
+            offset += size as u64;
+            Some(Self { after, through, bytes: buffer.split_to(size).split_off(HEADER) })
+        })
+    }
+}
+
+/// It covers the place too, so that a block written to the wrong one hides no other.
+fn checksum(segment: Index, offset: u64, bytes: &[u8]) -> u32 {
+    let place = [segment.to_le_bytes(), offset.to_le_bytes()];
+    crc32c::crc32c_append(crc32c::crc32c(place.as_flattened()), bytes)
+}

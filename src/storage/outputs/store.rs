@@ -1,0 +1,300 @@
+//! The open store of outputs.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Block, OutputsFlush,
+    extent::{self, Extent},
+    flush::{self, Progress, Watermark},
+};
+use crate::{
+    protocol::Index,
+    storage::{
+        Disk, Error, Notice, Options,
+        named::{self, NamedFile},
+    },
+};
+
+/// Blocks of outputs, in order and without gaps. A restart keeps what was flushed, and replay
+/// makes the rest again.
+pub struct Outputs<D: Disk> {
+    disk: D,
+    options: Options,
+    floor: Index,
+    /// The closed segments, with their sizes once `retain` has needed them.
+    closed: BTreeMap<Index, Option<u64>>,
+    newest: Extent,
+    file: NamedFile<D>,
+    /// Reused for every block.
+    buffer: Vec<u8>,
+    flushes: u64,
+    progress: Arc<Progress>,
+}
+
+impl<D: Disk> Outputs<D> {
+    pub(in crate::storage) fn open(
+        disk: D,
+        options: Options,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Self, Error> {
+        let segments = named::numbers(&disk, extent::SUFFIX)?;
+        let stored = match Watermark::load(&disk) {
+            Err(Error::FileDamaged(_)) => None,
+            loaded => loaded?,
+        };
+        let floor = stored.as_ref().map_or(0, |stored| stored.floor);
+        let mut salvage = |segment, culprit: &str| {
+            let extent = Extent::salvage(&disk, segment, Index::MAX, options.index_stride)?;
+            let (path, through) = (disk.path(culprit), extent.through);
+            notices.push(Notice::OutputsCut { path, through });
+            Ok::<_, Error>((extent, true))
+        };
+        let (newest, is_changed) = match (stored, segments.last()) {
+            (Some(Watermark { newest, .. }), _) if size(&disk, newest.after)? >= newest.length => {
+                (newest, false)
+            }
+            (Some(Watermark { newest, .. }), _) => {
+                salvage(newest.after, &extent::name(newest.after))?
+            }
+            (None, Some(&segment)) => salvage(segment, flush::NAME)?,
+            (None, None) => (Extent::empty(0), true),
+        };
+        let progress = Arc::new(Progress::starting_in(newest.after));
+        let watermark = Watermark { floor, newest };
+        if is_changed {
+            // Only what was salvaged may still be unflushed.
+            let salvaged = watermark.newest.length > 0;
+            let flush = OutputsFlush {
+                disk: disk.clone(),
+                number: 0,
+                segments: salvaged.then_some(watermark.newest.after).into_iter().collect(),
+                watermark: watermark.clone(),
+                progress: progress.clone(),
+            };
+            flush.run()?;
+        }
+        let (file, closed) = trim_to(&disk, &watermark)?;
+        Ok(Self {
+            disk,
+            options,
+            floor,
+            closed,
+            newest: watermark.newest,
+            file,
+            buffer: Vec::new(),
+            flushes: 0,
+            progress,
+        })
+    }
+
+    /// The last entry whose outputs are here.
+    pub fn through(&self) -> Index {
+        self.newest.through
+    }
+
+    /// The least `after` that can be read.
+    pub fn oldest(&self) -> Index {
+        *self.closed.keys().next().unwrap_or(&self.newest.after)
+    }
+
+    /// An empty block is not written. After an error the store is as it was.
+    ///
+    /// # Panics
+    /// If the block does not start at [`Self::through`], or has outputs but covers no entry.
+    pub fn append(&mut self, block: &Block) -> Result<(), Error> {
+        assert_eq!(block.after, self.through(), "outputs have no gaps");
+        let least = block.after + u64::from(!block.bytes.is_empty());
+        assert!(block.through >= least, "outputs come from entries");
+        if block.bytes.is_empty() {
+            self.newest.through = block.through;
+            return Ok(());
+        }
+        if self.newest.length >= self.options.output_segment.max(1) {
+            let size = self.newest.write_footer(&self.file)?;
+            self.file = NamedFile::create(&self.disk, &extent::name(block.after))?;
+            self.closed.insert(self.newest.after, Some(size));
+            self.newest = Extent::empty(block.after);
+        }
+        block.encode(self.newest.after, self.newest.length, &mut self.buffer);
+        self.file.write(self.newest.length, &self.buffer)?;
+        self.newest.push(block, self.options.index_stride);
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<(), Error> {
+        self.flush_later().run()
+    }
+
+    /// Like [`Self::flush`], but appends and reads can go on while another thread runs it.
+    pub fn flush_later(&mut self) -> OutputsFlush<D> {
+        self.flush_to(self.floor, self.newest.clone())
+    }
+
+    /// Blocks without gaps, from the one that holds entry `after + 1`; none if that is yet to come.
+    /// It gives one block with outputs whatever its size, and more within `max_bytes`. A run of
+    /// empty blocks may come back split or joined differently.
+    pub fn read(&self, after: Index, max_bytes: usize) -> Result<Vec<Block>, Error> {
+        let oldest = self.oldest();
+        if after < oldest {
+            return Err(Error::Gone { oldest });
+        }
+        let (mut blocks, mut reached, mut bytes) = (Vec::new(), after, 0);
+        while reached < self.through() && (bytes == 0 || bytes < max_bytes) {
+            let mut stretch = Vec::new();
+            let outcome = self.read_stretch(reached, &mut stretch);
+            for block in stretch {
+                if bytes > 0 && bytes + block.bytes.len() > max_bytes {
+                    return Ok(blocks);
+                }
+                bytes += block.bytes.len();
+                reached = block.through;
+                blocks.push(block);
+            }
+            match outcome {
+                Ok(()) => {}
+                Err(error) if blocks.is_empty() => return Err(error),
+                // The reader gets all that is intact, and the error when it asks for more.
+                Err(_) => break,
+            }
+        }
+        Ok(blocks)
+    }
+
+    /// Drops the oldest segments while the store is larger than `bytes`, but no output of an entry
+    /// after `keep_after`, and none that the last flush did not cover.
+    pub fn retain(&mut self, bytes: u64, keep_after: Index) -> Result<(), Error> {
+        let mut total = self.newest.length;
+        for (&segment, known) in &mut self.closed {
+            total += match *known {
+                Some(size) => size,
+                None => *known.insert(size(&self.disk, segment)?),
+            };
+        }
+        while total > bytes
+            && let Some((&segment, &size)) = self.closed.first_key_value()
+            && let through = *self.closed.keys().nth(1).unwrap_or(&self.newest.after)
+            && through <= keep_after.min(self.progress.segment())
+        {
+            // One at a time, or a crash could leave a gap.
+            named::remove(&self.disk, &extent::name(segment))?;
+            self.closed.remove(&segment);
+            total -= size.unwrap_or(0);
+            named::flush_names(&self.disk)?;
+        }
+        Ok(())
+    }
+
+    /// Drops everything, atomically. The next block starts after `index`.
+    pub fn restart_after(&mut self, index: Index) -> Result<(), Error> {
+        self.reset(index, Extent::empty(index))
+    }
+
+    /// Drops the blocks that go beyond `after`, as given by [`Error::OutputsDamaged`].
+    /// [`Self::through`] then tells from where they must be made again.
+    pub fn cut_back(&mut self, after: Index) -> Result<(), Error> {
+        let segment = self.segment_of(after);
+        let extent = Extent::salvage(&self.disk, segment, after, self.options.index_stride)?;
+        self.reset(self.floor, extent)
+    }
+
+    fn reset(&mut self, floor: Index, newest: Extent) -> Result<(), Error> {
+        let flush = self.flush_to(floor, newest);
+        let watermark = flush.watermark.clone();
+        flush.run()?;
+        (self.file, self.closed) = trim_to(&self.disk, &watermark)?;
+        (self.floor, self.newest) = (floor, watermark.newest);
+        Ok(())
+    }
+
+    fn flush_to(&mut self, floor: Index, newest: Extent) -> OutputsFlush<D> {
+        let unflushed = self.closed.range(self.progress.segment().max(floor)..);
+        let segments = unflushed.map(|(&segment, _)| segment).chain([self.newest.after]);
+        self.flushes += 1;
+        OutputsFlush {
+            disk: self.disk.clone(),
+            number: self.flushes,
+            segments: segments
+                .filter(|segment| (floor..newest.through).contains(segment))
+                .collect(),
+            watermark: Watermark { floor, newest },
+            progress: self.progress.clone(),
+        }
+    }
+
+    /// The segment that should hold the entry after `after`, or else the oldest.
+    fn segment_of(&self, after: Index) -> Index {
+        match self.closed.range(..=after).next_back() {
+            _ if after >= self.newest.after => self.newest.after,
+            Some((&segment, _)) => segment,
+            None => self.oldest(),
+        }
+    }
+
+    /// Adds the blocks from `after` to the next signpost, or to the damage before it.
+    fn read_stretch(&self, mut after: Index, blocks: &mut Vec<Block>) -> Result<(), Error> {
+        let segment = self.segment_of(after);
+        let damaged = |segment, offset, after| Error::OutputsDamaged {
+            path: self.disk.path(&extent::name(segment)),
+            offset,
+            after,
+        };
+        let closed;
+        let (file, stretch) = if segment == self.newest.after {
+            (&self.file, self.newest.find(after))
+        } else {
+            closed = NamedFile::open_if_present(&self.disk, &extent::name(segment))?
+                .ok_or_else(|| damaged(segment, 0, after))?;
+            match Extent::read_footer(&closed, segment)? {
+                Some(extent) if after < extent.through => (&closed, extent.find(after)),
+                Some(extent) => return Err(damaged(extent.through, 0, after)),
+                None => return Err(damaged(segment, closed.size()?, after)),
+            }
+        };
+        let mut offset = stretch.bytes.start;
+        let buffer = file.read(offset, stretch.bytes.end - offset)?;
+        for block in Block::decode_all(buffer.into(), segment, offset) {
+            offset += block.stored_size() as u64;
+            if block.after > after {
+                blocks.push(Block::empty(after, block.after));
+            }
+            if block.through > after {
+                after = block.through;
+                blocks.push(block);
+            }
+        }
+        if offset < stretch.bytes.end {
+            return Err(damaged(segment, offset, after));
+        }
+        if after < stretch.through {
+            blocks.push(Block::empty(after, stretch.through));
+        }
+        Ok(())
+    }
+}
+
+/// Nought if the segment is missing.
+fn size(disk: &impl Disk, segment: Index) -> Result<u64, Error> {
+    NamedFile::open_if_present(disk, &extent::name(segment))?.map_or(Ok(0), |file| file.size())
+}
+
+/// Drops what lies outside a stored watermark. Gives the newest segment, and the closed ones.
+fn trim_to<D: Disk>(
+    disk: &D,
+    Watermark { floor, newest }: &Watermark,
+) -> Result<(NamedFile<D>, BTreeMap<Index, Option<u64>>), Error> {
+    let mut closed = BTreeMap::new();
+    for segment in named::numbers(disk, extent::SUFFIX)? {
+        if (*floor..newest.after).contains(&segment) {
+            closed.insert(segment, None);
+        } else if segment != newest.after {
+            named::remove(disk, &extent::name(segment))?;
+        }
+    }
+    let name = extent::name(newest.after);
+    let file = match NamedFile::open_if_present(disk, &name)? {
+        Some(file) => file,
+        None => NamedFile::create(disk, &name)?,
+    };
+    file.truncate(newest.length)?;
+    Ok((file, closed))
+}

@@ -1,0 +1,71 @@
+//! A value that is stored whole: magic, version, value, attachment, checksum.
+
+use std::path::Path;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Disk, Error, FORMAT_VERSION,
+    named::{self, NamedFile, UNFINISHED},
+};
+
+pub type Magic = [u8; 8];
+
+/// The bytes that go before and after `attachment`.
+pub fn wrap(magic: &Magic, value: &impl Serialize, attachment: &[u8]) -> (Vec<u8>, [u8; 4]) {
+    let head = [magic.as_slice(), &[FORMAT_VERSION]].concat();
+    let head = postcard::to_extend(value, head).expect("our own types serialise");
+    let checksum = crc32c::crc32c_append(crc32c::crc32c(&head), attachment);
+    (head, checksum.to_le_bytes())
+}
+
+/// The value and its attachment.
+pub fn unwrap<'a, T: DeserializeOwned>(
+    magic: &Magic,
+    bytes: &'a [u8],
+    path: &Path,
+) -> Result<(T, &'a [u8]), Error> {
+    let damaged = || Error::FileDamaged(path.into());
+    let (&version, rest) = bytes
+        .split_last_chunk()
+        .filter(|(summed, checksum)| crc32c::crc32c(summed) == u32::from_le_bytes(**checksum))
+        .and_then(|(summed, _)| summed.strip_prefix(magic)?.split_first())
+        .ok_or_else(damaged)?;
+    if version > FORMAT_VERSION {
+        let path = path.into();
+        return Err(Error::NewerFormat { path, version });
+    }
+    postcard::take_from_bytes(rest).map_err(|_| damaged())
+}
+
+/// Replaces the file atomically and durably.
+pub fn store(
+    disk: &impl Disk,
+    name: &str,
+    magic: &Magic,
+    value: &impl Serialize,
+    attachment: &[u8],
+) -> Result<(), Error> {
+    let (head, checksum) = wrap(magic, value, attachment);
+    let draft = format!("{name}{UNFINISHED}");
+    let mut file = NamedFile::create(disk, &draft)?;
+    let mut write = || {
+        file.write(0, &head)?;
+        file.write(head.len() as u64, attachment)?;
+        file.write((head.len() + attachment.len()) as u64, &checksum)?;
+        file.publish(disk, &draft, name)
+    };
+    // A disk that is full needs the room back. If this fails too, recovery removes the draft.
+    write().inspect_err(|_| drop(named::remove(disk, &draft)))
+}
+
+/// The value in a file, if there is such a file.
+pub fn load<T: DeserializeOwned>(
+    disk: &impl Disk,
+    name: &str,
+    magic: &Magic,
+) -> Result<Option<T>, Error> {
+    NamedFile::open_if_present(disk, name)?
+        .map(|file| Ok(unwrap(magic, &file.read_all()?, file.path())?.0))
+        .transpose()
+}
