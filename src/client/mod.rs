@@ -1,1 +1,5 @@
 //! Talks to a cluster.
+
+mod pump;
+
+pub use pump::Pump;

@@ -1,1 +1,4 @@
 //! Sockets.
+
+pub mod resolver;
+pub mod udp;

@@ -1,1 +1,27 @@
-//! Sealed, ordered links over datagrams.
+//! Sealed, ordered links over datagrams. `docs/wire.md` has the format and the security model.
+
+mod budget;
+pub mod codec;
+mod counters;
+mod endpoint;
+mod frame;
+mod handshake;
+mod header;
+mod incoming;
+mod key;
+mod link;
+mod opening;
+mod options;
+mod outgoing;
+mod peer;
+mod replay;
+mod round_trip;
+mod send_queue;
+mod session;
+mod window;
+
+pub use counters::Counters;
+pub use endpoint::Endpoint;
+pub use key::{Identity, Key, Keys, PublicKey};
+pub use options::{MAX_HELLO, MAX_MESSAGE, MAX_PACKET, MIN_PACKET, Options};
+pub use peer::{ClientId, Event, Peer, Run, SendError};

@@ -1,0 +1,205 @@
+//! A non-blocking UDP socket that moves many datagrams in each system call.
+
+use std::io::{self, IoSliceMut};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use mio::net::UdpSocket;
+use mio::{Interest, Registry, Token};
+use quinn_udp::{BATCH_SIZE, RecvMeta, Transmit, UdpSocketState};
+
+/// Asked of the kernel for each direction. It may give less.
+const KERNEL_BUFFER: usize = 8 << 20;
+
+/// The kernel may join datagrams from one sender, up to this length.
+const SLOT: usize = 64 << 10;
+
+/// A call to `receive` stops after this many bytes or reads, so that its caller's turn stays short.
+const BURST_BYTES: usize = 1 << 20;
+const BURST_READS: usize = 32;
+
+/// The socket for one address family.
+struct Port {
+    socket: UdpSocket,
+    state: UdpSocketState,
+    address: SocketAddr,
+    /// Nothing can come to a client's port before it has sent from it.
+    is_used: bool,
+}
+
+struct Held {
+    to: SocketAddr,
+    bytes: Vec<u8>,
+    stride: usize,
+}
+
+pub struct Socket {
+    ports: Vec<Port>,
+    slots: Vec<u8>,
+    /// What the kernel had no room for: at most one call's datagrams.
+    held: Option<Held>,
+    errors: u64,
+    last_error: Option<io::Error>,
+}
+
+impl Socket {
+    /// A node's socket, which sends from the address that it listens on.
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        Ok(Self::of(vec![Port::bind(address, true)?]))
+    }
+
+    /// A client's socket, which reaches both IPv4 and IPv6 as far as the host has them.
+    pub fn client() -> io::Result<Self> {
+        let v4 = Port::bind((Ipv4Addr::UNSPECIFIED, 0).into(), false);
+        let v6 = Port::bind((Ipv6Addr::UNSPECIFIED, 0).into(), false);
+        match (v4, v6) {
+            (Err(error), Err(_)) => Err(error),
+            (v4, v6) => Ok(Self::of(v4.into_iter().chain(v6).collect())),
+        }
+    }
+
+    fn of(ports: Vec<Port>) -> Self {
+        Self { ports, slots: vec![0; BATCH_SIZE * SLOT], held: None, errors: 0, last_error: None }
+    }
+
+    /// Has the poll report `token` when datagrams come.
+    pub fn register(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
+        let mut ports = self.ports.iter_mut();
+        ports.try_for_each(|port| registry.register(&mut port.socket, token, Interest::READABLE))
+    }
+
+    pub fn local_address(&self) -> SocketAddr {
+        self.ports[0].address
+    }
+
+    /// The receive buffer that the kernel granted. On Linux, `net.core.rmem_max` limits it.
+    pub fn receive_buffer(&self) -> io::Result<usize> {
+        let port = &self.ports[0];
+        port.state.recv_buffer_size((&port.socket).into())
+    }
+
+    /// How many system calls have failed, and the last failure. Each is treated as packet loss.
+    pub fn errors(&self) -> (u64, Option<&io::Error>) {
+        (self.errors, self.last_error.as_ref())
+    }
+
+    /// Passes on a burst of datagrams. Returns whether more may remain, of which no event will tell.
+    pub fn receive(&mut self, mut each: impl FnMut(SocketAddr, &[u8])) -> bool {
+        let mut has_more = false;
+        for port in self.ports.iter().filter(|port| port.is_used) {
+            let outcome = port.receive(&mut self.slots, &mut each);
+            has_more |= outcome.unwrap_or_else(|error| {
+                self.errors += 1;
+                self.last_error = Some(error);
+                true
+            });
+        }
+        has_more
+    }
+
+    /// Sends datagrams of `stride` bytes each; the last may be shorter. Returns `false` if the
+    /// kernel is full: it then holds them for [`flush`](Self::flush), and drops any more.
+    pub fn send(&mut self, to: SocketAddr, bytes: &[u8], stride: usize) -> bool {
+        if !self.flush() {
+            return false;
+        }
+        let rest = self.write(to, bytes, stride);
+        if !rest.is_empty() {
+            self.held = Some(Held { to, bytes: rest.to_vec(), stride });
+        }
+        rest.is_empty()
+    }
+
+    /// Sends what was held. Returns whether the socket can take more.
+    pub fn flush(&mut self) -> bool {
+        if let Some(mut held) = self.held.take() {
+            let sent = held.bytes.len() - self.write(held.to, &held.bytes, held.stride).len();
+            held.bytes.drain(..sent);
+            if !held.bytes.is_empty() {
+                self.held = Some(held);
+            }
+        }
+        self.held.is_none()
+    }
+
+    /// Returns the datagrams for which the kernel had no room.
+    fn write<'a>(&mut self, to: SocketAddr, mut bytes: &'a [u8], stride: usize) -> &'a [u8] {
+        let mut ports = self.ports.iter_mut();
+        let Some(port) = ports.find(|port| port.address.is_ipv4() == to.is_ipv4()) else {
+            self.errors += 1;
+            let cause = format!("cannot reach {to} from an address of the other IP version");
+            self.last_error = Some(io::Error::new(io::ErrorKind::Unsupported, cause));
+            return &[];
+        };
+        port.is_used = true;
+        while !bytes.is_empty() {
+            // Read each time: a driver's error turns segmentation off.
+            let most = stride * port.state.max_gso_segments();
+            let (contents, rest) = bytes.split_at(most.min(bytes.len()));
+            let transmit = Transmit {
+                destination: to,
+                ecn: None,
+                contents,
+                segment_size: Some(stride),
+                src_ip: None,
+            };
+            match port.state.try_send((&port.socket).into(), &transmit) {
+                Ok(()) => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(error) => {
+                    self.errors += 1;
+                    self.last_error = Some(error);
+                }
+            }
+            bytes = rest;
+        }
+        bytes
+    }
+}
+
+impl Port {
+    fn bind(address: SocketAddr, is_used: bool) -> io::Result<Self> {
+        let socket = UdpSocket::bind(address)?;
+        let state = UdpSocketState::new((&socket).into())?;
+        // Linux grants what it can. Other systems refuse too much, so ask for less until they agree.
+        for size in (0..6).map(|halvings| KERNEL_BUFFER >> halvings) {
+            let receive = state.set_recv_buffer_size((&socket).into(), size);
+            if receive.and(state.set_send_buffer_size((&socket).into(), size)).is_ok() {
+                break;
+            }
+        }
+        let address = socket.local_addr()?;
+        Ok(Self { socket, state, address, is_used })
+    }
+
+    fn receive(
+        &self,
+        slots: &mut [u8],
+        each: &mut impl FnMut(SocketAddr, &[u8]),
+    ) -> io::Result<bool> {
+        let mut metas = [RecvMeta::default(); BATCH_SIZE];
+        let mut chunks = slots.chunks_mut(SLOT);
+        let mut buffers: [IoSliceMut<'_>; BATCH_SIZE] =
+            std::array::from_fn(|_| IoSliceMut::new(chunks.next().unwrap_or_default()));
+        let mut bytes = 0;
+        for _ in 0..BURST_READS {
+            let count = match self.state.recv((&self.socket).into(), &mut buffers, &mut metas) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(false),
+                result => result?,
+            };
+            for (meta, buffer) in metas.iter().zip(&buffers).take(count) {
+                bytes += meta.len;
+                for datagram in buffer[..meta.len].chunks(meta.stride.max(1)) {
+                    each(meta.addr, datagram);
+                }
+            }
+            // A short batch emptied the queue, which saves the call that would say so.
+            if count < BATCH_SIZE {
+                return Ok(false);
+            }
+            if bytes >= BURST_BYTES {
+                break;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,107 @@
+//! Takes datagrams in.
+
+use std::mem;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::Endpoint;
+use crate::protocol::NodeId;
+use crate::wire::Peer;
+use crate::wire::counters::Dropped;
+use crate::wire::frame::Body;
+use crate::wire::header::{Header, SessionId};
+use crate::wire::session::{self, Opened};
+
+impl Endpoint {
+    /// Takes one datagram. One that cannot be used is counted and dropped.
+    pub fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8]) {
+        self.counters.datagrams_received += 1;
+        self.counters.bytes_received += datagram.len() as u64;
+        if let Err(dropped) = self.dispatch(now, from, datagram) {
+            self.counters.count(dropped);
+        }
+    }
+
+    fn dispatch(
+        &mut self,
+        now: Duration,
+        from: SocketAddr,
+        datagram: &[u8],
+    ) -> Result<(), Dropped> {
+        let (header, body) = Header::read(self.handshaker.tag, datagram)?;
+        match header {
+            Header::MemberCall { .. } | Header::ClientCall { .. } => {
+                self.on_call(now, from, header, body)
+            }
+            Header::Answer { session } => self.on_answer(now, from, session, body),
+            Header::Unknown { session } => self.on_unknown(session),
+            Header::Data { session, packet } => {
+                let mut plain = mem::take(&mut self.plain);
+                let opened = self.open_data(now, from, (session, packet), datagram, &mut plain);
+                let result =
+                    opened.and_then(|(peer, opened)| self.on_data(now, peer, from, &opened));
+                self.plain = plain;
+                if result == Err(Dropped::Stale) {
+                    self.post(from, Header::Unknown { session }.to_vec(self.handshaker.tag));
+                }
+                result
+            }
+        }
+    }
+
+    fn open_data<'a>(
+        &mut self,
+        now: Duration,
+        from: SocketAddr,
+        (id, packet): (SessionId, u64),
+        datagram: &[u8],
+        plain: &'a mut [u8],
+    ) -> Result<(Peer, Opened<'a>), Dropped> {
+        if let Some(&peer) = self.sessions.get(&id) {
+            let session = self.session(peer).filter(|session| session.local == id);
+            let cipher = session.ok_or(Dropped::Garbage)?.cipher();
+            return Ok((peer, session::open(cipher, packet, datagram, plain)?));
+        }
+        let answered = self.openings.get(id).ok_or(Dropped::Stale)?;
+        let opened = session::open(&answered.agreed.cipher, packet, datagram, plain)?;
+        Ok((self.confirm(now, from, id)?, opened))
+    }
+
+    fn on_data(
+        &mut self,
+        now: Duration,
+        peer: Peer,
+        from: SocketAddr,
+        opened: &Opened<'_>,
+    ) -> Result<(), Dropped> {
+        let link = self.links.get_mut(&peer).ok_or(Dropped::Stale)?;
+        let session = link.session.as_mut().ok_or(Dropped::Stale)?;
+        session.receive(now, (peer, from), opened, &mut self.budget, &self.options)?;
+        if matches!(opened.body, Body::Close) {
+            self.reset(peer);
+        } else if session.incoming.is_broken() {
+            self.close(peer);
+        } else {
+            if link.doubted {
+                self.stop_dialling(peer);
+            }
+            self.touch(peer);
+        }
+        Ok(())
+    }
+
+    /// The hint is not authentic, so the session stays. We test it, and call beside it.
+    fn on_unknown(&mut self, remote: SessionId) -> Result<(), Dropped> {
+        let mut nodes = (0..NodeId::COUNT).map(NodeId::new).map(Peer::Node);
+        let peer =
+            nodes.find(|&peer| self.session(peer).is_some_and(|session| session.remote == remote));
+        let peer = peer.ok_or(Dropped::Stale)?;
+        if let Some(link) = self.links.get_mut(&peer)
+            && let Some(session) = &mut link.session
+        {
+            session.outgoing.ping |= !mem::replace(&mut link.doubted, true);
+        }
+        self.touch(peer);
+        Ok(())
+    }
+}

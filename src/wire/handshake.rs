@@ -1,0 +1,213 @@
+//! Agrees a session's keys, in one call and one answer.
+//!
+//! Holders of the node key use `NNpsk0`. Clients use `NKpsk0`: the client key lets them in, and only
+//! the node key can answer them, so one client cannot pose as a node to another.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use snow::{Builder, HandshakeState, StatelessTransportState};
+
+use super::counters::Dropped;
+use super::header::{ClusterTag, Header, SessionId};
+use super::key::KeyId;
+use super::{Identity, Key, MIN_PACKET, Options, codec};
+use crate::protocol::NodeId;
+
+const MEMBER_PATTERN: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
+const CLIENT_PATTERN: &str = "Noise_NKpsk0_25519_AESGCM_SHA256";
+
+/// What each side says of itself.
+#[derive(Serialize, Deserialize)]
+pub struct Greeting {
+    /// The name to put on data for the speaker. Fixed in length, so that sizes do not vary by chance.
+    pub session: [u8; 8],
+    /// `None` from clients and operators.
+    pub from: Option<NodeId>,
+    pub to: Option<NodeId>,
+    /// Do not answer if you still have this session: I was only told that you had lost it.
+    pub unless: Option<[u8; 8]>,
+    pub hello: Bytes,
+}
+
+/// The outcome of a handshake.
+pub struct Agreed {
+    pub cipher: StatelessTransportState,
+    pub local: SessionId,
+    pub remote: SessionId,
+    pub node: Option<NodeId>,
+    pub hello: Bytes,
+}
+
+/// A call that has been made.
+pub struct Call {
+    pub session: SessionId,
+    pub datagram: Vec<u8>,
+    state: HandshakeState,
+}
+
+/// An authentic call that has come, though perhaps as a replay.
+pub struct Caller {
+    pub greeting: Greeting,
+    pub has_node_key: bool,
+    /// Different in every call.
+    pub ephemeral: [u8; 32],
+    state: HandshakeState,
+}
+
+pub struct Handshaker {
+    pub id: Option<NodeId>,
+    pub tag: ClusterTag,
+    cluster: [u8; 16],
+    identity: Identity,
+    hello: Bytes,
+    /// The ids of the public halves of the node keys, in order.
+    public_ids: Vec<KeyId>,
+}
+
+impl Handshaker {
+    pub fn new(options: &Options) -> Self {
+        let (id, public_ids) = match &options.identity {
+            Identity::Node { id, node_keys, .. } => {
+                (Some(*id), node_keys.iter().map(|key| key.public().id()).collect())
+            }
+            Identity::Operator { .. } | Identity::Client { .. } => (None, Vec::new()),
+        };
+        let [a, b, c, d, ..] = options.cluster;
+        Self {
+            id,
+            tag: [a, b, c, d],
+            cluster: options.cluster,
+            identity: options.identity.clone(),
+            hello: options.hello.clone(),
+            public_ids,
+        }
+    }
+
+    pub fn call(
+        &self,
+        session: SessionId,
+        to: NodeId,
+        unless: Option<SessionId>,
+    ) -> Result<Call, snow::Error> {
+        let (key, public) = match &self.identity {
+            Identity::Node { node_keys, .. } => (&node_keys.first, None),
+            Identity::Operator { node_key } => (node_key, None),
+            Identity::Client { client_key, nodes } => (client_key, Some(nodes)),
+        };
+        let header = match public {
+            None => Header::MemberCall { key: key.id() },
+            Some(public) => Header::ClientCall { key: key.id(), public: public.id() },
+        };
+        let (prologue, shared) = (self.prologue(header), key.shared());
+        let builder = match public {
+            None => Builder::new(MEMBER_PATTERN.parse()?),
+            Some(public) => Builder::new(CLIENT_PATTERN.parse()?).remote_public_key(&public.0)?,
+        };
+        let mut state = builder.prologue(&prologue)?.psk(0, &shared)?.build_initiator()?;
+        let datagram = self.write(&mut state, header, &self.greeting(session, Some(to), unless))?;
+        Ok(Call { session, datagram, state })
+    }
+
+    pub fn hear(&self, header: Header, body: &[u8]) -> Result<Caller, Dropped> {
+        let Identity::Node { node_keys, client_keys, .. } = &self.identity else {
+            return Err(Dropped::Misdirected);
+        };
+        let (keys, key, private) = match header {
+            Header::MemberCall { key } => (node_keys, key, None),
+            Header::ClientCall { key, public } => {
+                let mut pairs = node_keys.iter().zip(&self.public_ids);
+                let (node_key, _) =
+                    pairs.find(|(_, id)| **id == public).ok_or(Dropped::WrongKey)?;
+                (client_keys, key, Some(node_key.private()))
+            }
+            _ => return Err(Dropped::Garbage),
+        };
+        let shared = keys.iter().find(|held| held.id() == key).map(Key::shared);
+        let (prologue, shared) = (self.prologue(header), shared.ok_or(Dropped::WrongKey)?);
+        let builder = match &private {
+            None => Builder::new(MEMBER_PATTERN.parse()?),
+            Some(private) => Builder::new(CLIENT_PATTERN.parse()?).local_private_key(private)?,
+        };
+        let mut state = builder.prologue(&prologue)?.psk(0, &shared)?.build_responder()?;
+        let greeting = read(&mut state, body)?;
+        let has_node_key = private.is_none();
+        if greeting.from.is_some() && !has_node_key {
+            return Err(Dropped::WrongKey);
+        }
+        let ephemeral = *body.first_chunk().ok_or(Dropped::Garbage)?;
+        Ok(Caller { greeting, has_node_key, ephemeral, state })
+    }
+
+    /// The session, and the datagram that tells the caller of it.
+    pub fn answer(
+        &self,
+        mut caller: Caller,
+        session: SessionId,
+    ) -> Result<(Agreed, Vec<u8>), Dropped> {
+        let header = Header::Answer { session: u64::from_le_bytes(caller.greeting.session) };
+        let greeting = self.greeting(session, caller.greeting.from, None);
+        let datagram = self.write(&mut caller.state, header, &greeting)?;
+        Ok((agree(caller.state, session, caller.greeting)?, datagram))
+    }
+
+    fn greeting(
+        &self,
+        session: SessionId,
+        to: Option<NodeId>,
+        unless: Option<SessionId>,
+    ) -> Greeting {
+        Greeting {
+            session: session.to_le_bytes(),
+            from: self.id,
+            to,
+            unless: unless.map(u64::to_le_bytes),
+            hello: self.hello.clone(),
+        }
+    }
+
+    /// Binds the session to the format version and to the whole of the cluster's id.
+    fn prologue(&self, call: Header) -> Vec<u8> {
+        [&call.to_vec(self.tag)[..], &self.cluster].concat()
+    }
+
+    fn write(
+        &self,
+        state: &mut HandshakeState,
+        header: Header,
+        greeting: &Greeting,
+    ) -> Result<Vec<u8>, snow::Error> {
+        let mut body = [0; MIN_PACKET];
+        let length = state.write_message(&codec::encode(greeting), &mut body)?;
+        Ok([&header.to_vec(self.tag), &body[..length]].concat())
+    }
+}
+
+impl Call {
+    /// A false answer leaves the call as it was.
+    pub fn hear(&mut self, body: &[u8]) -> Result<Greeting, Dropped> {
+        read(&mut self.state, body)
+    }
+
+    pub fn finish(self, greeting: Greeting) -> Result<Agreed, Dropped> {
+        agree(self.state, self.session, greeting)
+    }
+}
+
+fn read(state: &mut HandshakeState, body: &[u8]) -> Result<Greeting, Dropped> {
+    let mut plain = [0; MIN_PACKET];
+    if body.len() > plain.len() {
+        return Err(Dropped::Garbage);
+    }
+    let length = state.read_message(body, &mut plain)?;
+    codec::decode(&plain[..length]).map_err(|_| Dropped::Garbage)
+}
+
+fn agree(state: HandshakeState, local: SessionId, peer: Greeting) -> Result<Agreed, Dropped> {
+    Ok(Agreed {
+        cipher: state.into_stateless_transport_mode()?,
+        local,
+        remote: u64::from_le_bytes(peer.session),
+        node: peer.from,
+        hello: peer.hello,
+    })
+}

@@ -1,0 +1,64 @@
+//! The words in which an endpoint and its owner talk.
+
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+
+use crate::protocol::NodeId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Peer {
+    Node(NodeId),
+    Client(ClientId),
+}
+
+/// Names one link from a client. A client that connects again gets a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientId {
+    pub number: u64,
+    /// It proved that it holds the node key.
+    pub operator: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    Opened {
+        peer: Peer,
+        address: SocketAddr,
+        hello: Bytes,
+    },
+    Message {
+        peer: Peer,
+        bytes: Bytes,
+    },
+    /// Of the messages sent to `peer` so far, some last ones may never arrive. It also comes with
+    /// no `Opened` before it, when messages have waited too long for a link to open.
+    Closed {
+        peer: Peer,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SendError {
+    #[error("the link's queue is full")]
+    Full,
+    #[error("the message is longer than 4 MiB")]
+    TooLong,
+    /// The peer is unknown, or its [`Event::Closed`] has yet to be polled.
+    #[error("there is no link to that peer")]
+    NoLink,
+}
+
+/// Datagrams for one address, end to end. Each is `stride` bytes long, but the last may be shorter.
+#[derive(Clone, Copy, Debug)]
+pub struct Run<'a> {
+    pub to: SocketAddr,
+    pub bytes: &'a [u8],
+    pub stride: usize,
+}
+
+impl<'a> Run<'a> {
+    pub fn datagrams(&self) -> impl ExactSizeIterator<Item = &'a [u8]> + use<'a> {
+        self.bytes.chunks(self.stride)
+    }
+}
