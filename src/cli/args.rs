@@ -13,10 +13,14 @@ pub struct Args {
 }
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Check(super::check::Check),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        match self {}
+        match self {
+            Self::Check(check) => check.run(),
+        }
     }
 }

@@ -1,0 +1,93 @@
+//! The safety properties, written once for the checker, the simulation and recorded runs.
+//!
+//! The judge never looks inside a node. A `Watch` on each node turns its inputs and effects into
+//! `Fact`s, and one `History` weighs each fact against all earlier ones. Both are plain values,
+//! so the checker can share them between states.
+
+mod commits;
+mod fact;
+mod history;
+mod watch;
+
+use std::collections::BTreeMap;
+
+pub(super) use fact::Fact;
+pub(super) use history::{Charter, History};
+pub(super) use watch::Watch;
+
+use super::{Properties, Violation};
+use crate::protocol::{Durable, Effect, Input, NodeId, Roster, Settings, Txid};
+
+/// Judges one run, step by step. A step costs no more as the run grows longer.
+///
+/// Feed it the steps of all nodes in an order in which every message is sent before it arrives.
+/// A run may be joined midway: what rests on entries that the judge never saw is not checked.
+#[derive(Clone, Debug)]
+pub struct Judge {
+    charter: Charter,
+    watches: BTreeMap<NodeId, Watch>,
+    history: History,
+}
+
+impl Judge {
+    /// `founding` gives the nodes' names, and the sites that they are really in.
+    pub fn new(founding: &Roster, settings: &Settings) -> Self {
+        Self {
+            charter: Charter::new(founding, settings),
+            watches: BTreeMap::new(),
+            history: History::default(),
+        }
+    }
+
+    /// The node starts or restarts from `disk`, with these effects. A crash needs no call.
+    ///
+    /// # Errors
+    /// The first property that this breaks. Each property is reported once.
+    pub fn start(
+        &mut self,
+        node: NodeId,
+        disk: &Durable,
+        effects: &[Effect],
+    ) -> Result<(), Violation> {
+        let facts = self.watches.entry(node).or_default().start(disk, effects);
+        self.record(node, &facts)
+    }
+
+    /// The node took one step. [`Input::Flushed`] means that its last write is on its disk.
+    ///
+    /// # Errors
+    /// The first property that this breaks. Each property is reported once.
+    pub fn step(
+        &mut self,
+        node: NodeId,
+        input: &Input,
+        effects: &[Effect],
+    ) -> Result<(), Violation> {
+        let facts = self.watches.entry(node).or_default().step(input, effects);
+        self.record(node, &facts)
+    }
+
+    fn record(&mut self, node: NodeId, facts: &[Fact]) -> Result<(), Violation> {
+        let known = self.history.violations().len();
+        for fact in facts {
+            self.history.record(&self.charter, node, fact);
+        }
+        let new = self.history.violations().get(known);
+        new.cloned().map_or(Ok(()), Err)
+    }
+
+    /// The first violation of each property so far, oldest first.
+    pub fn violations(&self) -> &[Violation] {
+        self.history.violations()
+    }
+
+    /// The properties broken and the witnesses reached so far.
+    pub fn found(&self) -> Properties {
+        self.history.found()
+    }
+
+    /// The last entry that any node has committed.
+    pub fn committed(&self) -> Txid {
+        self.history.committed()
+    }
+}

@@ -1,0 +1,218 @@
+//! Drives stateright, with a guard for each way in which it could mislead.
+//!
+//! - It calls a search that was cut off "done", and ignores its timeout on one thread. So we stop
+//!   it ourselves, and record that we did.
+//! - It lets a later discovery overwrite the first. So our goal is discovered only once.
+//! - Its `eventually` passes falsely on cycles and joins, and its depth caps skip states. We use
+//!   neither: progress is an `always` property, and budgets are part of each model.
+//! - It copies a path for every state that reaches a witness. So we collect those as bits.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use stateright::{Checker, HasDiscoveries, Model as _};
+
+use super::Properties;
+use super::model::Space;
+
+/// Bounds a search, and lets another thread follow or stop it.
+#[derive(Debug)]
+pub struct Control {
+    threads: usize,
+    deadline: Option<Instant>,
+    stopped: AtomicBool,
+    states: AtomicU64,
+}
+
+impl Control {
+    /// The timeout counts from now. A search for a shortest path always takes one thread.
+    pub fn new(threads: usize, timeout: Option<Duration>) -> Self {
+        Self {
+            threads: threads.max(1),
+            deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+            stopped: AtomicBool::new(false),
+            states: AtomicU64::new(0),
+        }
+    }
+
+    /// Cuts off the running search, and any later one.
+    pub fn stop(&self) {
+        self.stopped.store(true, Relaxed);
+    }
+
+    /// The distinct states that the running or latest search has found.
+    pub fn states(&self) -> u64 {
+        self.states.load(Relaxed)
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.stopped.load(Relaxed) || self.deadline.is_some_and(|at| at <= Instant::now())
+    }
+}
+
+impl Default for Control {
+    /// One thread, and no timeout.
+    fn default() -> Self {
+        Self::new(1, None)
+    }
+}
+
+/// When a search may end early.
+#[derive(Clone, Copy)]
+pub(super) struct Goal {
+    /// One state has any of these.
+    any: Properties,
+    /// Each of these has been in some state.
+    all: Properties,
+}
+
+impl Goal {
+    pub fn any(any: Properties) -> Self {
+        let all = Properties::NONE;
+        Self { any, all }
+    }
+
+    pub fn all(all: Properties) -> Self {
+        let any = Properties::NONE;
+        Self { any, all }
+    }
+}
+
+pub(super) struct Search<A> {
+    /// What any visited state broke or witnessed.
+    pub found: Properties,
+    /// Every state was visited.
+    pub complete: bool,
+    pub states: u64,
+    /// The way to the state that met the goal.
+    pub path: Option<Vec<A>>,
+}
+
+/// A breadth-first search keeps a path for each waiting state, so it is cut off here, at a few GB.
+const BREADTH_FIRST_STATES: u64 = 20_000_000;
+
+/// Finds a shortest path to the goal.
+pub(super) fn breadth_first<S: Space>(
+    space: &Arc<S>,
+    from: S::State,
+    goal: Goal,
+    control: &Control,
+) -> Search<S::Action> {
+    let builder = Guarded::new(space, from, goal, control).checker();
+    let checker = builder.finish_when(HasDiscoveries::Any).spawn_bfs();
+    supervise(checker, control, BREADTH_FIRST_STATES)
+}
+
+/// Needs the least memory for each state.
+pub(super) fn depth_first<S: Space>(
+    space: &Arc<S>,
+    goal: Goal,
+    control: &Control,
+) -> Search<S::Action> {
+    let builder = Guarded::new(space, space.start(), goal, control).checker();
+    let builder = builder.threads(control.threads);
+    let checker = builder.finish_when(HasDiscoveries::Any).spawn_dfs();
+    supervise(checker, control, u64::MAX)
+}
+
+fn supervise<S: Space>(
+    mut checker: impl Checker<Guarded<S>>,
+    control: &Control,
+    most_states: u64,
+) -> Search<S::Action> {
+    let workers = checker.handles();
+    let mut pause = Duration::from_micros(100);
+    while !workers.iter().all(thread::JoinHandle::is_finished) {
+        let states = checker.unique_state_count() as u64;
+        control.states.store(states, Relaxed);
+        if control.is_over() || states > most_states {
+            checker.model().halt.store(true, Relaxed);
+        }
+        thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(20));
+    }
+    for worker in workers {
+        // A worker that died left states unvisited, so its panic must not pass for a verdict.
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    }
+    let states = checker.unique_state_count() as u64;
+    control.states.store(states, Relaxed);
+    let mut discoveries = checker.discoveries();
+    Search {
+        found: Properties(checker.model().found.load(Relaxed)),
+        complete: discoveries.is_empty(),
+        states,
+        path: discoveries.remove(GOAL).map(stateright::Path::into_actions),
+    }
+}
+
+const GOAL: &str = "the goal is not met";
+const RUNNING: &str = "the search goes on";
+
+/// A space as a stateright model.
+struct Guarded<S: Space> {
+    space: Arc<S>,
+    from: S::State,
+    goal: Goal,
+    found: AtomicU32,
+    met: AtomicBool,
+    halt: AtomicBool,
+}
+
+impl<S: Space> Guarded<S> {
+    fn new(space: &Arc<S>, from: S::State, goal: Goal, control: &Control) -> Self {
+        Self {
+            space: space.clone(),
+            from,
+            goal,
+            found: AtomicU32::new(0),
+            met: AtomicBool::new(false),
+            halt: AtomicBool::new(control.is_over()),
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        !self.halt.load(Relaxed) && !self.met.load(Relaxed)
+    }
+
+    fn first_meets_goal(&self, state: &S::State) -> bool {
+        if !self.is_running() {
+            return false;
+        }
+        let here = self.space.found(state);
+        if Properties(self.found.load(Relaxed)).includes(here) {
+            return false;
+        }
+        let so_far = Properties(self.found.fetch_or(here.0, Relaxed)).union(here);
+        let Goal { any, all } = self.goal;
+        let meets = !here.intersection(any).is_empty() || !all.is_empty() && so_far.includes(all);
+        meets && !self.met.swap(true, Relaxed)
+    }
+}
+
+impl<S: Space> stateright::Model for Guarded<S> {
+    type State = S::State;
+    type Action = S::Action;
+
+    fn init_states(&self) -> Vec<S::State> {
+        vec![self.from.clone()]
+    }
+
+    fn actions(&self, state: &S::State, actions: &mut Vec<S::Action>) {
+        self.space.actions(state, actions);
+    }
+
+    fn next_state(&self, state: &S::State, action: S::Action) -> Option<S::State> {
+        Some(self.space.next(state, &action))
+    }
+
+    fn properties(&self) -> Vec<stateright::Property<Self>> {
+        vec![
+            stateright::Property::always(GOAL, |it: &Self, state| !it.first_meets_goal(state)),
+            stateright::Property::always(RUNNING, |it: &Self, _| it.is_running()),
+        ]
+    }
+}
