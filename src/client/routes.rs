@@ -1,0 +1,127 @@
+//! Whom to talk to, going by what the nodes say.
+
+use std::collections::BTreeMap;
+
+use crate::protocol::{Index, NodeId, NodeSet, Roster, Term};
+use crate::service::{Busy, View};
+
+/// A member's number, name and `HOST:PORT`.
+pub type Contact = (NodeId, String, String);
+
+/// Who holds the roles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub term: Term,
+    pub sequencer: NodeId,
+    pub processor: NodeId,
+}
+
+/// Why a client is waiting, as far as it can tell.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stall {
+    #[error("no node answers")]
+    NoNode,
+    #[error("the cluster has no sequencer")]
+    NoSequencer,
+    #[error("node {0} does not answer")]
+    Unreachable(String),
+    #[error(transparent)]
+    Busy(Busy),
+    #[error("a node refuses the request: {0}")]
+    Denied(String),
+    #[error("the cluster makes no progress")]
+    NoProgress,
+}
+
+#[derive(Clone, Debug)]
+pub struct Routes {
+    members: Vec<Contact>,
+    /// The latest view from each open link.
+    views: BTreeMap<NodeId, View>,
+    /// The `(term, roster)` of the view followed. It never falls, so a stale node misleads nobody.
+    followed: (Term, Index),
+    route: Option<Route>,
+}
+
+impl Routes {
+    /// Starts from the members in the cluster file.
+    pub fn new(roster: &Roster) -> Self {
+        let members = roster.members.iter();
+        Self {
+            members: members.map(|it| (it.id, it.name.clone(), it.address.clone())).collect(),
+            views: BTreeMap::new(),
+            followed: (0, 0),
+            route: None,
+        }
+    }
+
+    pub fn members(&self) -> &[Contact] {
+        &self.members
+    }
+
+    pub fn named(&self, name: &str) -> Option<NodeId> {
+        self.members.iter().find(|(_, known, _)| known == name).map(|&(id, ..)| id)
+    }
+
+    pub fn name(&self, node: NodeId) -> String {
+        let member = self.members.iter().find(|&&(id, ..)| id == node);
+        member.map_or_else(|| format!("number {}", node.number()), |(_, name, _)| name.clone())
+    }
+
+    pub fn everyone(&self) -> NodeSet {
+        self.members.iter().map(|&(id, ..)| id).collect()
+    }
+
+    /// The newest that any node has told of. Its holders may have failed since.
+    pub fn route(&self) -> Option<Route> {
+        self.route
+    }
+
+    /// The nodes that have spoken on their present link.
+    pub fn linked(&self) -> NodeSet {
+        self.views.keys().copied().collect()
+    }
+
+    pub(super) fn view(&self, node: NodeId) -> Option<&View> {
+        self.views.get(&node)
+    }
+
+    pub(super) fn forget(&mut self, node: NodeId) {
+        self.views.remove(&node);
+    }
+
+    /// A view with no sequencer is not followed, however high its term: its node may be the only
+    /// one that is cut off.
+    pub(super) fn learn(&mut self, node: NodeId, view: View) {
+        let age = (view.term, view.roster);
+        if let (Some(sequencer), Some(processor)) = (view.sequencer, view.processor)
+            && age >= self.followed
+        {
+            self.followed = age;
+            self.route = Some(Route { term: view.term, sequencer, processor });
+            if view.roster > 0 {
+                self.adopt(&view.members);
+            }
+        }
+        self.views.insert(node, view);
+    }
+
+    /// An address already known is kept: it may be this client's own way to the node.
+    fn adopt(&mut self, members: &[Contact]) {
+        let known = |new: &Contact| {
+            self.members.iter().find(|old| (old.0, &old.1) == (new.0, &new.1)).cloned()
+        };
+        self.members = members.iter().map(|new| known(new).unwrap_or(new.clone())).collect();
+    }
+
+    /// What stands between this client and the holders of the roles.
+    pub(super) fn obstacle(&self) -> Option<Stall> {
+        if self.views.is_empty() {
+            return Some(Stall::NoNode);
+        }
+        let is_led = self.views.values().any(|view| view.sequencer.is_some());
+        let Some(route) = self.route.filter(|_| is_led) else { return Some(Stall::NoSequencer) };
+        let mut holders = [route.sequencer, route.processor].into_iter();
+        holders.find(|&node| self.view(node).is_none()).map(|it| Stall::Unreachable(self.name(it)))
+    }
+}

@@ -1,0 +1,214 @@
+//! Follows the outputs from a position, through any failover, with no gap or repeat.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use super::{Conversation, Routes, Stall};
+use crate::protocol::{NodeId, NodeSet};
+use crate::service::{Page, Position, Request, Response, TailEnd};
+
+/// The bytes of records that may be on their way or unread. One output may pass it.
+const WINDOW: i64 = 4 << 20;
+
+/// Which outputs to read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reading {
+    /// None starts from the oldest kept.
+    pub after: Option<Position>,
+    /// Waits for new outputs, and never ends.
+    pub follow: bool,
+    /// Reads what this node has applied, in place of all that has committed.
+    pub node: Option<NodeId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TailStep {
+    Page(Page),
+    /// Nothing yet.
+    Waiting,
+    /// All that had been answered when the reading began has been given.
+    End,
+    /// No node that answers can go on from the position.
+    Failed(TailEnd),
+}
+
+/// The pure tail logic. A link carries one stream, so a connection carries one of these.
+#[derive(Debug)]
+pub struct TailState {
+    routes: Routes,
+    /// Its `after` moves on with each page that arrives.
+    reading: Reading,
+    /// How long a node that is not linked is waited for, when the others lack the position.
+    patience: Duration,
+    stream: Option<Stream>,
+    streams_made: u64,
+    pages: VecDeque<Page>,
+    unread: i64,
+    /// The nodes that ended a stream, and the position at which they did.
+    unable: BTreeMap<NodeId, (Option<Position>, TailEnd)>,
+    give_up_at: Option<Duration>,
+    last_step: Option<TailStep>,
+}
+
+#[derive(Debug)]
+struct Stream {
+    number: u64,
+    node: NodeId,
+    credit: i64,
+    /// It reached its end at a time when that proved nothing.
+    ran_dry: bool,
+}
+
+impl TailState {
+    /// `timeout` is the cluster's T.
+    pub fn new(routes: Routes, timeout: Duration, reading: Reading) -> Self {
+        Self {
+            routes,
+            reading,
+            patience: Duration::from_secs(1).max(2 * timeout),
+            stream: None,
+            streams_made: 0,
+            pages: VecDeque::new(),
+            unread: 0,
+            unable: BTreeMap::new(),
+            give_up_at: None,
+            last_step: None,
+        }
+    }
+
+    /// Taking a page earns the node credit for another, so a slow reader holds back the stream.
+    pub fn step(&mut self) -> TailStep {
+        let Some(page) = self.pages.pop_front() else {
+            return self.last_step.clone().unwrap_or(TailStep::Waiting);
+        };
+        self.unread -= page.records.len() as i64;
+        TailStep::Page(page)
+    }
+
+    /// None while it is reading from a node that is in touch with the cluster, or was named.
+    pub fn stall(&self) -> Option<Stall> {
+        let Some(node) = self.reading.node else { return self.routes.obstacle() };
+        self.routes.view(node).is_none().then(|| Stall::Unreachable(self.routes.name(node)))
+    }
+
+    fn preferred(&self) -> Option<NodeId> {
+        self.reading.node.or(self.routes.route().map(|route| route.processor))
+    }
+
+    fn source(&self) -> Option<NodeId> {
+        let able = self.routes.linked().minus(self.unable.keys().copied().collect());
+        let preferred = self.preferred()?;
+        if self.reading.node.is_some() || !self.unable.contains_key(&preferred) {
+            return able.contains(preferred).then_some(preferred);
+        }
+        let is_current = |node| self.routes.view(node).is_some_and(|view| view.current);
+        let is_present = |node| self.stream.as_ref().is_some_and(|stream| stream.node == node);
+        able.iter().max_by_key(|&node| (is_current(node), is_present(node)))
+    }
+
+    /// Whether this node's end is the end of the reading.
+    fn has_last_word(&self, node: NodeId) -> bool {
+        let term = self.routes.route().map(|route| route.term);
+        let is_processor = self.routes.view(node).is_some_and(|view| {
+            view.current && view.processor == Some(node) && Some(view.term) == term
+        });
+        !self.reading.follow
+            && self.preferred() == Some(node)
+            && (self.reading.node.is_some() || is_processor)
+    }
+
+    fn on_page(&mut self, node: NodeId, number: u64, page: &Page, at_end: bool) {
+        let Some(stream) = self.stream.as_mut().filter(|stream| stream.number == number) else {
+            return;
+        };
+        stream.credit -= page.records.len() as i64;
+        stream.ran_dry |= at_end;
+        let page = self.reading.after.map_or_else(|| page.clone(), |after| page.after(after));
+        // With nothing read yet, another node's oldest output may still come before this end.
+        if self.reading.after.is_some() || !page.records.is_empty() {
+            self.reading.after = Some(page.reached);
+        }
+        if !page.records.is_empty() {
+            self.unread += page.records.len() as i64;
+            self.pages.push_back(page);
+        }
+        if at_end && self.has_last_word(node) {
+            self.last_step = Some(TailStep::End);
+        } else if at_end {
+            self.unable.retain(|_, (position, _)| *position == self.reading.after);
+        }
+    }
+
+    fn consider_giving_up(&mut self, now: Duration) {
+        let refusal = self.preferred().and_then(|node| self.unable.get(&node));
+        let Some((_, why)) = refusal.filter(|_| self.source().is_none()) else {
+            self.give_up_at = None;
+            return;
+        };
+        let asked: NodeSet = self.unable.keys().copied().collect();
+        let is_hopeless = self.reading.node.is_some() || asked.includes(self.routes.everyone());
+        if is_hopeless || *self.give_up_at.get_or_insert(now + self.patience) <= now {
+            self.last_step = Some(TailStep::Failed(why.clone()));
+        }
+    }
+}
+
+impl Conversation for TailState {
+    fn routes(&self) -> &Routes {
+        &self.routes
+    }
+
+    fn link_reset(&mut self, node: NodeId) {
+        self.routes.forget(node);
+        self.unable.remove(&node);
+        self.stream.take_if(|stream| stream.node == node);
+    }
+
+    fn receive(&mut self, _: Duration, node: NodeId, response: Response) {
+        match response {
+            Response::View(view) => self.routes.learn(node, view),
+            _ if self.last_step.is_some() => {}
+            Response::Outputs { stream, page, at_end } => self.on_page(node, stream, &page, at_end),
+            Response::TailEnded { stream, why } => {
+                self.stream.take_if(|present| present.number == stream).inspect(|_| {
+                    self.unable.insert(node, (self.reading.after, why));
+                });
+            }
+            _ => {}
+        }
+    }
+
+    fn next_request(
+        &mut self,
+        now: Duration,
+        _: &dyn Fn(NodeId) -> bool,
+    ) -> Option<(NodeId, Request)> {
+        if self.last_step.is_none() {
+            self.consider_giving_up(now);
+        }
+        let source = self.source().filter(|_| self.last_step.is_none());
+        if let Some(stream) = self.stream.take_if(|stream| Some(stream.node) != source) {
+            return Some((stream.node, Request::EndTail));
+        }
+        let node = source?;
+        let room = (WINDOW - self.unread).max(0);
+        // A node says only once that it is at the end, so it is asked again now that it counts.
+        let would_count = self.has_last_word(node);
+        if let Some(stream) = self.stream.as_mut().filter(|it| !(it.ran_dry && would_count)) {
+            let owed = Some(room - stream.credit).filter(|&owed| owed >= WINDOW / 4)?;
+            stream.credit = room;
+            return Some((node, Request::Credit(owed as u32)));
+        }
+        self.streams_made += 1;
+        let number = self.streams_made;
+        self.stream = Some(Stream { number, node, credit: room, ran_dry: false });
+        Some((
+            node,
+            Request::Tail { stream: number, after: self.reading.after, credit: room as u32 },
+        ))
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        self.give_up_at.filter(|_| self.last_step.is_none())
+    }
+}
