@@ -40,6 +40,9 @@ pub(super) struct Sessions {
 struct Session {
     /// Two clients numbering their messages alike would be taken for retries of each other.
     owner: ClientId,
+    /// What had committed when the owner last changed. A late copy of an `Open` can hand the
+    /// session back to a client that knows nothing of those messages.
+    inherited: u64,
     name: Option<String>,
     committed: u64,
     digest: Digest,
@@ -103,6 +106,9 @@ impl Sessions {
         };
         let opened = found.and_then(|id| {
             let session = self.open.get_mut(&id).ok_or(SessionRefusal::Expired)?;
+            if session.owner != client {
+                session.inherited = session.committed;
+            }
             (session.owner, session.used, session.expiry) = (client, self.now, expiry);
             let Session { committed, digest, .. } = *session;
             Ok(Answer::Opened { tag, session: id, committed, digest })
@@ -119,6 +125,7 @@ impl Sessions {
         self.by_name.extend(name.map(|name| (name.to_owned(), id)));
         let session = Session {
             owner,
+            inherited: 0,
             name: name.map(str::to_owned),
             committed: 0,
             digest: Digest::default(),
@@ -141,7 +148,7 @@ impl Sessions {
         let refused = |why| Ok(Answer::Refused { session: id, number, why });
         let committed = |index, reply| Ok(Answer::Committed { session: id, number, index, reply });
         let Some(session) = self.open.get_mut(&id) else { return refused(SessionRefusal::Expired) };
-        if session.owner != client {
+        if session.owner != client || answered < session.inherited {
             return refused(SessionRefusal::TakenOver);
         }
         session.used = self.now;
