@@ -51,6 +51,8 @@ pub enum Error {
          remedy: run the release that wrote it, or a later one"
     )]
     NewerFormat { path: PathBuf, version: u8 },
+    #[error("the identity file {0} is damaged\n  remedy: {REPLACE}")]
+    IdentityDamaged(PathBuf),
     #[error("the data folder {0} has been used, but its log files are gone\n  remedy: {REPLACE}")]
     LogDeleted(PathBuf),
     #[error(
@@ -78,7 +80,7 @@ pub enum Error {
          known\n  remedy: {REPLACE}"
     )]
     BeyondRepair(PathBuf),
-    /// A file that is read whole: the identity, or a snapshot.
+    /// A file that is read whole, such as a snapshot.
     #[error("{0} is damaged or incomplete: it fails its checksum")]
     FileDamaged(PathBuf),
 

@@ -54,8 +54,10 @@ impl DataFolder {
     pub fn open(path: impl AsRef<Path>, cluster: [u8; 16], name: &str) -> Result<Self, Error> {
         let path = path.as_ref();
         let disk = Files::lock(path)?;
-        let mut identity: Identity =
-            record::load(&disk, NAME, MAGIC)?.ok_or_else(|| Error::FolderEmpty(path.into()))?;
+        let mut identity: Identity = match record::load(&disk, NAME, MAGIC) {
+            Err(Error::FileDamaged(path)) => return Err(Error::IdentityDamaged(path)),
+            loaded => loaded?.ok_or_else(|| Error::FolderEmpty(path.into()))?,
+        };
         if identity.cluster != cluster {
             return Err(Error::OtherCluster(path.into()));
         }

@@ -8,14 +8,21 @@ pub struct Options {
     pub largest_segment: u64,
     /// An output segment is closed once it has reached this size.
     pub output_segment: u64,
-    /// How far apart the indexed places of a segment are, and so how much a read may have to skip.
-    pub index_stride: u64,
+    /// How far apart the indexed places of the journal are, and so how much a read may skip.
+    pub journal_stride: u64,
+    /// The same for outputs, whose index is mostly on disk and so can be finer.
+    pub output_stride: u64,
 }
 
 impl Options {
     /// So small that a few dozen entries fill several segments.
-    pub const TINY: Self =
-        Self { first_segment: 512, largest_segment: 2048, output_segment: 512, index_stride: 256 };
+    pub const TINY: Self = Self {
+        first_segment: 512,
+        largest_segment: 2048,
+        output_segment: 512,
+        journal_stride: 256,
+        output_stride: 128,
+    };
 }
 
 impl Default for Options {
@@ -24,7 +31,8 @@ impl Default for Options {
             first_segment: 256 << 10,
             largest_segment: 16 << 20,
             output_segment: 16 << 20,
-            index_stride: 128 << 10,
+            journal_stride: 128 << 10,
+            output_stride: 16 << 10,
         }
     }
 }

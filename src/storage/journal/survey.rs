@@ -38,7 +38,7 @@ struct Link {
 impl Survey {
     pub fn take(disk: &impl Disk, options: &Options) -> Result<Self, Error> {
         let mut survey = Self {
-            layout: Layout::new(options.index_stride),
+            layout: Layout::new(options.journal_stride),
             standing: Standing::default(),
             rosters: Vec::new(),
             damage: None,

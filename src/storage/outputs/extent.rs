@@ -52,11 +52,13 @@ impl Extent {
         self.through = block.through;
     }
 
-    /// The stretch that covers the entry after `after`.
-    pub fn find(&self, after: Index) -> Stretch {
-        let next = self.signposts.partition_point(|&(index, _)| index <= after);
-        let start = self.signposts[..next].last().map_or(0, |&(_, offset)| offset);
-        let (through, end) = *self.signposts.get(next).unwrap_or(&(self.through, self.length));
+    /// A stretch that covers the entry after `after`, and about `bytes` in all.
+    pub fn find(&self, after: Index, bytes: usize) -> Stretch {
+        let passed = self.signposts.partition_point(|&(index, _)| index <= after);
+        let (behind, ahead) = self.signposts.split_at(passed);
+        let start = behind.last().map_or(0, |&(_, offset)| offset);
+        let next = ahead.partition_point(|&(_, offset)| offset - start < bytes as u64);
+        let (through, end) = *ahead.get(next).unwrap_or(&(self.through, self.length));
         Stretch { bytes: start..end, through }
     }
 

@@ -73,7 +73,8 @@ pub struct OutputsFlush<D: Disk> {
 }
 
 impl<D: Disk> OutputsFlush<D> {
-    /// Does nothing if a later flush has run. Once one has failed, all do.
+    /// Does nothing if a later flush has run. Once the disk has failed to flush a segment, every
+    /// later job fails too; one that found the disk full can be tried again.
     pub fn run(self) -> Result<(), Error> {
         let mut turn = self.progress.turn();
         if turn.failed {
@@ -82,17 +83,17 @@ impl<D: Disk> OutputsFlush<D> {
         if turn.done > self.number {
             return Ok(());
         }
-        turn.failed = true;
         for &segment in &self.segments {
             // `retain` may have removed those that an earlier flush covered.
             if segment >= self.progress.segment().min(self.watermark.newest.after) {
-                NamedFile::open(&self.disk, &extent::name(segment))?.flush()?;
+                let file = NamedFile::open(&self.disk, &extent::name(segment))?;
+                file.flush().inspect_err(|_| turn.failed = true)?;
             }
         }
         named::flush_names(&self.disk)?;
         record::store(&self.disk, NAME, MAGIC, &self.watermark, &[])?;
         self.progress.segment.store(self.watermark.newest.after, Ordering::Release);
-        *turn = Turn { done: self.number, failed: false };
+        turn.done = self.number;
         Ok(())
     }
 }

@@ -44,7 +44,7 @@ impl<D: Disk> Outputs<D> {
         };
         let floor = stored.as_ref().map_or(0, |stored| stored.floor);
         let mut salvage = |segment, culprit: &str| {
-            let extent = Extent::salvage(&disk, segment, Index::MAX, options.index_stride)?;
+            let extent = Extent::salvage(&disk, segment, Index::MAX, options.output_stride)?;
             let (path, through) = (disk.path(culprit), extent.through);
             notices.push(Notice::OutputsCut { path, through });
             Ok::<_, Error>((extent, true))
@@ -117,7 +117,7 @@ impl<D: Disk> Outputs<D> {
         }
         block.encode(self.newest.after, self.newest.length, &mut self.buffer);
         self.file.write(self.newest.length, &self.buffer)?;
-        self.newest.push(block, self.options.index_stride);
+        self.newest.push(block, self.options.output_stride);
         Ok(())
     }
 
@@ -141,7 +141,7 @@ impl<D: Disk> Outputs<D> {
         let (mut blocks, mut reached, mut bytes) = (Vec::new(), after, 0);
         while reached < self.through() && (bytes == 0 || bytes < max_bytes) {
             let mut stretch = Vec::new();
-            let outcome = self.read_stretch(reached, &mut stretch);
+            let outcome = self.read_stretch(reached, max_bytes - bytes, &mut stretch);
             for block in stretch {
                 if bytes > 0 && bytes + block.bytes.len() > max_bytes {
                     return Ok(blocks);
@@ -193,7 +193,7 @@ impl<D: Disk> Outputs<D> {
     /// [`Self::through`] then tells from where they must be made again.
     pub fn cut_back(&mut self, after: Index) -> Result<(), Error> {
         let segment = self.segment_of(after);
-        let extent = Extent::salvage(&self.disk, segment, after, self.options.index_stride)?;
+        let extent = Extent::salvage(&self.disk, segment, after, self.options.output_stride)?;
         self.reset(self.floor, extent)
     }
 
@@ -230,8 +230,13 @@ impl<D: Disk> Outputs<D> {
         }
     }
 
-    /// Adds the blocks from `after` to the next signpost, or to the damage before it.
-    fn read_stretch(&self, mut after: Index, blocks: &mut Vec<Block>) -> Result<(), Error> {
+    /// Adds about `bytes` of blocks from `after` on, or those before the first damage.
+    fn read_stretch(
+        &self,
+        mut after: Index,
+        bytes: usize,
+        blocks: &mut Vec<Block>,
+    ) -> Result<(), Error> {
         let segment = self.segment_of(after);
         let damaged = |segment, offset, after| Error::OutputsDamaged {
             path: self.disk.path(&extent::name(segment)),
@@ -240,12 +245,12 @@ impl<D: Disk> Outputs<D> {
         };
         let closed;
         let (file, stretch) = if segment == self.newest.after {
-            (&self.file, self.newest.find(after))
+            (&self.file, self.newest.find(after, bytes))
         } else {
             closed = NamedFile::open_if_present(&self.disk, &extent::name(segment))?
                 .ok_or_else(|| damaged(segment, 0, after))?;
             match Extent::read_footer(&closed, segment)? {
-                Some(extent) if after < extent.through => (&closed, extent.find(after)),
+                Some(extent) if after < extent.through => (&closed, extent.find(after, bytes)),
                 Some(extent) => return Err(damaged(extent.through, 0, after)),
                 None => return Err(damaged(segment, closed.size()?, after)),
             }

@@ -1,0 +1,163 @@
+//! The journal's promises, one at a time.
+
+use diarchy::{
+    protocol::{Entry, Kind},
+    simulation::SimDisk,
+    storage::{Disk, DiskFile, Error, Files, Notice},
+};
+
+use crate::samples::{
+    checkpoint, command, contents, damage_text, filled, load_all, named, recover, refusal, write,
+};
+
+fn sizes(disk: &SimDisk) -> Vec<usize> {
+    let size = |name: &String| contents(disk, name).len();
+    named(disk, ".log").iter().map(size).collect()
+}
+
+#[test]
+fn a_flush_is_one_write_and_one_flush_into_room_that_is_there() {
+    let disk = SimDisk::new(1);
+    let mut node = filled(&disk, 0);
+    let (changes, files) = (disk.changes(), disk.files());
+    node.journal.flush(&write(1, 1, vec![command(1, "a"); 5]), 0).unwrap();
+    assert_eq!((disk.changes(), disk.files()), (changes + 2, files));
+}
+
+#[test]
+fn segments_start_small_and_grow_to_a_limit() {
+    let disk = SimDisk::new(1);
+    filled(&disk, 40);
+    assert_eq!(sizes(&disk), [512, 1024, 2048, 2048, 2048]);
+}
+
+#[test]
+fn a_spare_is_used_when_ready_and_never_waited_for() {
+    let disk = SimDisk::new(1);
+    let mut journal = filled(&disk, 1).journal;
+    let late = journal.spare().unwrap();
+    assert!(journal.spare().is_none());
+    let mut fill_up_to = |segments| {
+        while sizes(&disk).len() < segments {
+            journal.mark(0).unwrap();
+        }
+    };
+    fill_up_to(2);
+    late.prepare().unwrap();
+    fill_up_to(3);
+    assert_eq!(sizes(&disk), [512, 512, 1024]);
+    assert!(named(&disk, ".tmp").is_empty());
+}
+
+#[test]
+fn a_spare_that_finds_the_disk_full_gives_its_room_back() {
+    let disk = SimDisk::new(1);
+    let mut journal = filled(&disk, 1).journal;
+    disk.set_capacity(Some(1200));
+    let free = disk.free_space().unwrap();
+    assert!(refusal(journal.spare().unwrap().prepare()).is_disk_full());
+    assert_eq!(disk.free_space().unwrap(), free);
+    (0..3).for_each(|_| journal.mark(1).unwrap());
+    assert_eq!(sizes(&disk), [512, 512]);
+}
+
+#[test]
+fn after_one_failure_every_call_is_refused() {
+    for fault in [SimDisk::fail_next_write, SimDisk::fail_next_flush] {
+        let disk = SimDisk::new(1);
+        let mut journal = filled(&disk, 1).journal;
+        let next = write(1, 2, vec![command(1, "b")]);
+        fault(&disk);
+        assert!(matches!(journal.flush(&next, 0), Err(Error::Io { .. })));
+        assert!(matches!(journal.flush(&next, 0), Err(Error::Failed(_))));
+        assert!(matches!(journal.mark(1), Err(Error::Failed(_))));
+        assert!(matches!(journal.load(1, 1, 1), Err(Error::Failed(_))));
+        assert!(matches!(journal.compact(1), Err(Error::Failed(_))));
+    }
+}
+
+#[test]
+#[should_panic(expected = "a write at 3 to a log committed to 3")]
+fn a_committed_entry_is_never_overwritten() {
+    let mut journal = filled(&SimDisk::new(1), 5).journal;
+    journal.mark(3).unwrap();
+    journal.flush(&write(2, 3, Vec::new()), 3).unwrap();
+}
+
+#[test]
+fn compaction_drops_whole_segments_and_what_is_gone_loads_as_nothing() {
+    let disk = SimDisk::new(1);
+    let mut node = filled(&disk, 40);
+    node.snapshots.store(&checkpoint(1, 20), b"").unwrap();
+    let base = node.journal.compact(20).unwrap();
+    assert_eq!((base, sizes(&disk).len()), (9, 3));
+    assert_eq!(node.journal.load(9, 40, 1).unwrap(), []);
+    assert_eq!(node.journal.load(10, 10, 9999).unwrap(), [command(1, "order 10")]);
+    assert_eq!(recover(&disk).unwrap().durable.base.index, 9);
+}
+
+#[test]
+fn a_large_frame_is_read_once_however_many_batches_it_makes() {
+    let mut journal = filled(&SimDisk::new(1), 0).journal;
+    journal.flush(&write(1, 1, vec![command(1, "0123456789"); 500]), 0).unwrap();
+    let address = |entry: &Entry| match &entry.kind {
+        Kind::Command(payload) => payload.as_ptr().addr(),
+        Kind::Roster(_) => unreachable!("only commands were written"),
+    };
+    let entries = load_all(&mut journal, 300);
+    assert_eq!(entries.len(), 500);
+    let mut neighbours = entries.array_windows();
+    assert!(neighbours.all(|[a, b]| address(b) == address(a) + 31), "not one buffer");
+}
+
+/// A client that knew the format could send the very frames that another log has at that place.
+#[test]
+fn frames_inside_a_payload_are_not_frames() {
+    let (disk, twin, stranger) = (SimDisk::new(1), SimDisk::new(1), SimDisk::new(2));
+    for (source, from) in [(twin, 112), (stranger, 221)] {
+        filled(&source, 2);
+        let frames = contents(&source, &named(&source, ".log")[0]);
+        let disk = disk.fork();
+        let mut journal = filled(&disk, 0).journal;
+        let payload = command(1, frames[from..400].to_vec());
+        journal.flush(&write(1, 1, vec![payload]), 0).unwrap();
+        damage_text(&disk, "order 1");
+        let node = recover(&disk).unwrap();
+        assert!(matches!(node.notices[..], [Notice::TornTail { offset: 112, .. }]));
+        assert_eq!(node.durable.entries, []);
+    }
+}
+
+#[test]
+fn torn_tails_of_real_files_are_cut_wiped_and_reported_once() {
+    // Where the frame of a third entry would go, and where the file ends.
+    const END: u64 = 344;
+    const SIZE: u64 = 512;
+    let garbage = [0xa7; 4096].as_slice();
+    let cases: [(u64, &[u8], usize, bool); 6] = [
+        (END, &garbage[..50], 2, true),
+        (SIZE, garbage, 2, true),
+        (SIZE, &[0; 4096], 2, false),
+        (END - 10, &[0; 10], 1, true),
+        (END - 60, &[0; 60], 1, true),
+        (END - 116, &[0; 60], 1, true),
+    ];
+    for (offset, bytes, kept, is_reported) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        let disk = Files::lock(folder.path()).unwrap();
+        filled(&disk, 2);
+        let name = named(&disk, ".log").remove(0);
+        disk.open(&name).unwrap().write_at(offset, bytes).unwrap();
+
+        let node = recover(&disk).unwrap();
+        assert_eq!(node.durable.entries.len(), kept);
+        let names_it = |notice: &Notice| notice.to_string().contains(&name);
+        assert_eq!(node.notices.iter().any(names_it), is_reported);
+        drop(node);
+        let mut node = recover(&disk).unwrap();
+        assert_eq!(node.notices, []);
+        let next = write(1, kept as u64 + 1, vec![command(1, "next")]);
+        node.journal.flush(&next, 0).unwrap();
+        assert_eq!(recover(&disk).unwrap().durable.entries.len(), kept + 1);
+    }
+}

@@ -1,0 +1,92 @@
+//! Choosing, sending and founding from snapshots.
+
+use diarchy::{
+    protocol::Durable,
+    simulation::SimDisk,
+    storage::{Error, Notice, Options, found},
+};
+
+use crate::samples::{checkpoint, command, filled, named, recover, refusal, write};
+
+const IMAGE: &[u8] = &[42; 1000];
+
+/// The chunks in which a peer sends its snapshot at 1:9.
+fn chunks() -> Vec<Vec<u8>> {
+    let snapshots = filled(&SimDisk::new(1), 9).snapshots;
+    snapshots.store(&checkpoint(1, 9), IMAGE).unwrap();
+    let outgoing = snapshots.send(9).unwrap().unwrap();
+    snapshots.remove_before(10).unwrap();
+    assert!(snapshots.send(9).unwrap().is_none());
+    let offsets = (0..outgoing.size()).step_by(300);
+    offsets.map(|offset| outgoing.read(offset, 300).unwrap().to_vec()).collect()
+}
+
+#[test]
+fn a_fetched_snapshot_counts_only_once_the_log_restarts_after_it() {
+    let disk = SimDisk::new(2);
+    let mut node = filled(&disk, 2);
+    let mut incoming = node.snapshots.receive().unwrap();
+    chunks().iter().for_each(|chunk| incoming.append(chunk).unwrap());
+    let snapshot = incoming.finish().unwrap();
+    assert_eq!((&snapshot.checkpoint, &*snapshot.image), (&checkpoint(1, 9), IMAGE));
+
+    let early = recover(&disk.fork()).unwrap();
+    assert_eq!((early.snapshot, early.durable.entries.len()), (None, 2));
+    assert!(early.snapshots.list().unwrap().is_empty());
+
+    let mut restart = write(1, 10, Vec::new());
+    restart.restart_after = Some(snapshot.checkpoint.last);
+    node.journal.flush(&restart, 0).unwrap();
+    disk.crash(1);
+    assert_eq!(recover(&disk).unwrap().snapshot, Some(snapshot));
+}
+
+#[test]
+fn a_partial_or_damaged_transfer_leaves_nothing_behind() {
+    let spoilers: [fn(&mut Vec<Vec<u8>>); 4] = [
+        |chunks| chunks.clear(),
+        |chunks| chunks.truncate(3),
+        |chunks| chunks.swap(0, 1),
+        |chunks| chunks[2][5] ^= 1,
+    ];
+    for spoil in spoilers {
+        let disk = SimDisk::new(2);
+        let node = filled(&disk, 0);
+        let (before, mut chunks) = (disk.files(), chunks());
+        spoil(&mut chunks);
+        let mut incoming = node.snapshots.receive().unwrap();
+        chunks.iter().for_each(|chunk| incoming.append(chunk).unwrap());
+        assert!(matches!(incoming.finish(), Err(Error::FileDamaged(_))));
+        assert_eq!(disk.files(), before);
+    }
+}
+
+#[test]
+fn a_damaged_snapshot_gives_way_to_an_older_one() {
+    let disk = SimDisk::new(1);
+    let node = filled(&disk, 9);
+    node.snapshots.store(&checkpoint(1, 4), b"older").unwrap();
+    node.snapshots.store(&checkpoint(1, 8), b"newer").unwrap();
+    disk.damage(&named(&disk, ".snap")[1], 20);
+    let node = recover(&disk).unwrap();
+    assert_eq!(node.snapshot.unwrap().image, "older");
+    assert!(matches!(node.notices[..], [Notice::SnapshotDamaged(_)]));
+    assert_eq!(node.snapshots.list().unwrap(), [4]);
+}
+
+#[test]
+fn a_node_is_founded_from_a_snapshot_alone() {
+    let (disk, at) = (SimDisk::new(1), checkpoint(3, 70));
+    found(&disk, Options::TINY, &at, IMAGE).unwrap();
+    disk.crash(1);
+    let mut node = recover(&disk).unwrap();
+    let mut expected = Durable::new(at.roster.clone());
+    (expected.ballot.term, expected.base, expected.applied) = (3, at.last, at.clone());
+    assert_eq!(node.durable, expected);
+    assert_eq!(node.snapshot.unwrap().image, IMAGE);
+    assert_eq!((node.outputs.oldest(), node.outputs.through()), (70, 70));
+    node.journal.flush(&write(4, 71, vec![command(4, "on")]), 70).unwrap();
+
+    let again = refusal(found(&disk, Options::TINY, &at, IMAGE));
+    assert!(matches!(again, Error::FolderNotEmpty(_)));
+}
