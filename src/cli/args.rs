@@ -15,12 +15,16 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     Check(super::check::Check),
+    Init(super::init::Init),
+    Key(super::key::Key),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Check(check) => check.run(),
+            Self::Init(init) => init.run(),
+            Self::Key(key) => key.run(),
         }
     }
 }

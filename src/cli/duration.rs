@@ -1,19 +1,3 @@
-//! Durations as people type them.
+//! Durations on the command line read as they do in the cluster file.
 
-use std::time::Duration;
-
-use jiff::fmt::friendly::SpanParser;
-
-/// Longer than any wait that makes sense, and short enough to add to a clock.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-
-/// Reads `100ms`, `2s`, `5m` or `1h30m`. For clap: `value_parser = duration::parse`.
-pub fn parse(text: &str) -> Result<Duration, String> {
-    match SpanParser::new().parse_unsigned_duration(text.trim()) {
-        Ok(duration) if duration <= LONGEST => Ok(duration),
-        Ok(_) => Err(format!("{text:?} is over 100 years: choose a shorter time")),
-        Err(_) => Err(format!(
-            "{text:?} is not a duration: write a number and a unit, as in 100ms, 2s, 5m or 24h"
-        )),
-    }
-}
+pub use diarchy::config::parse_duration as parse;

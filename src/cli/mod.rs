@@ -3,6 +3,8 @@
 mod args;
 mod check;
 mod duration;
+mod init;
+mod key;
 mod outcome;
 
 use std::process::ExitCode;

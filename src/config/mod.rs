@@ -1,1 +1,26 @@
-//! The cluster folder: its file and its keys.
+//! The cluster folder: its file and its keys. Start at [`Cluster::load`] or [`create`].
+
+mod address;
+mod cluster;
+mod create;
+mod duration;
+mod edit;
+mod error;
+mod file;
+mod fingerprint;
+mod key_file;
+mod nodes;
+mod spec;
+mod template;
+
+pub use cluster::Cluster;
+pub use create::create;
+pub use duration::parse_duration;
+pub use edit::{Rotation, add_node, rotate_key};
+pub use error::Error;
+pub use fingerprint::Fingerprint;
+pub use key_file::KeyFile;
+pub use spec::{Node, Spec};
+
+const FILE_NAME: &str = "cluster.toml";
+const FORMAT_VERSION: i64 = 1;

@@ -22,6 +22,7 @@ mod window;
 
 pub use counters::Counters;
 pub use endpoint::Endpoint;
+pub(crate) use key::sha256;
 pub use key::{Identity, Key, Keys, PublicKey};
 pub use options::{MAX_HELLO, MAX_MESSAGE, MAX_PACKET, MIN_PACKET, Options};
 pub use peer::{ClientId, Event, Peer, Run, SendError};

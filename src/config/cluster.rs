@@ -1,0 +1,118 @@
+//! A cluster file that has been checked, and what follows from it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::{Error, FILE_NAME, KeyFile, Node, file};
+use crate::protocol::{NodeId, Roster, Settings};
+use crate::wire::{Identity, Keys, Options, PublicKey};
+
+/// It gives only the first roster, and whom to contact: the log holds the roster in force.
+/// [`super::Spec`] describes the settings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cluster {
+    pub dir: PathBuf,
+    pub id: [u8; 16],
+    pub public_key: PublicKey,
+    pub nodes: Vec<Node>,
+    pub min_sites: u8,
+    pub prefer_site: String,
+    pub timeout: Duration,
+    pub recovery_time: Duration,
+    pub fault_growth: f64,
+    pub resizing: bool,
+    pub classic_layout: bool,
+    pub max_packet: usize,
+    pub app: String,
+    pub app_settings: toml::Table,
+    pub retain: Option<u64>,
+    pub session_expiry: Duration,
+}
+
+impl Cluster {
+    /// Reads `cluster.toml` in `dir`. The keys are read only when asked for.
+    pub fn load(dir: impl AsRef<Path>) -> Result<Self, Error> {
+        let dir = dir.as_ref();
+        Ok(file::parse(dir, &file::read(dir)?)?.cluster)
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings {
+            timeout: self.timeout,
+            recovery_time: self.recovery_time,
+            min_sites: self.min_sites,
+            classic_layout: self.classic_layout,
+            resizing: self.resizing,
+            ..Settings::default()
+        }
+    }
+
+    /// The order of the tables in the file makes no difference to it.
+    pub fn founding_roster(&self) -> Roster {
+        let founders = self.nodes.iter().filter(|node| node.founding);
+        let members = founders.sorted_by_key(|node| node.id).map(Node::member).collect();
+        Roster::founding(members, self.min_sites, self.prefer_site.clone())
+    }
+
+    /// The nodes that have not been removed.
+    pub fn contacts(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| !node.removed)
+    }
+
+    pub fn node(&self, name: &str) -> Result<&Node, Error> {
+        self.contacts().find(|node| node.name == name).ok_or_else(|| {
+            let names = self.contacts().map(|node| &node.name).join(", ");
+            Error::new(
+                &self.dir.join(FILE_NAME),
+                format!("there is no node named {name:?}"),
+                format!("choose one of {names}, or copy the current file to this host"),
+            )
+        })
+    }
+
+    pub fn data_folder(&self, name: &str) -> PathBuf {
+        self.dir.join("data").join(name)
+    }
+
+    /// For a node's endpoint. `id` is the one in its data folder.
+    pub fn node_options(&self, id: NodeId) -> Result<Options, Error> {
+        let (node_keys, client_keys) = (self.node_keys()?, KeyFile::Client.read(&self.dir)?);
+        if client_keys.iter().any(|key| node_keys.iter().contains(&key)) {
+            return Err(Error::new(
+                &KeyFile::Client.path(&self.dir),
+                "it holds the node key, so any client could pose as a node",
+                "restore the client.key that `init` wrote",
+            ));
+        }
+        Ok(self.options(Identity::Node { id, node_keys, client_keys }))
+    }
+
+    /// For a client's endpoint, which needs only the client key.
+    pub fn client_options(&self) -> Result<Options, Error> {
+        let client_key = KeyFile::Client.read(&self.dir)?.first;
+        Ok(self.options(Identity::Client { client_key, nodes: self.public_key }))
+    }
+
+    /// For the endpoint of a command that changes the cluster, which needs the node key.
+    pub fn operator_options(&self) -> Result<Options, Error> {
+        Ok(self.options(Identity::Operator { node_key: self.node_keys()?.first }))
+    }
+
+    fn options(&self, identity: Identity) -> Options {
+        Options { max_packet: self.max_packet, ..Options::new(self.id, identity, self.timeout) }
+    }
+
+    pub(super) fn node_keys(&self) -> Result<Keys, Error> {
+        let keys = KeyFile::Node.read(&self.dir)?;
+        if keys.iter().any(|key| key.public() == self.public_key) {
+            return Ok(keys);
+        }
+        Err(Error::new(
+            &KeyFile::Node.path(&self.dir),
+            "no key in it matches public_key in cluster.toml",
+            "copy both files from the same cluster folder",
+        ))
+    }
+}

@@ -1,0 +1,83 @@
+//! Writes the text of `cluster.toml`, with its comments.
+
+use std::fmt::Display;
+
+use toml::{Table, Value};
+
+use super::duration::format_duration;
+use super::{FORMAT_VERSION, Node, Spec};
+use crate::wire::PublicKey;
+
+pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
+    let duration = |duration| quoted(&format_duration(duration));
+    let (id, public_key) = (hex::encode(id), hex::encode(public_key.0));
+    let min_sites = optional("min_sites", spec.min_sites, "2");
+    let prefer_site = optional("prefer_site", spec.prefer_site.as_deref().map(quoted), "\"east\"");
+    let retain = optional("retain", spec.retain, "10_000_000_000");
+    let (timeout, recovery_time) = (duration(spec.timeout), duration(spec.recovery_time));
+    let (session_expiry, app) = (duration(spec.session_expiry), quoted(&spec.app));
+    let Spec { resizing, classic_layout, max_packet, .. } = spec;
+    let fault_growth = Value::Float(spec.fault_growth);
+    let app_settings =
+        Table::from_iter([("app_settings".into(), spec.app_settings.clone().into())]);
+    let nodes: String = spec.nodes.iter().map(node).collect();
+    format!(
+        r#"# A diarchy cluster. Every node and client needs a copy of this file; it holds no secret.
+# A node reads it when it starts, and reports any peer whose settings differ.
+format = {FORMAT_VERSION}
+
+# Binds keys and data folders to this cluster. Never change it.
+id = "{id}"
+# The public half of node.key, by which clients know a real node.
+public_key = "{public_key}"
+
+# How many sites must hold a message before it commits.
+{min_sites}
+# Where the sequencer should be: near those who submit. `switchover` moves it later.
+{prefer_site}
+# T: silence for this long is taken for a failure. Keep it well above a round trip plus a flush.
+timeout = {timeout}
+# t0: how long a failed node usually takes to return.
+recovery_time = {recovery_time}
+# k: among n followers, a fault counts against a node for 2*t0 + t0*ln(k*n + 1).
+fault_growth = {fault_growth}
+# Whether voters that stay silent are retired, so that the rest can survive further failures.
+resizing = {resizing}
+# Whether the sequencer is also the processor. It suits clients that wait in the sequencer's site.
+classic_layout = {classic_layout}
+
+# The largest IP packet, in bytes. Raise it only if every path, to clients too, carries more.
+max_packet = {max_packet}
+# The bytes of outputs that each node keeps. Without it, none is ever dropped.
+{retain}
+# How long a client may stay away and still resume its session.
+session_expiry = {session_expiry}
+
+# What the nodes do with each message, and that application's own settings.
+app = {app}
+{app_settings}
+# The founding nodes, and whom to contact. Once the cluster has run, change its members with
+# `diarchy member`: here, edit only addresses.
+{nodes}"#
+    )
+}
+
+pub fn node(node: &Node) -> String {
+    let id = node.id.number();
+    let [name, site, address] = [&node.name, &node.site, &node.address].map(|text| quoted(text));
+    let marks = [
+        (node.standby, "standby = true\n"),
+        (!node.founding, "founding = false\n"),
+        (node.removed, "removed = true\n"),
+    ];
+    let marks: String = marks.iter().filter(|(is_set, _)| *is_set).map(|(_, line)| *line).collect();
+    format!("\n[[node]]\nid = {id}\nname = {name}\nsite = {site}\naddress = {address}\n{marks}")
+}
+
+pub fn quoted(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+fn optional(key: &str, value: Option<impl Display>, example: &str) -> String {
+    value.map_or_else(|| format!("# {key} = {example}"), |value| format!("{key} = {value}"))
+}
