@@ -15,14 +15,16 @@ use crate::{
     },
 };
 
+/// The closed segments, with their sizes once `retain` has needed them.
+type Closed = BTreeMap<Index, Option<u64>>;
+
 /// Blocks of outputs, in order and without gaps. A restart keeps what was flushed, and replay
 /// makes the rest again.
 pub struct Outputs<D: Disk> {
     disk: D,
     options: Options,
     floor: Index,
-    /// The closed segments, with their sizes once `retain` has needed them.
-    closed: BTreeMap<Index, Option<u64>>,
+    closed: Closed,
     newest: Extent,
     file: NamedFile<D>,
     /// Reused for every block.
@@ -286,7 +288,7 @@ fn size(disk: &impl Disk, segment: Index) -> Result<u64, Error> {
 fn trim_to<D: Disk>(
     disk: &D,
     Watermark { floor, newest }: &Watermark,
-) -> Result<(NamedFile<D>, BTreeMap<Index, Option<u64>>), Error> {
+) -> Result<(NamedFile<D>, Closed), Error> {
     let mut closed = BTreeMap::new();
     for segment in named::numbers(disk, extent::SUFFIX)? {
         if (*floor..newest.after).contains(&segment) {
