@@ -1,20 +1,52 @@
-//! Clients of a cluster.
+//! Clients of a cluster. `docs/clients.md` is the guide.
 //!
-//! [`State`] and [`TailState`] make every decision, and take time and network as arguments, so
-//! the simulation runs the code that ships.
+//! [`Client`] is the blocking API:
+//!
+//! ```no_run
+//! use diarchy::client::{Client, Reading};
+//!
+//! let client = Client::connect("prod")?;
+//! let reply = client.session()?.submit(b"buy 10")?.wait()?;
+//! println!("committed at {}", reply.index);
+//! for output in client.tail(Reading::default())? {
+//!     println!("{}", output?.position);
+//! }
+//! # Ok::<(), diarchy::client::Error>(())
+//! ```
+//!
+//! Beneath it, [`State`] and [`TailState`] make every decision. They take time and network as
+//! arguments, so the simulation runs the code that ships; [`Links`] carries them over UDP.
 
+mod access;
 mod attempts;
+mod blocking;
+mod connection;
 mod conversation;
+mod error;
 mod event;
+mod hub;
+mod links;
+mod order;
 mod outbox;
 mod pump;
+mod reader;
+mod report;
 mod routes;
+mod session;
 mod state;
+mod survey;
 mod tail;
 
+pub use access::Access;
+pub use blocking::Client;
 pub use conversation::Conversation;
+pub use error::Error;
 pub use event::{Ended, Event, Handle, NotTaken, Opened, Reply};
+pub use links::Links;
 pub use pump::Pump;
+pub use reader::Tail;
+pub use report::{Hindrance, Report};
 pub use routes::{Contact, Route, Routes, Stall};
+pub use session::{Session, Ticket};
 pub use state::State;
 pub use tail::{Reading, TailState, TailStep};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::protocol::{Index, NodeId, NodeSet, Roster, Term};
+use crate::protocol::{Index, NodeId, NodeSet, Term};
 use crate::service::{Busy, View};
 
 /// A member's number, name and `HOST:PORT`.
@@ -45,22 +45,12 @@ pub struct Routes {
 
 impl Routes {
     /// Starts from the members in the cluster file.
-    pub fn new(roster: &Roster) -> Self {
-        let members = roster.members.iter();
-        Self {
-            members: members.map(|it| (it.id, it.name.clone(), it.address.clone())).collect(),
-            views: BTreeMap::new(),
-            followed: (0, 0),
-            route: None,
-        }
+    pub fn new(members: Vec<Contact>) -> Self {
+        Self { members, views: BTreeMap::new(), followed: (0, 0), route: None }
     }
 
     pub fn members(&self) -> &[Contact] {
         &self.members
-    }
-
-    pub fn named(&self, name: &str) -> Option<NodeId> {
-        self.members.iter().find(|(_, known, _)| known == name).map(|&(id, ..)| id)
     }
 
     pub fn name(&self, node: NodeId) -> String {

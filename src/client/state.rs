@@ -142,6 +142,11 @@ impl State {
         }
     }
 
+    /// Whether the session may yet cause an event, besides those waiting to be taken.
+    pub fn holds(&self, handle: Handle) -> bool {
+        self.sessions.contains_key(&handle)
+    }
+
     /// Take all of these before submitting more, and they are bounded too.
     pub fn next_event(&mut self) -> Option<Event> {
         self.events.pop_front()

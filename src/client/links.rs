@@ -1,0 +1,120 @@
+//! Carries a conversation over real links to every node.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::Bytes;
+use mio::{Registry, Token};
+
+use super::{Access, Contact, Conversation, Pump};
+use crate::net::resolver::Resolver;
+use crate::net::udp::Socket;
+use crate::protocol::NodeId;
+use crate::service::ClientId;
+use crate::wire::{Endpoint, Event, Peer, codec};
+
+/// A link that holds this much is given no further batch.
+const FULL_LINK: usize = 2 << 20;
+
+/// An idle link to a node that has restarted is found dead only by testing it, and the answers
+/// come over such a link. So it is tested every T, but no more often than this.
+const SHORTEST_KEEPALIVE: Duration = Duration::from_millis(250);
+
+/// One connection, for those who run their own event loop. A turn is `receive`, `exchange` and
+/// `transmit`; `now` is the time since any fixed moment.
+pub struct Links {
+    client: ClientId,
+    endpoint: Endpoint,
+    pump: Pump,
+    resolver: Resolver<NodeId>,
+    members: Vec<Contact>,
+}
+
+impl Links {
+    /// The poll reports `token` when datagrams come; `wake` is called when a name has resolved.
+    pub fn new(
+        access: &Access,
+        registry: &Registry,
+        token: Token,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let mut client = ClientId([0; 8]);
+        getrandom::fill(&mut client.0).map_err(|error| io::Error::other(error.to_string()))?;
+        let mut options = access.options.clone();
+        options.hello = Bytes::copy_from_slice(&client.0);
+        options.keepalive = options.keepalive.min(access.timeout().max(SHORTEST_KEEPALIVE));
+        let mut socket = Socket::client()?;
+        socket.register(registry, token)?;
+        let (endpoint, pump) = (Endpoint::new(options), Pump::new(socket));
+        Ok(Self { client, endpoint, pump, resolver: Resolver::new(wake), members: Vec::new() })
+    }
+
+    /// The id that the nodes know this connection by.
+    pub fn client(&self) -> ClientId {
+        self.client
+    }
+
+    pub fn receive(&mut self, now: Duration) {
+        self.pump.receive(now, &mut self.endpoint);
+    }
+
+    /// Gives the conversation what has come, and queues what it has to say.
+    pub fn exchange(&mut self, now: Duration, conversation: &mut impl Conversation) {
+        while let Some(event) = self.endpoint.poll_event() {
+            let (Event::Opened { peer, .. } | Event::Closed { peer } | Event::Message { peer, .. }) =
+                event;
+            let Peer::Node(node) = peer else { continue };
+            match event {
+                Event::Message { bytes, .. } => match codec::decode(&bytes) {
+                    Ok(response) => conversation.receive(now, node, response),
+                    // Skipping it could leave a gap in a stream.
+                    Err(_) => self.endpoint.close(peer),
+                },
+                Event::Opened { .. } | Event::Closed { .. } => conversation.link_reset(node),
+            }
+        }
+        self.follow_members(conversation.routes().members());
+        while let Some((node, request)) =
+            conversation.next_request(now, &|node| self.has_room(node))
+        {
+            if self.endpoint.send(Peer::Node(node), codec::encode(&request)).is_err() {
+                self.endpoint.close(Peer::Node(node));
+                conversation.link_reset(node);
+            }
+        }
+    }
+
+    /// Sends what is due, and gives the time of the links' next turn.
+    pub fn transmit(&mut self, now: Duration) -> Option<Duration> {
+        self.pump.transmit(now, &mut self.endpoint);
+        self.pump.timeout(now, &self.endpoint).map(|wait| now + wait)
+    }
+
+    pub(super) fn is_all_acknowledged(&self) -> bool {
+        self.members.iter().all(|&(node, ..)| self.endpoint.queued(Peer::Node(node)) == 0)
+    }
+
+    /// Tells the nodes that this client has gone, so that they need not wait to find out.
+    pub fn close(&mut self, now: Duration) {
+        self.endpoint.close_all();
+        self.transmit(now);
+    }
+
+    fn has_room(&self, node: NodeId) -> bool {
+        self.endpoint.queued(Peer::Node(node)) < FULL_LINK
+    }
+
+    fn follow_members(&mut self, members: &[Contact]) {
+        if self.members != members {
+            for (node, ..) in self.members.iter().filter(|old| !members.contains(old)) {
+                self.resolver.forget(node);
+                self.endpoint.forget_peer(*node);
+            }
+            members.iter().for_each(|(node, _, address)| self.resolver.watch(*node, address));
+            self.members = members.to_vec();
+        }
+        while let Some((node, outcome)) = self.resolver.poll() {
+            outcome.into_iter().for_each(|address| self.endpoint.set_peer(node, address));
+        }
+    }
+}
