@@ -17,6 +17,11 @@ pub enum Command {
     Check(super::check::Check),
     Init(super::init::Init),
     Key(super::key::Key),
+    Demo(super::demo::Demo),
+    Submit(super::submit::Submit),
+    Tail(super::tail::Tail),
+    Status(super::status::Status),
+    Load(super::load::Load),
 }
 
 impl Command {
@@ -25,6 +30,11 @@ impl Command {
             Self::Check(check) => check.run(),
             Self::Init(init) => init.run(),
             Self::Key(key) => key.run(),
+            Self::Demo(demo) => demo.run(),
+            Self::Submit(submit) => submit.run(),
+            Self::Tail(tail) => tail.run(),
+            Self::Status(status) => status.run(),
+            Self::Load(load) => load.run(),
         }
     }
 }

@@ -108,7 +108,7 @@ fn next_steps(cluster: &Cluster, out: &mut impl Write) -> io::Result<()> {
 }
 
 /// Quotes a path if need be, so that the commands can be pasted.
-fn shell_word(text: &str) -> String {
+pub fn shell_word(text: &str) -> String {
     if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
         text.into()
     } else {

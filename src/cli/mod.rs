@@ -2,10 +2,16 @@
 
 mod args;
 mod check;
+mod demo;
 mod duration;
 mod init;
 mod key;
+mod load;
 mod outcome;
+mod printing;
+mod status;
+mod submit;
+mod tail;
 
 use std::process::ExitCode;
 

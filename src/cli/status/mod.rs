@@ -1,0 +1,103 @@
+//! `diarchy status`: says whether the cluster can commit, and if not, why.
+
+mod document;
+mod words;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use comfy_table::{Table, presets};
+use diarchy::client::Client;
+use itertools::Itertools;
+
+use self::document::{Document, Node};
+use self::words::Words;
+use super::outcome::Outcome;
+use super::printing::{Records, note};
+
+/// Shows each node, and exits 0 if the cluster can commit now.
+#[derive(clap::Args)]
+pub struct Status {
+    /// The cluster folder; only cluster.toml and client.key are read
+    dir: PathBuf,
+    /// Print one object
+    #[arg(long)]
+    json: bool,
+}
+
+const COLUMNS: [&str; 7] = ["node", "site", "address", "role", "term", "commit", "faults"];
+
+impl Status {
+    pub fn run(self) -> anyhow::Result<Outcome> {
+        let client = Client::connect(&self.dir)?;
+        let (report, min_sites) = (client.status()?, client.cluster().min_sites);
+        let document = Document::new(&Words { report: &report, dir: &self.dir, min_sites });
+        let printed = if self.json { print_json(&document) } else { print_text(&document) };
+        // The exit code is the answer, whether or not anyone read the rest.
+        match printed {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(if document.can_commit { Outcome::Yes } else { Outcome::No }),
+        }
+    }
+}
+
+fn print_json(document: &Document) -> io::Result<()> {
+    let mut out = Records::new();
+    out.json(document)?;
+    document.reason.iter().for_each(|reason| note(format_args!("cannot commit: {reason}")));
+    out.flush()
+}
+
+fn print_text(document: &Document) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    match &document.reason {
+        Some(reason) => writeln!(out, "cannot commit: {reason}")?,
+        None => writeln!(out, "can commit")?,
+    }
+    if let Document { term: Some(term), sequencer: Some(sequencer), processor, .. } = document {
+        writeln!(
+            out,
+            "term {term}, sequencer {sequencer}, processor {}",
+            known(processor.as_ref())
+        )?;
+        writeln!(out, "in sync: {}", document.in_sync.join(", "))?;
+    }
+    writeln!(out, "voters: {}", document.voters.join(", "))?;
+    if let Some(count) = document.survivable_failures {
+        writeln!(out, "further failures that it can survive: {count}")?;
+    }
+    if out.is_terminal() {
+        let mut table = Table::new();
+        table.load_style(presets::UTF8_FULL_CONDENSED).set_header(COLUMNS);
+        writeln!(out, "{}", table.add_rows(document.nodes.iter().map(row)))?;
+    } else {
+        writeln!(out, "{}", COLUMNS.join("\t"))?;
+        document.nodes.iter().try_for_each(|node| writeln!(out, "{}", row(node).join("\t")))?;
+    }
+    for node in &document.nodes {
+        let counts = node.dropped.iter().flatten();
+        let counts = counts.map(|(cause, count)| format!("{count} {cause}")).join(", ");
+        if !counts.is_empty() {
+            writeln!(out, "dropped by {}: {counts}", node.name)?;
+        }
+    }
+    document.warnings.iter().try_for_each(|warning| writeln!(out, "warning: {warning}"))
+}
+
+fn row(node: &Node) -> [String; 7] {
+    let Node { name, site, address, role, term, commit, faults, .. } = node;
+    let role = role.unwrap_or("down").into();
+    [
+        name.clone(),
+        site.clone(),
+        address.clone(),
+        role,
+        known(*term),
+        known(*commit),
+        known(*faults),
+    ]
+}
+
+fn known(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}
