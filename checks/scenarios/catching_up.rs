@@ -1,0 +1,110 @@
+//! When the only node that reaches a quorum is behind, it copies a peer's log and then stands.
+
+use diarchy::protocol::{Credential, Message, Timer, Txid};
+
+use crate::story::{FIVE, Probe, Story, T, credential, stretch, txid};
+
+const MISSED: &str = "1 2 3 4 5 6 7 8";
+
+/// Only `a5`, which missed every command, reaches anyone: `a2`, which has them all, and `a4`.
+fn hub_behind(prepare: impl Fn(&mut Story)) -> Story {
+    let mut story = Story::running(FIVE);
+    story.isolate("a4 a5");
+    story.wait(2 * T);
+    prepare(&mut story);
+    story.commit(MISSED);
+    story.crash("a1 a3");
+    story.heal();
+    story.cut("a2", "a4");
+    story
+}
+
+fn assert_recovers(story: &mut Story) {
+    story.elect_after(1);
+    assert_eq!(story.sequencer(), "a5");
+    story.within(2 * T, |story| story.all_applied(MISSED));
+}
+
+#[test]
+fn it_copies_from_the_peers_memory_in_batches() {
+    assert_recovers(&mut hub_behind(|story| story.settings.limits.batch = 1));
+}
+
+#[test]
+fn it_copies_from_the_peers_disk() {
+    assert_recovers(&mut hub_behind(|story| story.settings.limits.cache = 0));
+}
+
+#[test]
+fn it_fetches_the_peers_snapshot() {
+    let mut story = hub_behind(|_| {});
+    story.compact("a2", 0);
+    assert_recovers(&mut story);
+}
+
+/// `a5` at the close of its window in round 3. A quorum replied in round 2, and now `a2` has.
+fn after_hearing(story: &Story, claim: Credential) -> (Probe<'_>, Vec<(String, Message)>) {
+    let reply = |credential| Message::Credential { credential, reply: true };
+    let mut a5 = story.probe("a5");
+    a5.fire(Timer::NoSequencer);
+    a5.hear("a2", reply(credential(2, txid(1, 99))));
+    a5.hear("a4", reply(credential(2, a5.last())));
+    a5.fire(Timer::Window);
+    a5.fire(Timer::Retry);
+    a5.hear("a2", reply(claim));
+    a5.hear("a4", reply(credential(3, a5.last())));
+    let sent = a5.fire(Timer::Window);
+    (a5, sent)
+}
+
+#[test]
+fn it_copies_in_place_of_endorsing_only_from_a_node_that_is_ahead_and_not_backed() {
+    let story = Story::running(FIVE);
+    let last = story.node("a5").log().last();
+    let ahead = credential(3, txid(1, 99));
+    let endorsement = [("a2".to_owned(), Message::Endorse { round: 3, txid: last })];
+
+    let fetch = Message::Fetch { round: 3, after: last.index };
+    assert_eq!(after_hearing(&story, ahead).1, [("a2".into(), fetch)]);
+    assert_eq!(after_hearing(&story, Credential { backed: true, ..ahead }).1, endorsement);
+    assert_eq!(after_hearing(&story, credential(3, last)).1, endorsement);
+}
+
+#[test]
+fn it_takes_only_the_copy_that_it_awaits_from_a_log_that_is_ahead() {
+    let story = Story::running(FIVE);
+    let own = story.node("a5").log().last();
+    let copy = |round, last: Txid| Message::Copy { round, last, stretch: stretch(own, &[1], 99) };
+    let ahead = txid(1, own.index + 2);
+
+    let (mut endorser, _) = after_hearing(&story, credential(3, own));
+    assert!(endorser.ignores_from("a2", copy(3, ahead)), "it might then refuse its candidate");
+
+    let (mut a5, _) = after_hearing(&story, credential(3, ahead));
+    assert!(a5.ignores_from("a2", copy(2, ahead)));
+    assert!(a5.ignores_from("a2", copy(3, own)));
+    assert!(a5.ignores_from("a2", copy(3, txid(4, 99))));
+    assert_eq!(a5.clone().hear("a2", copy(3, txid(3, own.index + 1))), [], "that was all");
+    let more = Message::Fetch { round: 3, after: own.index + 1 };
+    assert_eq!(a5.hear("a2", copy(3, ahead)), [("a2".into(), more)]);
+    assert_eq!(a5.node.commit(), own.index + 1);
+}
+
+#[test]
+fn a_peer_serves_only_its_own_round_and_what_it_has() {
+    let mut story = Story::running(FIVE);
+    story.commit("x");
+    story.compact("a2", 1);
+    let mut a2 = story.probe("a2");
+    let (base, last) = (a2.node.log().base(), a2.last());
+    a2.fire(Timer::NoSequencer);
+    let copy = |terms| {
+        let stretch = stretch(base, terms, last.index);
+        [("a5".to_owned(), Message::Copy { round: 2, last, stretch })]
+    };
+
+    assert!(a2.ignores_from("a5", Message::Fetch { round: 3, after: base.index }));
+    assert!(a2.ignores_from("a5", Message::Fetch { round: 2, after: last.index }));
+    assert_eq!(a2.hear("a5", Message::Fetch { round: 2, after: base.index }), copy(&[1]));
+    assert_eq!(a2.hear("a5", Message::Fetch { round: 2, after: base.index - 1 }), copy(&[]));
+}

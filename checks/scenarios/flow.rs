@@ -1,0 +1,119 @@
+//! Batches, windows, resends and the bounds on memory.
+
+use diarchy::protocol::{Effect, Entry, Input, Message, Refusal, Timer};
+
+use crate::story::{MOMENT, Story, T, THREE, command};
+
+/// What a command of one letter counts for.
+const LETTER: usize = Entry::OVERHEAD + 1;
+
+fn is_batch(message: &Message) -> bool {
+    matches!(message, Message::Sync { stretch, .. } if !stretch.entries.is_empty())
+}
+
+#[test]
+fn a_burst_is_split_into_batches() {
+    let mut story = Story::running(THREE);
+    story.settings.limits.batch = 2 * LETTER;
+    let start = story.now();
+    story.commit("1 2 3 4 5");
+    assert_eq!(story.sent("a1", start, is_batch).len(), 3);
+}
+
+#[test]
+fn a_replica_is_sent_one_window_and_holds_nobody_else_back() {
+    let mut story = Story::running("a1 a2 a3*");
+    story.settings.limits.batch = LETTER;
+    story.settings.limits.window = 3 * LETTER;
+    story.slow_flushes("a3", T / 2);
+    let before = story.node("a3").log().last().index;
+    let received = |story: &Story| story.node("a3").log().last().index - before;
+
+    story.commit("1 2 3 4 5 6 7 8");
+    assert_eq!(received(&story), 3);
+    story.wait(T / 2);
+    assert_eq!(received(&story), 4, "its first flush held one entry");
+    story.within(3 * T, |story| story.all_applied("1 2 3 4 5 6 7 8"));
+}
+
+#[test]
+fn a_full_backlog_refuses_proposals_until_it_drains() {
+    let mut story = Story::running(THREE);
+    story.settings.limits.backlog = 2 * LETTER;
+    story.submit("1 2");
+    assert_eq!(story.node("a1").log().backlog(), 2 * LETTER);
+    assert_eq!(story.submit_to("a1", "3"), Err(Refusal::Overloaded));
+
+    story.wait(MOMENT);
+    story.commit("4");
+    assert_eq!(story.committed(), "1 2 4");
+}
+
+#[test]
+fn a_lost_batch_is_resent_once_however_many_behind_it_are_rejected() {
+    let mut story = Story::running(THREE);
+    story.cut("a1", "a3");
+    story.submit("1");
+    story.wait(MOMENT);
+    story.heal();
+    let start = story.now();
+    for word in ["2", "3", "4"] {
+        story.submit(word);
+    }
+
+    story.within(MOMENT, |story| story.all_applied("1 2 3 4"));
+    assert_eq!(story.sent("a1", start, is_batch), ["a2 a3", "a2 a3", "a2 a3", "a3"]);
+}
+
+#[test]
+fn a_lost_last_batch_is_resent_at_every_heartbeat() {
+    let mut story = Story::running(THREE);
+    story.settings.limits.window = LETTER;
+    story.trap("a1", "a3", is_batch);
+    story.submit("x");
+    story.wait(T / 2);
+    story.heal();
+    story.within(T / 4, |story| story.all_applied("x"));
+}
+
+#[test]
+fn an_ack_that_overtakes_a_reject_spares_the_resend() {
+    let story = Story::running(THREE);
+    let mut a1 = story.probe("a1");
+    a1.step(a1.letter("a3", Message::Reject { term: 1, hint: 0 }));
+    let ack = Message::Ack { term: 1, index: a1.last().index, aside: false };
+    assert_eq!(a1.hear("a3", ack), []);
+}
+
+#[test]
+fn entries_that_have_left_memory_are_loaded_from_disk() {
+    let mut story = Story::running("a1 a2 a3*");
+    story.settings.limits.cache = 2 * LETTER;
+    story.settings.limits.batch = 2 * LETTER;
+    story.isolate("a3");
+    story.commit("1 2 3 4 5 6 7");
+    let log = story.node("a1").log();
+    assert_eq!(log.first_cached(), log.last().index - 1);
+
+    story.heal();
+    story.within(T / 4 + MOMENT, |story| story.all_applied("1 2 3 4 5 6 7"));
+}
+
+#[test]
+fn one_load_is_asked_for_at_a_time_and_an_answer_that_no_longer_fits_is_not_sent() {
+    let mut story = Story::running(THREE);
+    story.settings.limits.cache = 0;
+    story.commit("x y");
+    let (mut a1, peer) = (story.probe("a1"), story.id("a3"));
+    let last = a1.last().index;
+    let load = [Effect::Load { peer, first: last, last }];
+
+    a1.hear("a3", Message::Reject { term: 1, hint: last - 1 });
+    assert_eq!(a1.effects, load);
+    assert!(a1.ignores(Input::BatchEnd));
+    a1.give(Input::Loaded { peer, first: last - 1, entries: vec![command(1, "x")] });
+    assert_eq!(a1.effects, load);
+    a1.give(Input::Loaded { peer, first: last, entries: vec![] });
+    assert_eq!(a1.effects, load);
+    assert_eq!(a1.fire(Timer::Heartbeat).len(), 2, "a3 gets a heartbeat of its own");
+}

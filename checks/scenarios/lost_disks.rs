@@ -1,0 +1,105 @@
+//! Nodes that come back without what they promised with.
+
+use diarchy::protocol::{Envelope, Incarnation, Input, Message, Stretch, Timer};
+
+use crate::story::{MOMENT, Story, T, THREE, credential, stretch, txid};
+
+#[test]
+fn a_wiped_node_is_not_counted_as_its_old_self() {
+    let mut story = Story::running(THREE);
+    story.commit("x");
+    story.wipe("a3");
+    story.within(2 * T, |story| story.in_sync() == "a1 a2");
+
+    story.crash("a1");
+    story.throughout(5 * T, |story| !story.has_sequencer());
+    story.restart("a1");
+    story.elect_after(1);
+    assert_eq!(story.applied(story.sequencer()), "x");
+}
+
+#[test]
+fn two_wiped_nodes_begin_no_second_history() {
+    let mut story = Story::running(THREE);
+    story.commit("x");
+    story.crash("a1");
+    story.wipe("a2");
+    story.wipe("a3");
+    story.throughout(5 * T, |story| !story.has_sequencer());
+    story.restart("a1");
+    story.throughout(5 * T, |story| !story.has_sequencer());
+}
+
+#[test]
+fn nothing_that_is_counted_is_taken_from_another_incarnation() {
+    let mut story = Story::running(THREE);
+    story.crash("a2");
+    story.restart("a2");
+    let last = txid(1, 1);
+    for message in [
+        Message::Credential { credential: credential(2, last), reply: false },
+        Message::Endorse { round: 2, txid: last },
+        Message::Vote { term: 2, txid: last },
+        Message::Ack { term: 2, index: 1, aside: false },
+        Message::Reject { term: 2, hint: 0 },
+    ] {
+        let forged = Envelope { from: story.id("a3"), incarnation: Incarnation(99), message };
+        assert!(story.probe("a2").ignores(Input::Message(forged)));
+    }
+}
+
+#[test]
+fn a_node_whose_log_shows_it_to_be_an_impostor_keeps_silent() {
+    let mut story = Story::running(THREE);
+    let entries = story.node("a1").log().entries_from(1).cloned().collect();
+    story.wipe("a3");
+    let mut a3 = story.probe("a3");
+    let stretch = Stretch { entries, ..stretch(txid(0, 0), &[], 0) };
+
+    assert_eq!(a3.hear("a1", Message::Sync { term: 1, stretch }), []);
+    assert!(a3.node.is_impostor());
+    assert_eq!(a3.fire(Timer::NoSequencer), []);
+    assert_eq!(a3.hear("a2", Message::RequestVote { term: 2, txid: a3.last() }), []);
+}
+
+#[test]
+fn a_node_with_a_damaged_log_elects_nobody_until_it_is_repaired() {
+    let mut story = Story::running(THREE);
+    story.isolate("a2");
+    story.wait(2 * T);
+    story.commit("x y");
+    story.crash("a1");
+    story.damage("a3", 3);
+    story.heal();
+    story.throughout(5 * T, |story| !story.has_sequencer());
+
+    story.restart("a1");
+    story.elect_after(1);
+    story.within(T, |story| story.all_applied("x y"));
+    story.wait(MOMENT);
+    story.crash("a1 a3");
+    story.restart("a3");
+    story.elect_after(story.node("a3").term());
+}
+
+#[test]
+fn a_repair_is_finished_only_when_the_log_is_as_far_as_it_was() {
+    let mut story = Story::running(THREE);
+    story.commit("x y");
+    story.damage("a3", 2);
+    let mut a3 = story.probe("a3");
+    for is_repaired in [false, true] {
+        a3.hear("a1", Message::Sync { term: 1, stretch: stretch(a3.last(), &[1], 0) });
+        assert_eq!(a3.node.takes_part_in_elections(), is_repaired);
+    }
+}
+
+#[test]
+fn a_snapshot_repairs_a_damaged_log() {
+    let mut story = Story::running(THREE);
+    story.commit("x y");
+    story.compact("a1", 0);
+    story.damage("a3", 2);
+    story.within(2 * T, |story| story.node("a3").takes_part_in_elections());
+    assert_eq!(story.applied("a3"), "x y");
+}

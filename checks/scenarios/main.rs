@@ -1,0 +1,17 @@
+//! The protocol's worked examples: whole clusters of the real core, on virtual time.
+
+mod catching_up;
+mod election;
+mod failover;
+mod flow;
+mod handover;
+mod in_sync;
+mod lost_disks;
+mod lost_sites;
+mod membership;
+mod partitions;
+mod pre_election;
+mod replication;
+mod resizing;
+mod snapshots;
+mod story;
