@@ -8,6 +8,7 @@ mod handover;
 mod in_sync;
 mod lost_disks;
 mod lost_sites;
+mod malformed;
 mod membership;
 mod partitions;
 mod pre_election;

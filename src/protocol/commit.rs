@@ -13,6 +13,10 @@ impl Node {
         index: Index,
         aside: bool,
     ) {
+        // It would vouch in advance for entries that the sequencer has yet to append.
+        if self.role() == Role::Sequencer && index > self.log.last().index {
+            return;
+        }
         if index > self.acknowledged_by(from) {
             self.acks.insert(from, index);
         }

@@ -83,7 +83,7 @@ impl Node {
         first: Index,
         entries: Vec<Entry>,
     ) {
-        let after = first - 1;
+        let after = first.saturating_sub(1);
         let Some(replica) = self.replica_mut(peer) else {
             return self.send_copy(step, peer, after, entries.into());
         };

@@ -66,7 +66,7 @@ impl Health {
         let wait = self.penalty.min(step.settings.recovery_time).max(step.settings.timeout);
         step.set_timer(Timer::Penalty(replica), wait);
         self.penalised = true;
-        self.penalty = wait * 2;
+        self.penalty = wait.saturating_mul(2);
     }
 
     pub(super) fn start_probation(&mut self, step: &mut Step, replica: NodeId) {

@@ -64,7 +64,30 @@ pub enum Message {
     Copy { round: Term, last: Txid, stretch: Stretch },
 }
 
+/// No cluster holds this many elections, and a term below it can always be followed by another.
+const TERM_LIMIT: Term = 1 << 62;
+
+impl Stretch {
+    /// Whether the terms never fall, and end no later than `term`, as in any real log.
+    fn is_ordered_up_to(&self, term: Term) -> bool {
+        let terms = self.entries.iter().map(|entry| entry.term);
+        [self.previous.term].into_iter().chain(terms).chain([term]).is_sorted()
+    }
+}
+
 impl Message {
+    /// False for what no working peer sends, and would overflow a term or disorder a log.
+    pub(super) fn is_well_formed(&self) -> bool {
+        let (term, stretch) = match self {
+            Self::Sync { term, stretch } => (*term, Some(stretch)),
+            Self::Copy { last, stretch, .. } => (last.term, Some(stretch)),
+            Self::Credential { credential, .. } => (credential.round, None),
+            Self::Endorse { round, .. } => (*round, None),
+            other => (other.term().unwrap_or(0), None),
+        };
+        (..TERM_LIMIT).contains(&term) && stretch.is_none_or(|it| it.is_ordered_up_to(term))
+    }
+
     /// The term to which the message moves a receiver that is in an earlier one. Pre-election
     /// messages have none, so a node that was cut off cannot disturb the rest when it returns.
     pub fn term(&self) -> Option<Term> {

@@ -114,6 +114,7 @@ impl Node {
     pub fn step(&mut self, settings: &Settings, input: Input, effects: &mut Vec<Effect>) {
         let step = &mut Step { settings, effects };
         match input {
+            Input::Message(mail) if mail.from == self.id || !mail.message.is_well_formed() => {}
             Input::Message(mail) => self.receive(step, mail.from, mail.incarnation, mail.message),
             Input::Propose(command) => self.on_propose(step, command),
             Input::Timer(timer) => self.on_timer(step, timer),
