@@ -2,7 +2,7 @@
 
 use diarchy::protocol::{Effect, Entry, Input, Message, Refusal, Timer};
 
-use crate::story::{MOMENT, Story, T, THREE, command};
+use crate::story::{MOMENT, Story, T, THREE, command, stretch};
 
 /// What a command of one letter counts for.
 const LETTER: usize = Entry::OVERHEAD + 1;
@@ -116,4 +116,28 @@ fn one_load_is_asked_for_at_a_time_and_an_answer_that_no_longer_fits_is_not_sent
     a1.give(Input::Loaded { peer, first: last, entries: vec![] });
     assert_eq!(a1.effects, load);
     assert_eq!(a1.fire(Timer::Heartbeat).len(), 2, "a3 gets a heartbeat of its own");
+}
+
+#[test]
+fn a_replica_whose_disk_hangs_holds_a_bounded_backlog_whatever_it_is_sent() {
+    let mut story = Story::running(THREE);
+    story.settings.limits.backlog = 2 * LETTER;
+    story.settings.limits.window = 3 * LETTER;
+    let mut a3 = story.probe("a3");
+    for _ in 0..20 {
+        a3.step(a3.letter("a1", Message::Sync { term: 1, stretch: stretch(a3.last(), &[1], 0) }));
+        a3.step(Input::BatchEnd);
+    }
+    assert_eq!(a3.node.log().backlog(), 5 * LETTER);
+}
+
+#[test]
+fn a_replica_with_a_great_backlog_and_an_idle_disk_still_takes_entries() {
+    let mut story = Story::running(THREE);
+    story.commit("1 2 3 4 5");
+    story.settings.limits.backlog = LETTER;
+    story.settings.limits.window = LETTER;
+    story.crash("a3");
+    story.restart("a3");
+    story.commit("6");
 }

@@ -2,7 +2,7 @@
 
 use super::node::{Duty, Node, Step};
 use super::pre_election::Contact;
-use super::{Effect, Entry, Index, Kind, Message, NodeId, NodeSet, Stretch, Timer, Txid};
+use super::{Effect, Entry, Index, Kind, Limits, Message, NodeId, NodeSet, Stretch, Timer, Txid};
 
 impl Node {
     /// A deposed sequencer learns of the later term from the answer, and steps down.
@@ -14,6 +14,9 @@ impl Node {
 
     pub(super) fn on_sync(&mut self, step: &mut Step, sequencer: NodeId, stretch: &Stretch) {
         self.hear(step, sequencer);
+        if self.is_swamped(step.settings.limits) {
+            return;
+        }
         if let Some(last) = self.accept(stretch) {
             self.note_match(last);
             self.take_commit(stretch.commit);
@@ -22,6 +25,12 @@ impl Node {
             let is_too_short = last < stretch.previous.index;
             self.reject(step, sequencer, if is_too_short { last } else { self.commit });
         }
+    }
+
+    /// Each `Reject` and each new term opens a fresh window, so the sequencer's flow control alone
+    /// would not bound the memory of a replica whose disk hangs.
+    fn is_swamped(&self, limits: Limits) -> bool {
+        self.is_flushing() && self.log.backlog() >= limits.backlog.saturating_add(limits.window)
     }
 
     pub(super) fn on_offer(&mut self, step: &mut Step, sequencer: NodeId, base: Txid) {
