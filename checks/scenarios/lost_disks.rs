@@ -103,3 +103,16 @@ fn a_snapshot_repairs_a_damaged_log() {
     story.within(2 * T, |story| story.node("a3").takes_part_in_elections());
     assert_eq!(story.applied("a3"), "x y");
 }
+
+#[test]
+fn commits_do_not_wait_for_a_long_repair() {
+    let mut story = Story::running(THREE);
+    story.commit("x y");
+    story.wait(T / 4);
+    story.compact("a1", 0);
+    story.damage("a3", 2);
+    story.transfer_time = 10 * T;
+    story.submit("z");
+
+    story.within(2 * T, |story| story.committed() == "x y z");
+}

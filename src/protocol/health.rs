@@ -90,6 +90,8 @@ impl Node {
         aside: bool,
     ) {
         let last = self.log.last().index;
+        // Not `index`: a replica whose log was damaged goes back, and must still come to owe more.
+        let acknowledged = self.acknowledged_by(from);
         let is_recorded = self.roster().member(from).is_some_and(|it| it.incarnation.is_some());
         let Some(replica) = self.replica_mut(from) else {
             return;
@@ -98,7 +100,7 @@ impl Node {
         let health = &mut replica.health;
         health.presence = Presence::Heard;
         step.set_timer(Timer::Silence(from), step.settings.timeout);
-        if index >= health.owed {
+        if acknowledged >= health.owed {
             health.owed = last;
             health.lagging = false;
             step.set_timer(Timer::Lag(from), step.settings.timeout);

@@ -53,6 +53,8 @@ pub struct Story {
     traps: Vec<Trap>,
     trapped: Vec<Letter>,
     transcript: Vec<Letter>,
+    /// What it takes to fetch a snapshot.
+    pub transfer_time: Duration,
     /// How many snapshots have arrived whole.
     pub transfers: usize,
     judge: Judge,
@@ -86,6 +88,7 @@ impl Story {
             traps: Vec::new(),
             trapped: Vec::new(),
             transcript: Vec::new(),
+            transfer_time: T / 2,
             transfers: 0,
             judge: Judge::default(),
         };

@@ -52,8 +52,6 @@ enum Due {
     Timer(NodeId, Timer),
 }
 
-const SNAPSHOT_TRANSFER: Duration = Duration::from_millis(200);
-
 impl Host {
     pub fn new(name: &str, incarnation: Incarnation, disk: Disk) -> Self {
         Self {
@@ -215,7 +213,7 @@ impl Story {
                 return Some(Input::Loaded { peer, first, entries: batch.cloned().collect() });
             }
             Effect::FetchSnapshot(peer) => {
-                host.fetch.get_or_insert((now + SNAPSHOT_TRANSFER, peer));
+                host.fetch.get_or_insert((now + self.transfer_time, peer));
             }
             Effect::Restore(checkpoint) => host.applied = checkpoint.last.index,
             Effect::Report(event) => {
