@@ -171,3 +171,13 @@ fn a_replica_that_is_sick_on_and_off_is_waited_for_less_and_less() {
     }
     assert!(stalled < 5 * T, "{stalled:?}");
 }
+
+#[test]
+fn a_drop_is_not_counted_again_when_a_restart_replays_the_log() {
+    let mut story = Story::running(THREE);
+    time_out(&mut story);
+    story.crash("a3");
+    story.restart("a3");
+    story.commit("x");
+    assert_eq!(story.faults("a3"), [Fault::Dropped]);
+}

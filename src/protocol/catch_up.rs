@@ -79,7 +79,7 @@ impl Node {
         if !is_awaited || last <= self.log.last() || last.term > round {
             return;
         }
-        let Some(after) = self.accept(stretch) else {
+        let Some(after) = self.accept(step, stretch) else {
             return step.emit(Effect::FetchSnapshot(from));
         };
         self.commit = self.commit.max(stretch.commit.min(after));

@@ -1,7 +1,7 @@
 //! The commit rule, and what follows from a commit.
 
 use super::node::{Node, Step};
-use super::{Effect, Event, Fault, Incarnation, Index, Kind, Message, NodeId, NodeSet, Role};
+use super::{Effect, Incarnation, Index, Message, NodeId, NodeSet, Role};
 
 impl Node {
     /// Kept by any node, since an `Ack` can overtake the roster that makes it the processor.
@@ -74,11 +74,6 @@ impl Node {
             return;
         }
         let entries = self.log.apply(through, step.settings.limits.cache);
-        for entry in &entries {
-            if matches!(&entry.kind, Kind::Roster(roster) if roster.dropped.contains(self.id)) {
-                step.report(Event::Fault(Fault::Dropped));
-            }
-        }
         step.emit(Effect::Apply { first, entries });
     }
 }

@@ -2,7 +2,10 @@
 
 use super::node::{Duty, Node, Step};
 use super::pre_election::Contact;
-use super::{Effect, Entry, Index, Kind, Limits, Message, NodeId, NodeSet, Stretch, Timer, Txid};
+use super::{
+    Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Stretch, Timer,
+    Txid,
+};
 
 impl Node {
     /// A deposed sequencer learns of the later term from the answer, and steps down.
@@ -17,7 +20,7 @@ impl Node {
         if self.is_swamped(step.settings.limits) {
             return;
         }
-        if let Some(last) = self.accept(stretch) {
+        if let Some(last) = self.accept(step, stretch) {
             self.note_match(last);
             self.take_commit(stretch.commit);
         } else {
@@ -66,7 +69,7 @@ impl Node {
     ///
     /// Entries already held are kept: a late copy of an old message must not undo a newer one.
     /// Protects `log-matching`.
-    pub(super) fn accept(&mut self, stretch: &Stretch) -> Option<Index> {
+    pub(super) fn accept(&mut self, step: &mut Step, stretch: &Stretch) -> Option<Index> {
         if !self.log.holds(stretch.previous) {
             return None;
         }
@@ -82,15 +85,19 @@ impl Node {
             }
             self.log.cut_after(kept);
             self.flushing.cut_after(kept);
-            new.iter().for_each(|entry| self.append(entry.clone()));
+            new.iter().for_each(|entry| self.append(step, entry.clone()));
             self.forget_loss_once_repaired();
         }
         Some(last)
     }
 
-    pub(super) fn append(&mut self, entry: Entry) {
-        if matches!(entry.kind, Kind::Roster(_)) {
+    pub(super) fn append(&mut self, step: &mut Step, entry: Entry) {
+        if let Kind::Roster(roster) = &entry.kind {
             self.waived = false;
+            // Counted here, since a restart applies entries again but appends none again.
+            if roster.dropped.contains(self.id) {
+                step.report(Event::Fault(Fault::Dropped));
+            }
         }
         self.log.append(entry);
     }

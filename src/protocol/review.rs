@@ -132,6 +132,6 @@ impl Node {
         }
         let roster = Arc::new(roster);
         step.report(Event::Roster { index: previous + 1, roster: roster.clone(), why });
-        self.append_own(Kind::Roster(roster));
+        self.append_own(step, Kind::Roster(roster));
     }
 }

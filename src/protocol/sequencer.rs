@@ -105,13 +105,13 @@ impl Node {
 
     pub(super) fn on_propose(&mut self, step: &mut Step, command: Bytes) {
         match self.may_propose(step.settings) {
-            Ok(()) => self.append_own(Kind::Command(command)),
+            Ok(()) => self.append_own(step, Kind::Command(command)),
             Err(refusal) => step.report(Event::Refused(refusal)),
         }
     }
 
-    pub(super) fn append_own(&mut self, kind: Kind) {
-        self.append(Entry { term: self.term(), time: self.time, kind });
+    pub(super) fn append_own(&mut self, step: &mut Step, kind: Kind) {
+        self.append(step, Entry { term: self.term(), time: self.time, kind });
         self.matched = self.log.last().index;
         self.owes_ack = true;
     }
