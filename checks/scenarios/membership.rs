@@ -1,8 +1,8 @@
 //! Adding, removing and replacing members.
 
-use diarchy::protocol::{MAX_MEMBERS, Newcomer, NodeId, Order, Refusal, RosterReason};
+use diarchy::protocol::{MAX_MEMBERS, Message, Newcomer, NodeId, Order, Refusal, RosterReason};
 
-use crate::story::{FIVE, MOMENT, Story, T, THREE, newcomer};
+use crate::story::{FIVE, HOP, MOMENT, Story, T, THREE, newcomer};
 
 #[test]
 fn a_newcomer_catches_up_before_it_votes() {
@@ -116,4 +116,20 @@ fn a_cluster_has_at_most_fifteen_members() {
         story.order(Order::Add(newcomer(&format!("a{number}")))).unwrap();
     }
     assert_eq!(story.order(Order::Add(newcomer("a16"))), Err(Refusal::TooManyMembers));
+}
+
+#[test]
+fn a_newcomer_is_no_voter_until_it_holds_its_own_admission() {
+    let mut story = Story::running(THREE);
+    story.settings.limits.batch = 1;
+    story.order(Order::Add(newcomer("a4"))).unwrap();
+    story.start_newcomer("a4");
+    story.wait(HOP);
+    story.trap(
+        "a1",
+        "a4",
+        |message| matches!(message, Message::Sync { stretch, .. } if stretch.previous.index == 1),
+    );
+    story.throughout(T, |story| story.voters() == THREE);
+    assert_eq!(story.node("a1").acknowledged_by(story.id("a4")), 1, "it has all the rest");
 }

@@ -119,6 +119,10 @@ impl Node {
         roster.dropped = left.intersection(office.those(Health::is_failing));
         for id in roster.everyone().without(self.id).iter() {
             let is_new = !office.replicas.contains_key(&id);
+            if is_new {
+                // A voter that lacked its own admission would take no part in elections.
+                office.mark = previous + 1;
+            }
             let replica = office.replicas.entry(id).or_insert_with(|| Replica {
                 feed: Feed::after(previous),
                 health: Health::watch(step, id, previous + 1),

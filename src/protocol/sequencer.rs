@@ -13,11 +13,12 @@ use super::{
     Settings, StepDown, Timer, Txid,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Sequencer {
     /// Every member of the latest roster but itself.
     pub(super) replicas: BTreeMap<NodeId, Replica>,
-    /// Where the log ended at the previous heartbeat. Whoever has that much is up to date.
+    /// Where the log ended at the previous heartbeat, or when a replica was last taken on.
+    /// Whoever has that much is up to date.
     pub(super) mark: Index,
     /// Whom it is handing over to. It appends nothing meanwhile.
     pub(super) successor: Option<NodeId>,
@@ -62,8 +63,7 @@ impl Node {
         step.set_timer(Timer::Heartbeat, step.settings.timeout / 4);
         self.contact = Contact::Heard;
         self.last_sequencer = Some((self.term(), self.id));
-        let mark = self.log.last().index + 1;
-        self.duty = Duty::Sequencer(Sequencer { replicas: BTreeMap::new(), mark, successor: None });
+        self.duty = Duty::Sequencer(Sequencer::default());
 
         let mut roster = Roster::clone(self.roster());
         for (&voter, &(incarnation, _)) in votes {
