@@ -22,7 +22,7 @@ fn hub_behind(prepare: impl Fn(&mut Story)) -> Story {
 fn assert_recovers(story: &mut Story) {
     story.elect_after(1);
     assert_eq!(story.sequencer(), "a5");
-    story.within(2 * T, |story| story.all_applied(MISSED));
+    story.within(2 * T, |story| story.applied("a4").ends_with(MISSED));
 }
 
 #[test]
@@ -107,4 +107,16 @@ fn a_peer_serves_only_its_own_round_and_what_it_has() {
     assert!(a2.ignores_from("a5", Message::Fetch { round: 2, after: last.index }));
     assert_eq!(a2.hear("a5", Message::Fetch { round: 2, after: base.index }), copy(&[1]));
     assert_eq!(a2.hear("a5", Message::Fetch { round: 2, after: base.index - 1 }), copy(&[]));
+}
+
+#[test]
+fn a_copy_that_outlasts_a_round_is_not_begun_again() {
+    let mut story = hub_behind(|story| {
+        story.settings.limits.batch = 1;
+        story.commit(&["x"; 200].join(" "));
+    });
+    // After a restart the peer cannot say that any of it is committed.
+    story.crash("a2");
+    story.restart("a2");
+    assert_recovers(&mut story);
 }

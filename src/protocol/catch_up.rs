@@ -5,7 +5,8 @@ use alloc::{sync::Arc, vec::Vec};
 use super::node::{Node, Step};
 use super::pre_election::Contact;
 use super::{
-    Checkpoint, Effect, Entry, Index, Log, Message, NodeId, NodeSet, Role, Stretch, Term, Txid,
+    Checkpoint, Effect, Entry, Index, Log, Message, NodeId, NodeSet, Role, Stretch, Term, Timer,
+    Txid,
 };
 
 impl Node {
@@ -85,6 +86,8 @@ impl Node {
         self.commit = self.commit.max(stretch.commit.min(after));
         if after < last.index {
             self.send_after_flush(NodeSet::of(from), Message::Fetch { round, after });
+            // The next round would start again from the commit index, and get no further.
+            step.set_timer(Timer::Retry, step.settings.timeout / 2);
         }
     }
 }
