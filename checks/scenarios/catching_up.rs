@@ -1,6 +1,6 @@
 //! When the only node that reaches a quorum is behind, it copies a peer's log and then stands.
 
-use diarchy::protocol::{Credential, Message, Timer, Txid};
+use diarchy::protocol::{Credential, Input, Message, Order, Timer, Txid};
 
 use crate::story::{FIVE, Probe, Story, T, credential, stretch, txid};
 
@@ -119,4 +119,16 @@ fn a_copy_that_outlasts_a_round_is_not_begun_again() {
     story.crash("a2");
     story.restart("a2");
     assert_recovers(&mut story);
+}
+
+#[test]
+fn a_node_that_learns_in_a_round_that_it_was_expelled_leaves_the_round() {
+    let mut story = Story::running(FIVE);
+    story.order(Order::Remove(story.id("a5"))).unwrap();
+    story.commit("x");
+    let (mut a5, _) = after_hearing(&story, credential(3, txid(1, 99)));
+    a5.give(Input::Fetched(story.node("a2").log().checkpoint()));
+
+    assert_eq!(a5.fire(Timer::Retry), []);
+    assert_eq!(a5.node.round(), None);
 }

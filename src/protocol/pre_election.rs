@@ -80,15 +80,16 @@ impl Node {
 
     pub(super) fn on_no_sequencer(&mut self, step: &mut Step) {
         if self.role() != Role::Sequencer && self.round().is_none() {
-            self.contact = Contact::Waiting;
-            if self.takes_part_in_elections() {
-                self.open_window(step, self.term() + 1);
-            }
+            self.open_window(step, self.term() + 1);
         }
     }
 
     /// Changes nothing durable, so a node that is cut off never raises its term.
     fn open_window(&mut self, step: &mut Step, number: Term) {
+        if !self.takes_part_in_elections() {
+            self.contact = Contact::Waiting;
+            return;
+        }
         let txid = self.log.last();
         let previous = self.current_round();
         let own = Credential {
