@@ -1,8 +1,8 @@
 //! Batches, windows, resends and the bounds on memory.
 
-use diarchy::protocol::{Effect, Entry, Input, Message, Refusal, Timer};
+use diarchy::protocol::{Effect, Entry, Input, Message, Newcomer, Order, Refusal, Timer};
 
-use crate::story::{MOMENT, Story, T, THREE, command, stretch};
+use crate::story::{MOMENT, Story, T, THREE, command, newcomer, stretch};
 
 /// What a command of one letter counts for.
 const LETTER: usize = Entry::OVERHEAD + 1;
@@ -140,4 +140,14 @@ fn a_replica_with_a_great_backlog_and_an_idle_disk_still_takes_entries() {
     story.crash("a3");
     story.restart("a3");
     story.commit("6");
+}
+
+#[test]
+fn a_roster_counts_for_its_text_so_that_a_batch_of_them_is_no_larger_than_any_other() {
+    let mut story = Story::running("a1");
+    let address = "x".repeat(1000);
+    story.order(Order::Add(Newcomer { address, ..newcomer("a2") })).unwrap();
+
+    let text = "a1 a a1:7000 a2 a".replace(' ', "").len() + 1000;
+    assert_eq!(story.node("a1").log().backlog(), 3 * Entry::OVERHEAD + text);
 }

@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Roster, Term, Time};
+use super::{Member, Roster, Term, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Entry {
@@ -29,9 +29,11 @@ impl Entry {
 
     /// What the entry counts for against the [`super::Limits`].
     pub fn weight(&self) -> usize {
-        match &self.kind {
-            Kind::Command(command) => Self::OVERHEAD + command.len(),
-            Kind::Roster(_) => Self::OVERHEAD,
-        }
+        let text = |member: &Member| member.name.len() + member.site.len() + member.address.len();
+        let content = match &self.kind {
+            Kind::Command(command) => command.len(),
+            Kind::Roster(roster) => roster.members.iter().map(|it| Self::OVERHEAD + text(it)).sum(),
+        };
+        Self::OVERHEAD + content
     }
 }
