@@ -134,3 +134,10 @@ fn preferring_another_site_moves_the_role_to_a_node_that_has_been_steady_since_t
     story.elect_after(2);
     assert_eq!(story.sequencer(), "b1");
 }
+
+#[test]
+fn a_site_with_no_member_cannot_be_preferred() {
+    let mut story = Story::running(SITES);
+    assert_eq!(story.order(Order::Prefer("B".into())), Err(Refusal::NoSuchMember));
+    assert_eq!(story.roster().preferred_site, "a");
+}

@@ -69,6 +69,7 @@ pub enum Refusal {
     Overloaded,
     /// An earlier change of members, or the term's first roster, has not committed.
     ChangePending,
+    /// No member has that number, or is in that site.
     NoSuchMember,
     /// A member already has that name or address.
     AlreadyMember,

@@ -27,6 +27,9 @@ impl Node {
 
     pub(super) fn prefer(&mut self, step: &mut Step, site: String) -> Result<(), Refusal> {
         self.appending()?;
+        if self.roster().those(|member| member.site == site).is_empty() {
+            return Err(Refusal::NoSuchMember);
+        }
         if self.roster().preferred_site != site {
             let roster = Roster { preferred_site: site, ..Roster::clone(self.roster()) };
             self.append_roster(step, roster, RosterReason::Ordered);
