@@ -12,6 +12,8 @@ pub(super) struct Feed {
     sent: Index,
     /// The last index and the weight of each batch that is not acknowledged.
     in_flight: VecDeque<(Index, usize)>,
+    /// The weight of `in_flight`, which on a long link holds thousands of batches.
+    weight: usize,
     /// Every batch behind a lost one is rejected with the same hint, and one resend will do.
     heeded_hint: Option<Index>,
     loading: bool,
@@ -19,18 +21,20 @@ pub(super) struct Feed {
 
 impl Feed {
     pub(super) fn after(sent: Index) -> Self {
-        Self { sent, in_flight: VecDeque::new(), heeded_hint: None, loading: false }
+        Self { sent, in_flight: VecDeque::new(), weight: 0, heeded_hint: None, loading: false }
     }
 
     pub(super) fn acknowledged(&mut self, index: Index) {
         self.sent = self.sent.max(index);
-        self.in_flight.retain(|&(last, _)| last > index);
+        while let Some((_, weight)) = self.in_flight.pop_front_if(|&mut (last, _)| last <= index) {
+            self.weight -= weight;
+        }
     }
 
     fn is_hungry(&self, log: &Log, window: usize) -> bool {
         (log.base().index..log.last().index).contains(&self.sent)
             && !self.loading
-            && self.in_flight.iter().map(|&(_, weight)| weight).sum::<usize>() < window
+            && self.weight < window
     }
 }
 
@@ -104,6 +108,7 @@ impl Node {
             let feed = self.feed_mut(peer);
             feed.sent = last;
             feed.in_flight.push_back((last, weight));
+            feed.weight += weight;
         }
     }
 
@@ -137,6 +142,7 @@ impl Node {
         if feed.heeded_hint.replace(hint) != Some(hint) {
             feed.sent = hint.min(self.log.last().index);
             feed.in_flight.clear();
+            feed.weight = 0;
         }
     }
 
