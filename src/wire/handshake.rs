@@ -24,7 +24,7 @@ pub struct Greeting {
     /// `None` from clients and operators.
     pub from: Option<NodeId>,
     pub to: Option<NodeId>,
-    /// Do not answer if you still have this session: I was only told that you had lost it.
+    /// The session that I have with you now. If you have it too, this handshake is not needed.
     pub unless: Option<[u8; 8]>,
     pub hello: Bytes,
 }
@@ -143,9 +143,10 @@ impl Handshaker {
         &self,
         mut caller: Caller,
         session: SessionId,
+        unless: Option<SessionId>,
     ) -> Result<(Agreed, Vec<u8>), Dropped> {
         let header = Header::Answer { session: u64::from_le_bytes(caller.greeting.session) };
-        let greeting = self.greeting(session, caller.greeting.from, None);
+        let greeting = self.greeting(session, caller.greeting.from, unless);
         let datagram = self.write(&mut caller.state, header, &greeting)?;
         Ok((agree(caller.state, session, caller.greeting)?, datagram))
     }

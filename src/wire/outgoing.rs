@@ -121,7 +121,8 @@ impl Outgoing {
         self.since_urgent += 1;
         let urgent = repeat.is_some()
             || self.ping
-            || self.burst.max(self.since_urgent) >= ACK_EVERY
+            || self.burst >= ACK_EVERY
+            || self.since_urgent.min(self.in_flight) >= ACK_EVERY
             || self.in_flight + 1 >= self.window.size();
         if urgent {
             self.since_urgent = 0;

@@ -46,6 +46,8 @@ pub struct Session {
     /// When the newest packet came.
     heard: Duration,
     prompt_until: Duration,
+    /// When the deadlines were last acted on.
+    checked: Duration,
     ack_at: Option<Duration>,
 }
 
@@ -96,6 +98,7 @@ impl Session {
             packet: 0,
             heard: now,
             prompt_until: Duration::ZERO,
+            checked: now,
             ack_at: None,
         }
     }
@@ -212,12 +215,18 @@ impl Session {
         (is_idle && matches!(peer, Peer::Node(_))).then(|| self.heard + options.keepalive)
     }
 
+    /// Since when a client has left messages in the budget that all clients share.
+    fn held_since(&self, peer: Peer) -> Option<Duration> {
+        self.outgoing.held_since().filter(|_| matches!(peer, Peer::Client(_)))
+    }
+
     pub fn deadline(&self, peer: Peer, options: &Options) -> Option<Duration> {
         let deadlines = [
             self.ack_at,
             self.outgoing.deadline(options),
             self.keepalive_at(peer, options),
             self.fails_at(peer, options),
+            self.held_since(peer).map(|since| since.max(self.checked) + options.give_up),
         ];
         deadlines.into_iter().flatten().min()
     }
@@ -231,12 +240,12 @@ impl Session {
         options: &Options,
     ) -> bool {
         let has_passed = |deadline: Option<Duration>| deadline.is_some_and(|at| at <= now);
-        let is_hoarding = matches!(peer, Peer::Client(_))
-            && budget.is_crowded()
-            && has_passed(self.outgoing.held_since().map(|since| since + options.give_up));
+        let is_hoarding = budget.is_crowded()
+            && has_passed(self.held_since(peer).map(|since| since + options.give_up));
         if is_hoarding || has_passed(self.fails_at(peer, options)) {
             return false;
         }
+        self.checked = now;
         self.outgoing.ping |= has_passed(self.keepalive_at(peer, options));
         self.outgoing.expire(now, options);
         true

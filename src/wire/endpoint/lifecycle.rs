@@ -89,7 +89,9 @@ impl Endpoint {
         }
         self.last_session += 1;
         let (ephemeral, has_node_key) = (caller.ephemeral, caller.has_node_key);
-        let (agreed, datagram) = self.handshaker.answer(caller, self.last_session)?;
+        let current = caller.greeting.from.and_then(|id| self.session(Peer::Node(id)));
+        let unless = current.map(|session| session.remote);
+        let (agreed, datagram) = self.handshaker.answer(caller, self.last_session, unless)?;
         self.post(from, datagram.clone());
         self.openings.insert(ephemeral, Answered { agreed, has_node_key, datagram, at: now });
         Ok(())
@@ -119,6 +121,11 @@ impl Endpoint {
         let greeting = dial.ok_or(Dropped::Replay)?.call.hear(body)?;
         let Dial { call, started } = *link.dial.take().ok_or(Dropped::Replay)?;
         self.sessions.remove(&session);
+        let current = greeting.unless.map(u64::from_le_bytes);
+        if current.is_some_and(|id| id > link.newest && self.openings.get(id).is_some()) {
+            // The peer has opened the link by its own call, and its first data is on the way.
+            return Ok(());
+        }
         let agreed = call.finish(greeting)?;
         // The winner of crossed calls also voids the calls that it has answered meanwhile.
         let wins = self.handshaker.id < agreed.node;

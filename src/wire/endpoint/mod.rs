@@ -180,9 +180,11 @@ impl Endpoint {
         None
     }
 
-    /// When [`transmit`](Self::transmit) next has work. It may be in the past.
+    /// When [`transmit`](Self::transmit) or [`poll_event`](Self::poll_event) next has work.
+    /// It may be in the past.
     pub fn next_deadline(&self) -> Option<Duration> {
-        if self.active.is_empty() && self.loose.is_empty() && self.events.is_empty() {
+        let has_events = !self.events.is_empty() || !self.readable.is_empty();
+        if self.active.is_empty() && self.loose.is_empty() && !has_events {
             self.deadlines.first().map(|&(at, _)| at)
         } else {
             Some(Duration::ZERO)
@@ -247,7 +249,11 @@ impl Endpoint {
         let holds = link.usage();
         self.budget.charge(peer, &mut link.charged, holds);
         enlist(&mut self.active, &mut link.is_active, peer);
-        if link.session.as_ref().is_some_and(|session| session.incoming.has_message()) {
+        if link
+            .session
+            .as_ref()
+            .is_some_and(|session| !session.paused && session.incoming.has_message())
+        {
             enlist(&mut self.readable, &mut link.is_readable, peer);
         }
     }
