@@ -2,7 +2,7 @@
 
 use diarchy::protocol::{Effect, Entry, Input, Message, Newcomer, Order, Refusal, Timer};
 
-use crate::story::{MOMENT, Story, T, THREE, command, newcomer, stretch};
+use crate::story::{HOP, MOMENT, Story, T, THREE, command, newcomer, stretch};
 
 /// What a command of one letter counts for.
 const LETTER: usize = Entry::OVERHEAD + 1;
@@ -150,4 +150,31 @@ fn a_roster_counts_for_its_text_so_that_a_batch_of_them_is_no_larger_than_any_ot
 
     let text = "a1 a a1:7000 a2 a".replace(' ', "").len() + 1000;
     assert_eq!(story.node("a1").log().backlog(), 3 * Entry::OVERHEAD + text);
+}
+
+#[test]
+fn a_replica_whose_log_is_both_short_and_different_is_repaired() {
+    let mut story = Story::running(THREE);
+    story.settings.limits.batch = 1;
+    story.isolate("a1");
+    story.submit("stale");
+    story.elect_after(1);
+    story.commit("1 2 3 4 5");
+    story.compact("a2", 5);
+    story.heal();
+
+    // The first batch after its end is rejected for differing, and the rest for lying beyond it.
+    story.within(2 * T, |story| story.all_applied("1 2 3 4 5"));
+}
+
+#[test]
+fn a_second_loss_is_repaired_at_once_if_the_first_resend_was_acknowledged() {
+    let mut story = Story::running(THREE);
+    for (lost, next) in [("1", "2"), ("3", "4")] {
+        story.cut("a1", "a3");
+        story.submit(lost);
+        story.wait(HOP);
+        story.heal();
+        story.commit(next);
+    }
 }

@@ -14,7 +14,8 @@ pub(super) struct Feed {
     in_flight: VecDeque<(Index, usize)>,
     /// The weight of `in_flight`, which on a long link holds thousands of batches.
     weight: usize,
-    /// Every batch behind a lost one is rejected with the same hint, and one resend will do.
+    /// Where the last resend began, until the next heartbeat or an `Ack` beyond it. Every batch
+    /// that was in flight is rejected too, and heeding those could undo the resend for ever.
     heeded_hint: Option<Index>,
     loading: bool,
 }
@@ -26,6 +27,7 @@ impl Feed {
 
     pub(super) fn acknowledged(&mut self, index: Index) {
         self.sent = self.sent.max(index);
+        self.heeded_hint.take_if(|hint| index > *hint);
         while let Some((_, weight)) = self.in_flight.pop_front_if(|&mut (last, _)| last <= index) {
             self.weight -= weight;
         }
@@ -139,7 +141,8 @@ impl Node {
             return;
         };
         let feed = &mut replica.feed;
-        if feed.heeded_hint.replace(hint) != Some(hint) {
+        if feed.heeded_hint.is_none_or(|heeded| hint < heeded) {
+            feed.heeded_hint = Some(hint);
             feed.sent = hint.min(self.log.last().index);
             feed.in_flight.clear();
             feed.weight = 0;
