@@ -10,6 +10,7 @@ mod lost_disks;
 mod lost_sites;
 mod malformed;
 mod membership;
+mod mishaps;
 mod partitions;
 mod pre_election;
 mod replication;

@@ -34,6 +34,10 @@ impl Story {
         self.now
     }
 
+    pub fn is_running(&self, name: &str) -> bool {
+        self.hosts[&self.id(name)].node.is_some()
+    }
+
     pub fn node(&self, name: &str) -> &Node {
         self.hosts[&self.id(name)].node.as_ref().expect("the node is down")
     }

@@ -143,8 +143,9 @@ impl Story {
 
     fn finish_fetch(&mut self, id: NodeId) {
         let (_, peer) = self.host_mut(id).fetch.take().unwrap();
-        if self.reaches(id, peer) && self.reaches(peer, id) {
-            let snapshot = self.hosts[&peer].disk.snapshot.clone();
+        let snapshot = self.hosts[&peer].disk.snapshot.clone();
+        let is_newer = snapshot.last > self.hosts[&id].disk.snapshot.last;
+        if is_newer && self.reaches(id, peer) && self.reaches(peer, id) {
             self.host_mut(id).disk.snapshot = snapshot.clone();
             self.transfers += 1;
             self.burst(id, [Input::Fetched(snapshot)]);
