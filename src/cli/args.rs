@@ -16,6 +16,7 @@ pub struct Args {
 pub enum Command {
     Check(super::check::Check),
     Init(super::init::Init),
+    Node(super::node::Node),
     Key(super::key::Key),
     Demo(super::demo::Demo),
     Submit(super::submit::Submit),
@@ -29,6 +30,7 @@ impl Command {
         match self {
             Self::Check(check) => check.run(),
             Self::Init(init) => init.run(),
+            Self::Node(node) => node.run(),
             Self::Key(key) => key.run(),
             Self::Demo(demo) => demo.run(),
             Self::Submit(submit) => submit.run(),

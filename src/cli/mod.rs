@@ -7,6 +7,7 @@ mod duration;
 mod init;
 mod key;
 mod load;
+mod node;
 mod outcome;
 mod printing;
 mod status;

@@ -1,1 +1,39 @@
-//! Runs the core as a node.
+//! Runs the core as a node. Start at [`Server`].
+//!
+//! [`Driver`] is all of a node but its clock, socket and threads, which it reaches through
+//! [`World`]. The server gives it real ones, and the simulation virtual ones.
+
+mod applying;
+mod archive;
+mod clients;
+mod driver;
+mod error;
+mod event_loop;
+mod faults;
+mod fetch;
+mod host;
+mod jobs;
+mod journal;
+mod lanes;
+mod logging;
+mod peers;
+mod recent;
+mod setup;
+mod snapshots;
+mod space;
+mod start;
+mod status;
+mod stopping;
+mod tails;
+mod timers;
+mod world;
+
+pub use archive::ArchiveWorker;
+pub use driver::Driver;
+pub use error::Error;
+pub use event_loop::{Server, Stopper};
+pub use jobs::{ArchiveJob, Chore, Done, Job, JournalJob, Reader};
+pub use journal::JournalWorker;
+pub use setup::Setup;
+pub use start::{Launched, Started, start};
+pub use world::{Clock, World};

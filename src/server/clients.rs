@@ -1,0 +1,208 @@
+//! The node's side of each client's link: requests in, answers and views out.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use super::{Driver, Error, World};
+use crate::protocol::{Index, Input, NodeId, Order, Refusal, Term};
+use crate::service::{self, Answer, Busy, Command, MAX_MESSAGE, Request, Response, View};
+use crate::wire::{ClientId, Peer, codec};
+
+/// Answers are sent in messages of about this many bytes.
+const ANSWERS: usize = 64 << 10;
+
+#[derive(Debug, Default)]
+pub(super) struct Clients {
+    links: BTreeMap<ClientId, Link>,
+    /// Each client's newest link.
+    routes: BTreeMap<service::ClientId, ClientId>,
+    /// This turn's answers.
+    answers: BTreeMap<service::ClientId, Vec<Answer>>,
+    announced: Roles,
+    pub(super) unreadable: u64,
+}
+
+#[derive(Debug)]
+struct Link {
+    client: service::ClientId,
+    refused_attempt: Option<u64>,
+}
+
+/// A [`View`] without its members, which is cheap enough to work out in every turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Roles {
+    term: Term,
+    roster: Index,
+    sequencer: Option<NodeId>,
+    processor: Option<NodeId>,
+    current: bool,
+}
+
+impl Clients {
+    pub(super) fn queue_answer(&mut self, client: service::ClientId, answer: Answer) {
+        self.answers.entry(client).or_default().push(answer);
+    }
+}
+
+impl<W: World> Driver<W> {
+    pub(super) fn on_client_opened(&mut self, link: ClientId, hello: &[u8]) {
+        let Ok(client) = hello.try_into().map(service::ClientId) else {
+            return self.world.close(Peer::Client(link));
+        };
+        self.clients.links.insert(link, Link { client, refused_attempt: None });
+        self.clients.routes.insert(client, link);
+        self.respond(link, &Response::View(self.view()));
+    }
+
+    pub(super) fn on_client_closed(&mut self, link: ClientId) {
+        self.tails.end(link);
+        if let Some(Link { client, .. }) = self.clients.links.remove(&link)
+            && self.clients.routes.get(&client) == Some(&link)
+        {
+            self.clients.routes.remove(&client);
+        }
+    }
+
+    pub(super) fn on_request(&mut self, link: ClientId, message: &Bytes) -> Result<(), Error> {
+        match codec::decode::<Request<&[u8]>>(message) {
+            Ok(Request::Propose { attempt, commands }) => {
+                let commands = commands.into_iter().map(|command| message.slice_ref(command));
+                self.on_propose(link, attempt, commands)?;
+            }
+            Ok(Request::Tail { stream, after, credit }) => {
+                self.tails.start(link, stream, after, credit);
+            }
+            Ok(Request::Credit(bytes)) => self.tails.add_credit(link, bytes),
+            Ok(Request::EndTail) => self.tails.end(link),
+            Ok(Request::Status) => self.respond(link, &Response::Status(Box::new(self.status()))),
+            Ok(Request::Order(order)) if link.operator => self.on_order(link, order)?,
+            Ok(Request::Order(_)) => self.deny(link, "changing the cluster needs the node key"),
+            Err(_) => {
+                self.clients.unreadable += 1;
+                self.deny(link, "the node cannot read the request; it may be of an older release");
+            }
+        }
+        Ok(())
+    }
+
+    fn on_propose(
+        &mut self,
+        link: ClientId,
+        attempt: u64,
+        commands: impl Iterator<Item = Bytes>,
+    ) -> Result<(), Error> {
+        let sender = self.clients.links.get(&link);
+        let Some(&Link { client, .. }) = sender.filter(|it| it.refused_attempt != Some(attempt))
+        else {
+            return Ok(());
+        };
+        let mut busy = self.busy();
+        for bytes in commands {
+            let is_sound = |it: Command| it.client == client && it.payload.len() <= MAX_MESSAGE;
+            if !Command::decode(&bytes).is_some_and(is_sound) {
+                self.deny(link, "a command is malformed, too long or in another client's name");
+                return Ok(());
+            }
+            if busy.is_none() {
+                self.step(Input::Propose(bytes))?;
+                busy = self.refusal.take().map(|refusal| match refusal {
+                    Refusal::Overloaded => Busy::Overloaded,
+                    _ => Busy::NotSequencer,
+                });
+            }
+            if let Some(why) = busy {
+                self.clients.links.entry(link).and_modify(|it| it.refused_attempt = Some(attempt));
+                self.respond(link, &Response::Refused { attempt, why });
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Why it would refuse a message, for reasons that the core cannot know.
+    pub(super) fn busy(&self) -> Option<Busy> {
+        if self.space.is_short
+            || !self.peers.short.intersection(self.node.roster().in_sync).is_empty()
+        {
+            Some(Busy::NoSpace)
+        } else {
+            self.is_choked().then_some(Busy::Overloaded)
+        }
+    }
+
+    fn on_order(&mut self, link: ClientId, order: Order) -> Result<(), Error> {
+        tracing::info!(?order, "an operator gave an order");
+        self.step(Input::Order(order))?;
+        let outcome = self.refusal.take().map_or(Ok(self.node.log().last().index), Err);
+        self.respond(link, &Response::Ordered(outcome));
+        Ok(())
+    }
+
+    fn deny(&mut self, link: ClientId, why: &str) {
+        self.respond(link, &Response::Denied(why.to_owned()));
+    }
+
+    /// A client that does not read loses its link, and asks again for whatever it missed.
+    pub(super) fn respond(&mut self, link: ClientId, response: &Response) {
+        if !self.world.send(Peer::Client(link), codec::encode(response)) {
+            self.world.close(Peer::Client(link));
+        }
+    }
+
+    pub(super) fn send_answers(&mut self) {
+        while let Some((client, mut answers)) = self.clients.answers.pop_first() {
+            let Some(&link) = self.clients.routes.get(&client) else { continue };
+            while !answers.is_empty() {
+                let rest = answers.split_off(fitting(&answers));
+                self.respond(link, &Response::Answers(std::mem::replace(&mut answers, rest)));
+            }
+        }
+    }
+
+    fn roles(&self) -> Roles {
+        let (log, term) = (self.node.log(), self.node.term());
+        let has_roster = log.last().term == term && !log.roster().is_founding();
+        let sequencer = self.node.sequencer();
+        Roles {
+            term,
+            roster: if has_roster { log.roster_start() } else { 0 },
+            sequencer,
+            processor: has_roster.then_some(log.roster().processor),
+            current: has_roster && sequencer.is_some() && log.applied() >= log.roster_start(),
+        }
+    }
+
+    pub(super) fn view(&self) -> View {
+        let Roles { term, roster, sequencer, processor, current } = self.roles();
+        let members = self.node.roster().members.iter();
+        let members = members.map(|it| (it.id, it.name.clone(), it.address.clone())).collect();
+        View { term, roster, sequencer, processor, current, members }
+    }
+
+    pub(super) fn announce_view(&mut self) {
+        let roles = self.roles();
+        let before = std::mem::replace(&mut self.clients.announced, roles);
+        if roles == before {
+            return;
+        }
+        if roles.sequencer != before.sequencer {
+            super::logging::sequencer(roles.sequencer, roles.term, self.node.roster());
+        }
+        self.tails.announce_end_again();
+        let view = Response::View(self.view());
+        for link in self.clients.links.keys().copied().collect::<Vec<_>>() {
+            self.respond(link, &view);
+        }
+    }
+}
+
+/// How many of `answers` make one message: at least one.
+fn fitting(answers: &[Answer]) -> usize {
+    let mut size = 0;
+    let fills_message = |answer: &Answer| {
+        size += 16 + if let Answer::Committed { reply, .. } = answer { reply.len() } else { 0 };
+        size >= ANSWERS
+    };
+    answers.iter().position(fills_message).map_or(answers.len(), |at| at + 1)
+}

@@ -1,0 +1,308 @@
+//! Feeds the core its inputs, and carries out its effects.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::applying::Applier;
+use super::clients::Clients;
+use super::faults::Faults;
+use super::fetch::Fetch;
+use super::peers::Peers;
+use super::snapshots::Snapshots;
+use super::space::Space;
+use super::tails::Tails;
+use super::timers::Timers;
+use super::{ArchiveJob, Clock, Done, Error, Job, JournalJob, Reader, Setup, World, logging};
+use crate::protocol::{
+    Durable, Effect, Entry, Envelope, Event, Fault, Index, Input, Node, Refusal, Role, Roster, Time,
+};
+use crate::wire::{Peer, codec};
+use bytes::Bytes;
+
+/// How long after the last commit an idle node notes it on disk, so that a restart knows of it.
+const MARK_AFTER: Duration = Duration::from_millis(100);
+
+/// A whole node, without a clock, socket or thread of its own.
+///
+/// A turn is [`Self::begin_turn`], any number of `on_` calls, and [`Self::end_turn`]. After an
+/// error, the node must stop.
+pub struct Driver<W> {
+    pub world: W,
+    pub(super) setup: Setup,
+    pub(super) clock: Clock,
+    pub(super) node: Node,
+    pub(super) applier: Applier,
+    pub(super) clients: Clients,
+    pub(super) tails: Tails,
+    pub(super) peers: Peers,
+    pub(super) snapshots: Snapshots,
+    pub(super) fetch: Option<Fetch>,
+    pub(super) faults: Faults,
+    pub(super) space: Space,
+    /// When it stops at the latest, once it has been asked to.
+    pub(super) stop_by: Option<Duration>,
+    /// The core's answer to the proposal or order just given.
+    pub(super) refusal: Option<Refusal>,
+    pub(super) flush_overdue: bool,
+    timers: Timers,
+    effects: Vec<Effect>,
+    mark_at: Option<Duration>,
+    told: Told,
+}
+
+/// What the core and the world were told last, so that they are told only of changes.
+struct Told {
+    time: Time,
+    faults: u32,
+    aside: bool,
+    roster: Option<Arc<Roster>>,
+    batch_ended: bool,
+}
+
+impl<W: World> Driver<W> {
+    pub(super) fn new(
+        setup: Setup,
+        world: W,
+        clock: Clock,
+        durable: Durable,
+        applier: Applier,
+        snapshots: Snapshots,
+        faults: Faults,
+    ) -> Result<Self, Error> {
+        let mut effects = Vec::new();
+        let node =
+            Node::restart(setup.id, setup.incarnation, durable, &setup.settings, &mut effects);
+        let mut driver = Self {
+            world,
+            setup,
+            clock,
+            node,
+            applier,
+            clients: Clients::default(),
+            tails: Tails::default(),
+            peers: Peers::default(),
+            snapshots,
+            fetch: None,
+            faults,
+            space: Space::default(),
+            stop_by: None,
+            refusal: None,
+            flush_overdue: false,
+            timers: Timers::default(),
+            effects,
+            mark_at: None,
+            told: Told { time: 0, faults: 0, aside: false, roster: None, batch_ended: true },
+        };
+        driver.carry_out_effects()?;
+        driver.end_turn()?;
+        Ok(driver)
+    }
+
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    pub fn begin_turn(&mut self, now: Duration) {
+        self.clock.now = now;
+    }
+
+    /// A client's `hello` is its [`crate::service::ClientId`].
+    pub fn on_opened(&mut self, peer: Peer, hello: &[u8]) {
+        match peer {
+            Peer::Node(node) => self.on_peer_opened(node),
+            Peer::Client(link) => self.on_client_opened(link, hello),
+        }
+    }
+
+    pub fn on_closed(&mut self, peer: Peer) {
+        match peer {
+            Peer::Node(node) => self.on_peer_closed(node),
+            Peer::Client(link) => self.on_client_closed(link),
+        }
+    }
+
+    pub fn on_message(&mut self, peer: Peer, message: &Bytes) -> Result<(), Error> {
+        match peer {
+            Peer::Node(node) => self.on_peer_message(node, message),
+            Peer::Client(link) => self.on_request(link, message),
+        }
+    }
+
+    pub fn on_done(&mut self, done: Done) -> Result<(), Error> {
+        match done {
+            Done::Nothing => {}
+            Done::Continue(chore) => self.world.submit(Job::Chore(chore)),
+            Done::Flushed { chore } => {
+                chore.into_iter().for_each(|chore| self.world.submit(Job::Chore(chore)));
+                self.flush_overdue = false;
+                self.step(Input::Flushed)?;
+            }
+            Done::Loaded { peer, first, entries } => {
+                self.peers.loading = self.peers.loading.without(peer);
+                self.step(Input::Loaded { peer, first, entries })?;
+            }
+            Done::Compacted(base) => self.step(Input::Compacted(base))?,
+            Done::Appended { bytes, free_space } => {
+                self.applier.recent.stored(bytes);
+                self.on_free_space(free_space);
+            }
+            Done::Read { reader: Reader::Tail { link, stream }, page } => {
+                self.on_tail_read(link, stream, page);
+            }
+            Done::Read { reader: Reader::Peer { node, after }, page } => {
+                self.send_outputs(node, after, page);
+            }
+            Done::SnapshotStored { index, size } => self.on_snapshot_stored(index, size),
+            Done::ChunkRead { peer, index, offset, chunk } => {
+                self.send_chunk(peer, index, offset, chunk);
+            }
+            Done::ChunkStored => self.on_chunk_stored(),
+            Done::SnapshotReceived(snapshot) => self.on_snapshot_received(snapshot)?,
+            Done::RunStateStored => self.faults.storing = false,
+            Done::FreeSpace(free) => {
+                self.space.measuring = false;
+                self.on_free_space(free);
+            }
+        }
+        Ok(())
+    }
+
+    /// Timers come after the turn's messages, so a node that was held up blames nobody for it.
+    pub fn end_turn(&mut self) -> Result<(), Error> {
+        self.tell_core_of_health()?;
+        while let Some(timer) = self.timers.take_due(self.clock.now) {
+            self.step(Input::Timer(timer))?;
+        }
+        if !self.told.batch_ended {
+            self.step(Input::BatchEnd)?;
+            self.told.batch_ended = true;
+        }
+        self.announce_view();
+        self.send_answers();
+        self.feed_tails();
+        self.keep_house()
+    }
+
+    /// When the next turn is due, if nothing comes sooner.
+    pub fn next_deadline(&self) -> Duration {
+        let fetch = self.fetch.as_ref().and_then(Fetch::deadline);
+        let deadlines = [self.timers.next_deadline(), self.mark_at, fetch, self.stop_by];
+        deadlines.into_iter().flatten().fold(self.space.measure_at, Duration::min)
+    }
+
+    fn tell_core_of_health(&mut self) -> Result<(), Error> {
+        let faults = self.count_faults();
+        if std::mem::replace(&mut self.told.faults, faults) != faults {
+            self.step(Input::Faults(faults))?;
+        }
+        let aside = self.stop_by.is_some() || self.space.is_short || self.is_choked();
+        if std::mem::replace(&mut self.told.aside, aside) != aside {
+            self.step(Input::StandAside(aside))?;
+        }
+        Ok(())
+    }
+
+    /// Whether more entries would have nowhere to go.
+    pub(super) fn is_choked(&self) -> bool {
+        self.applier.recent.is_clogged() || self.space.is_exhausted || self.lacks_outputs()
+    }
+
+    fn keep_house(&mut self) -> Result<(), Error> {
+        let roster = self.node.roster();
+        if !self.told.roster.as_ref().is_some_and(|told| Arc::ptr_eq(told, roster)) {
+            self.world.set_members(roster);
+            self.told.roster = Some(roster.clone());
+        }
+        // A flush that is outstanding may have another behind it, which the mark must not overtake.
+        if self.mark_at.take_if(|due| *due <= self.clock.now).is_some() && !self.node.is_flushing()
+        {
+            self.world.submit(Job::Journal(JournalJob::Mark(self.node.log().applied())));
+        }
+        self.keep_fetching();
+        self.store_faults();
+        self.measure_space();
+        self.snapshot_if_due()
+    }
+
+    pub(super) fn step(&mut self, input: Input) -> Result<(), Error> {
+        // Only a sequencer stamps entries, and a follower cannot become one in a single step.
+        if self.node.role() != Role::Follower && self.told.time != self.clock.wall() {
+            self.told.time = self.clock.wall();
+            self.step(Input::Clock(self.told.time))?;
+        }
+        self.told.batch_ended = false;
+        let observed = self.world.is_observing().then(|| input.clone());
+        self.node.step(&self.setup.settings, input, &mut self.effects);
+        if let Some(input) = observed {
+            self.world.observe(input, &self.effects);
+        }
+        if self.effects.is_empty() { Ok(()) } else { self.carry_out_effects() }
+    }
+
+    fn carry_out_effects(&mut self) -> Result<(), Error> {
+        let mut effects = std::mem::take(&mut self.effects);
+        // The flush takes longest, so it starts first.
+        effects.sort_by_key(|effect| !matches!(effect, Effect::Flush(_)));
+        let outcome = effects.drain(..).try_for_each(|effect| self.carry_out(effect));
+        self.effects = effects;
+        outcome
+    }
+
+    fn carry_out(&mut self, effect: Effect) -> Result<(), Error> {
+        match effect {
+            Effect::Send { to, message } => {
+                let Setup { id: from, incarnation, .. } = self.setup;
+                let bytes = codec::encode_envelope(&Envelope { from, incarnation, message });
+                for node in to.iter() {
+                    self.world.send(Peer::Node(node), bytes.clone());
+                }
+            }
+            Effect::Flush(write) => {
+                let applied = self.node.log().applied();
+                self.world.submit(Job::Journal(JournalJob::Flush { write, applied }));
+                self.mark_at = Some(self.clock.now + MARK_AFTER);
+            }
+            Effect::SetTimer(timer, after) => self.timers.set(timer, self.clock.now + after),
+            Effect::Apply { first, entries } => self.apply(first, &entries)?,
+            Effect::Load { peer, first, last } => {
+                // One for each peer bounds the queue; the answer makes the core ask again.
+                if !self.peers.loading.contains(peer) {
+                    self.peers.loading = self.peers.loading.with(peer);
+                    self.world.submit(Job::Journal(JournalJob::Load { peer, first, last }));
+                }
+            }
+            Effect::FetchSnapshot(peer) => self.fetch_snapshot(peer),
+            Effect::Restore(_) => self.restore()?,
+            Effect::Report(Event::Refused(refusal)) => self.refusal = Some(refusal),
+            Effect::Report(event) => {
+                logging::event(&event, self.node.roster());
+                if let Event::Fault(fault) = event {
+                    self.flush_overdue |= fault == Fault::SlowFlush;
+                    self.faults.add(self.clock);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, first: Index, entries: &[Entry]) -> Result<(), Error> {
+        let is_processor = self.node.is_processor();
+        self.applier.apply(first, entries, |client, answer| {
+            if is_processor {
+                self.clients.queue_answer(client, answer);
+            }
+        })?;
+        self.snapshots.weight_since += entries.iter().map(Entry::weight).sum::<usize>() as u64;
+        self.mark_at = Some(self.clock.now + MARK_AFTER);
+        if self.applier.recent.has_full_block() {
+            self.store_outputs();
+        }
+        Ok(())
+    }
+
+    pub(super) fn store_outputs(&mut self) {
+        if let Some(block) = self.applier.recent.take_block() {
+            self.world.submit(Job::Archive(ArchiveJob::Append(block)));
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Why a node does not start, or stops.
+
+use std::io;
+
+use crate::protocol::Index;
+use crate::service::Failure;
+use crate::{config, storage};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Config(#[from] config::Error),
+    #[error(transparent)]
+    Storage(#[from] storage::Error),
+    #[error(
+        "cannot listen on {address}: {cause}\n  remedy: check that the address is this host's and \
+         that nothing else uses the port, or change it in cluster.toml"
+    )]
+    Listen { address: String, cause: io::Error },
+    #[error("the system refused a thread or an event queue: {0}")]
+    System(#[from] io::Error),
+    #[error("a disk thread has crashed")]
+    DiskThread,
+    #[error("the disk did not finish its last writes within {0:?}; nothing acknowledged is lost")]
+    DiskHung(std::time::Duration),
+    #[error("the application failed: {0}")]
+    Application(Failure),
+    #[error(
+        "the stored outputs after entry {0} are lost, and there is no other node to copy them \
+         from\n  remedy: restore the cluster from a backup"
+    )]
+    OutputsLost(Index),
+    #[error(
+        "the cluster knows {0} by another data folder, so this one has none of its votes or \
+         entries\n  remedy: put the original folder back; if it is lost, move this one aside and \
+         run `diarchy member replace DIR {0}`"
+    )]
+    Impostor(String),
+    #[error(
+        "this data folder belongs to a member that has been removed or replaced\n  remedy: use \
+         the folder that `diarchy member replace` made, or move this one aside and run `diarchy \
+         member add`"
+    )]
+    Removed,
+}

@@ -1,0 +1,207 @@
+//! The real node: one thread that waits for datagrams, the disk and deadlines.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant, SystemTime};
+use std::{io, net::SocketAddr, thread};
+
+use mio::{Events, Poll, Token, Waker};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::host::Host;
+use super::lanes::Lanes;
+use super::{Clock, Driver, Error, Launched, Setup, start};
+use crate::client::Pump;
+use crate::config::Cluster;
+use crate::net::resolver::{Resolver, resolve};
+use crate::net::udp::Socket;
+use crate::protocol::Time;
+use crate::service::Application;
+use crate::storage::DataFolder;
+use crate::wire::{Endpoint, Event, codec};
+
+const SOCKET: Token = Token(0);
+const WAKER: Token = Token(1);
+
+/// How long a stopping node waits for its disk.
+const LAST_WRITES: Duration = Duration::from_secs(10);
+
+/// One node of a cluster, running an [`Application`].
+///
+/// ```no_run
+/// use diarchy::{apps::Log, server::Server};
+///
+/// let server = Server::open("prod", "a1", Log)?;
+/// server.stopper().on_signals()?;
+/// server.run()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Server {
+    driver: Driver<Host>,
+    pump: Pump,
+    poll: Poll,
+    started: Instant,
+    stopper: Stopper,
+    disk_threads: Vec<JoinHandle<()>>,
+}
+
+/// Asks a [`Server`] to hand over its roles and stop, from any thread.
+#[derive(Clone, Debug)]
+pub struct Stopper {
+    asked: Arc<AtomicBool>,
+    waker: Arc<Waker>,
+}
+
+impl Stopper {
+    pub fn stop(&self) {
+        self.asked.store(true, Ordering::Release);
+        // A node that cannot be woken sees the flag at its next deadline.
+        let _ = self.waker.wake();
+    }
+
+    /// Stops the server at SIGTERM or SIGINT. A second signal ends the process at once.
+    pub fn on_signals(self) -> io::Result<()> {
+        let mut signals = Signals::new([SIGTERM, SIGINT])?;
+        let watch = move || {
+            for signal in &mut signals {
+                if self.asked.load(Ordering::Acquire) {
+                    signal_hook::low_level::exit(128 + signal);
+                }
+                self.stop();
+            }
+        };
+        thread::Builder::new().name("signals".into()).spawn(watch).map(drop)
+    }
+}
+
+impl Server {
+    /// Opens the node `name` of the cluster folder `dir`: locks its data, binds its address and
+    /// rebuilds its state. `application` must be in its initial state.
+    pub fn open(
+        dir: impl AsRef<Path>,
+        name: &str,
+        application: impl Application + 'static,
+    ) -> Result<Self, Error> {
+        Self::open_in(&Cluster::load(dir)?, name, Box::new(application))
+    }
+
+    /// Like [`Self::open`], for a cluster file that is already loaded.
+    pub fn open_in(
+        cluster: &Cluster,
+        name: &str,
+        application: Box<dyn Application>,
+    ) -> Result<Self, Error> {
+        let listed = cluster.node(name)?;
+        let folder = DataFolder::open(cluster.data_folder(name), cluster.id, name)?;
+        let mut options = cluster.node_options(folder.id)?;
+        options.hello = codec::encode(&cluster.fingerprint());
+        let mut socket = resolve(&listed.address)
+            .and_then(Socket::bind)
+            .map_err(|cause| Error::Listen { address: listed.address.clone(), cause })?;
+
+        let poll = Poll::new()?;
+        socket.register(poll.registry(), SOCKET)?;
+        let waker = Arc::new(Waker::new(poll.registry(), WAKER)?);
+        let stopper = Stopper { asked: Arc::default(), waker: waker.clone() };
+        let resolver = Resolver::new({
+            let waker = waker.clone();
+            move || drop(waker.wake())
+        });
+
+        let started = Instant::now();
+        let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as Time;
+        let clock = || Clock { now: started.elapsed(), epoch };
+        let setup = Setup::new(cluster, folder.id, folder.incarnation);
+        let rebuilt = start(setup, folder.disk, application, clock())?;
+        let (lanes, idle) = Lanes::new();
+        let host = Host::new(cluster, folder.id, Endpoint::new(options), lanes, resolver);
+        let Launched { driver, journal, archive } = rebuilt.launch(host, clock())?;
+        let disk_threads = idle.start(journal, archive, &waker)?;
+        Ok(Self { driver, pump: Pump::new(socket), poll, started, stopper, disk_threads })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.pump.socket().local_address()
+    }
+
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Runs until it is stopped, or until going on would be unsafe.
+    pub fn run(mut self) -> Result<(), Error> {
+        let (term, last) = (self.driver.node().term(), self.driver.node().log().last().index);
+        tracing::info!(address = %self.address(), term, last, "listening");
+        let served = self.serve();
+        self.driver.world.endpoint.close_all();
+        self.pump.transmit(self.started.elapsed(), &mut self.driver.world.endpoint);
+        served?;
+        self.driver.finish_stop();
+        self.driver.world.lanes.drain(LAST_WRITES)?;
+        // The threads hold the data folder's lock, which the caller may want next.
+        drop(self.driver);
+        self.disk_threads.into_iter().try_for_each(JoinHandle::join).or(Err(Error::DiskThread))?;
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    fn serve(&mut self) -> Result<(), Error> {
+        let mut events = Events::with_capacity(4);
+        let mut is_readable = true;
+        loop {
+            self.turn(is_readable)?;
+            if self.driver.may_stop() {
+                return Ok(());
+            }
+            let now = self.started.elapsed();
+            let due = self.driver.next_deadline().saturating_sub(now);
+            let links = self.pump.timeout(now, &self.driver.world.endpoint);
+            match self.poll.poll(&mut events, Some(links.map_or(due, |links| links.min(due)))) {
+                // As after SIGCONT, when datagrams must be read before any timer fires.
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => is_readable = true,
+                Err(error) => return Err(error.into()),
+                Ok(()) => is_readable = events.iter().any(|event| event.token() == SOCKET),
+            }
+        }
+    }
+
+    fn turn(&mut self, is_readable: bool) -> Result<(), Error> {
+        let now = self.started.elapsed();
+        let driver = &mut self.driver;
+        driver.begin_turn(now);
+        if self.stopper.asked.load(Ordering::Acquire) {
+            driver.begin_stop();
+        }
+        if is_readable || self.pump.has_unread() {
+            self.pump.receive(now, &mut driver.world.endpoint);
+        }
+        while let Some(outcome) = driver.world.lanes.poll() {
+            driver.on_done(outcome?)?;
+        }
+        while let Some(event) = driver.world.endpoint.poll_event() {
+            deliver(driver, event)?;
+        }
+        driver.end_turn()?;
+        driver.world.learn_addresses();
+        self.pump.transmit(self.started.elapsed(), &mut driver.world.endpoint);
+        Ok(())
+    }
+}
+
+fn deliver(driver: &mut Driver<Host>, event: Event) -> Result<(), Error> {
+    match event {
+        Event::Opened { peer, hello, .. } => {
+            driver.world.greet(peer, &hello);
+            if !driver.world.ignores(peer) {
+                driver.on_opened(peer, &hello);
+            }
+        }
+        Event::Message { peer, .. } if driver.world.ignores(peer) => {}
+        Event::Message { peer, bytes } => driver.on_message(peer, &bytes)?,
+        Event::Closed { peer } => driver.on_closed(peer),
+    }
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! Copies from a peer what the journal cannot give: its outputs first, then its snapshot.
+//!
+//! One request is outstanding at a time, which leaves the peer's links and disk to live traffic.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::peers::Note;
+use super::{ArchiveJob, Driver, Error, Job, World};
+use crate::protocol::{Index, Input, NodeId};
+use crate::service::{Page, Position, TailEnd};
+use crate::storage::Snapshot;
+
+#[derive(Debug)]
+pub(super) struct Fetch {
+    peer: NodeId,
+    wants_snapshot: bool,
+    stage: Stage,
+    /// When the peer is given up on.
+    deadline: Duration,
+}
+
+#[derive(Debug)]
+enum Stage {
+    /// `partial` holds the pages since the entry `whole`, the last whose outputs are all here.
+    Outputs {
+        after: Position,
+        whole: Index,
+        partial: Vec<Page>,
+    },
+    Chunk {
+        index: Index,
+        offset: u64,
+    },
+    /// Waits for the disk; `offset` is that of the next chunk.
+    Storing {
+        index: Index,
+        offset: u64,
+    },
+}
+
+impl Fetch {
+    pub(super) fn deadline(&self) -> Option<Duration> {
+        (!matches!(self.stage, Stage::Storing { .. })).then_some(self.deadline)
+    }
+}
+
+impl<W: World> Driver<W> {
+    /// Damage took outputs that only a snapshot covers, so replay could not make them again.
+    pub(super) fn lacks_outputs(&self) -> bool {
+        self.applier.recent.through() < self.node.log().applied()
+    }
+
+    pub(super) fn fetch_snapshot(&mut self, peer: NodeId) {
+        if self.fetch.is_none() && !self.space.is_short {
+            super::logging::fetching(peer, self.node.roster());
+            self.ask_for_outputs(peer, true);
+        }
+    }
+
+    /// A snapshot that is still needed is asked for again by the core.
+    pub(super) fn keep_fetching(&mut self) {
+        let now = self.clock.now;
+        let failed = self.fetch.take_if(|fetch| fetch.deadline().is_some_and(|due| due <= now));
+        if self.fetch.is_none() && self.lacks_outputs() {
+            let others = self.peers.linked.intersection(self.node.roster().everyone());
+            let tried = failed.map(|fetch| fetch.peer);
+            if let Some(peer) = others.iter().find(|&peer| Some(peer) > tried).or(others.first()) {
+                self.ask_for_outputs(peer, false);
+            }
+        }
+    }
+
+    fn ask_for_outputs(&mut self, peer: NodeId, wants_snapshot: bool) {
+        let whole = self.applier.recent.through();
+        let stage = Stage::Outputs { after: Position::end_of(whole), whole, partial: Vec::new() };
+        self.ask(peer, wants_snapshot, stage);
+    }
+
+    fn ask(&mut self, peer: NodeId, wants_snapshot: bool, stage: Stage) {
+        match stage {
+            Stage::Outputs { after, .. } => self.tell(peer, &Note::WantOutputs { after }),
+            Stage::Chunk { index, offset } => self.tell(peer, &Note::WantChunk { index, offset }),
+            Stage::Storing { .. } => {}
+        }
+        let deadline = self.clock.now + self.setup.settings.timeout * 4;
+        self.fetch = Some(Fetch { peer, wants_snapshot, stage, deadline });
+    }
+
+    pub(super) fn on_outputs(
+        &mut self,
+        from: NodeId,
+        asked: Position,
+        page: Result<Page, TailEnd>,
+        snapshot: Index,
+    ) {
+        let Some(Fetch {
+            peer,
+            wants_snapshot,
+            stage: Stage::Outputs { after, whole, partial },
+            ..
+        }) = &mut self.fetch
+        else {
+            return;
+        };
+        if (*peer, *after) != (from, asked) {
+            return;
+        }
+        let (wants_snapshot, whole) = (*wants_snapshot, *whole);
+        match page {
+            Ok(page) if page.reached.whole_through() < page.reached.index => {
+                let after = page.reached;
+                let mut partial = std::mem::take(partial);
+                partial.push(page);
+                let (whole, partial) = self.keep_whole_entries(whole, partial);
+                return self.ask(from, wants_snapshot, Stage::Outputs { after, whole, partial });
+            }
+            Ok(page) => {
+                partial.push(page);
+                let pages = std::mem::take(partial);
+                self.keep_whole_entries(whole, pages);
+            }
+            // The peer's `retain` has dropped them, as this node's own would have.
+            Err(TailEnd::Gone { through }) if through > self.applier.recent.through() => {
+                self.applier.recent.restart_after(through);
+                self.world.submit(Job::Archive(ArchiveJob::RestartAfter(through)));
+            }
+            Err(_) => return,
+        }
+        let through = self.applier.recent.through();
+        if wants_snapshot && through >= snapshot {
+            self.ask(from, true, Stage::Chunk { index: snapshot, offset: 0 });
+        } else if !wants_snapshot && !self.lacks_outputs() {
+            self.fetch = None;
+        } else if through > whole && !self.applier.recent.is_clogged() && !self.space.is_short {
+            self.ask_for_outputs(from, wants_snapshot);
+        }
+    }
+
+    /// Stores the outputs of each entry that `pages` completes, and gives back the rest.
+    fn keep_whole_entries(&mut self, after: Index, pages: Vec<Page>) -> (Index, Vec<Page>) {
+        let whole = pages.last().map_or(after, |page| page.reached.whole_through());
+        let Some(all) = (whole > after).then(|| Page::join(&pages)).flatten() else {
+            return (after, pages);
+        };
+        let reached = Position::end_of(whole);
+        let rest = all.after(reached);
+        let records = all.records.slice(..all.records.len() - rest.records.len());
+        self.applier.recent.push(after, Page { records, reached });
+        self.store_outputs();
+        (whole, vec![rest])
+    }
+
+    pub(super) fn on_chunk(
+        &mut self,
+        from: NodeId,
+        index: Index,
+        offset: u64,
+        chunk: Option<(Bytes, u64)>,
+    ) {
+        let is_awaited = |fetch: &mut Fetch| {
+            let asked = matches!(fetch.stage, Stage::Chunk { index: i, offset: o } if (i, o) == (index, offset));
+            asked && fetch.peer == from
+        };
+        let (Some(_), Some((bytes, size))) = (self.fetch.take_if(is_awaited), chunk) else {
+            return;
+        };
+        let end = offset + bytes.len() as u64;
+        self.store_outputs();
+        self.world.submit(Job::Archive(ArchiveJob::StoreChunk {
+            offset,
+            bytes,
+            is_last: end >= size,
+        }));
+        self.ask(from, true, Stage::Storing { index, offset: end });
+    }
+
+    pub(super) fn on_chunk_stored(&mut self) {
+        if let Some(Fetch { peer, stage: Stage::Storing { index, offset }, .. }) = self.fetch {
+            self.ask(peer, true, Stage::Chunk { index, offset });
+        }
+    }
+
+    pub(super) fn on_snapshot_received(&mut self, snapshot: Option<Snapshot>) -> Result<(), Error> {
+        self.fetch = None;
+        let Some(snapshot) = snapshot else {
+            tracing::warn!("a peer's snapshot failed its checksum");
+            return Ok(());
+        };
+        let checkpoint = snapshot.checkpoint.clone();
+        self.snapshots.fetched = Some(snapshot);
+        self.step(Input::Fetched(checkpoint))?;
+        self.snapshots.fetched = None;
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! Messages from other nodes: the core's envelopes, and what drivers say among themselves.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::archive::CHUNK;
+use super::{ArchiveJob, Driver, Error, Job, Reader, World};
+use crate::protocol::{Envelope, Index, Input, Message, NodeId, NodeSet, Roster, Txid};
+use crate::service::{Page, Position, TailEnd};
+use crate::wire::{Peer, codec};
+
+/// The first byte of a [`Note`].
+const NOTE_TAG: u8 = codec::ENVELOPE_TAG + 1;
+
+/// None of these decides anything in the protocol, and any may be lost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Note {
+    WantOutputs {
+        after: Position,
+    },
+    /// `snapshot` is the index of the sender's newest.
+    Outputs {
+        after: Position,
+        page: Result<Page, TailEnd>,
+        snapshot: Index,
+    },
+    WantChunk {
+        index: Index,
+        offset: u64,
+    },
+    /// The bytes, and the whole snapshot's size; None if it is no longer stored.
+    Chunk {
+        index: Index,
+        offset: u64,
+        chunk: Option<(Bytes, u64)>,
+    },
+    ShortOfSpace(bool),
+    /// By the committed log up to `as_of`, the receiver is no member, or not with that data folder.
+    Disowned {
+        as_of: Txid,
+        impostor: Option<String>,
+    },
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Peers {
+    pub(super) linked: NodeSet,
+    pub(super) short: NodeSet,
+    /// Those for whom the journal is being read.
+    pub(super) loading: NodeSet,
+    /// Those for whom the archive is being read.
+    serving: NodeSet,
+    pub(super) unreadable: u64,
+}
+
+impl<W: World> Driver<W> {
+    pub(super) fn on_peer_opened(&mut self, node: NodeId) {
+        self.peers.linked = self.peers.linked.with(node);
+        if self.space.is_short {
+            self.tell(node, &Note::ShortOfSpace(true));
+        }
+    }
+
+    pub(super) fn on_peer_closed(&mut self, node: NodeId) {
+        self.peers.linked = self.peers.linked.without(node);
+        self.peers.short = self.peers.short.without(node);
+    }
+
+    pub(super) fn tell(&mut self, node: NodeId, note: &Note) {
+        self.world.send(Peer::Node(node), codec::encode(&(NOTE_TAG, note)));
+    }
+
+    pub(super) fn on_peer_message(&mut self, from: NodeId, message: &Bytes) -> Result<(), Error> {
+        if let Ok(envelope) = codec::decode_envelope(message)
+            && envelope.from == from
+        {
+            self.on_envelope(envelope)
+        } else if let Ok((NOTE_TAG, note)) = codec::decode(message) {
+            self.on_note(from, note)
+        } else {
+            self.peers.unreadable += 1;
+            Ok(())
+        }
+    }
+
+    fn on_envelope(&mut self, envelope: Envelope) -> Result<(), Error> {
+        match &envelope.message {
+            // To the sequencer this is loss, and it goes on without this node.
+            Message::Sync { stretch, .. } if self.is_choked() && !stretch.entries.is_empty() => {
+                return Ok(());
+            }
+            Message::Credential { .. } | Message::Reject { .. } => {
+                self.disown_if_stranger(&envelope)
+            }
+            _ => {}
+        }
+        self.step(Input::Message(envelope))
+    }
+
+    /// The core ignores such a node, which would otherwise never learn why.
+    fn disown_if_stranger(&mut self, &Envelope { from, incarnation, .. }: &Envelope) {
+        let is_stranger = |roster: &Roster| {
+            !roster.is_founding()
+                && (roster.member(from).is_none() || roster.is_impostor(from, incarnation))
+        };
+        let applied = self.node.log().checkpoint();
+        if is_stranger(&applied.roster) && is_stranger(self.node.roster()) {
+            let impostor = applied.roster.member(from).map(|member| member.name.clone());
+            self.tell(from, &Note::Disowned { as_of: applied.last, impostor });
+        }
+    }
+
+    fn on_note(&mut self, from: NodeId, note: Note) -> Result<(), Error> {
+        match note {
+            Note::WantOutputs { after } => match self.applier.recent.read(after, CHUNK) {
+                Some(page) => self.tell_outputs(from, after, Ok(page)),
+                None => {
+                    let reader = Reader::Peer { node: from, after };
+                    self.serve(from, ArchiveJob::Read { reader, after: Some(after), limit: CHUNK });
+                }
+            },
+            Note::WantChunk { index, offset } => {
+                self.serve(from, ArchiveJob::ReadChunk { peer: from, index, offset });
+            }
+            Note::Outputs { after, page, snapshot } => self.on_outputs(from, after, page, snapshot),
+            Note::Chunk { index, offset, chunk } => self.on_chunk(from, index, offset, chunk),
+            Note::ShortOfSpace(true) => self.peers.short = self.peers.short.with(from),
+            Note::ShortOfSpace(false) => self.peers.short = self.peers.short.without(from),
+            // A sender that is behind may simply not have heard of this node's admission.
+            Note::Disowned { as_of, impostor: None } if as_of <= self.node.log().last() => {}
+            Note::Disowned { impostor, .. } => {
+                return Err(impostor.map_or(Error::Removed, Error::Impostor));
+            }
+        }
+        Ok(())
+    }
+
+    /// One read for each peer at a time bounds the archive's queue.
+    fn serve(&mut self, peer: NodeId, job: ArchiveJob) {
+        if !self.peers.serving.contains(peer) {
+            self.peers.serving = self.peers.serving.with(peer);
+            self.world.submit(Job::Archive(job));
+        }
+    }
+
+    pub(super) fn send_outputs(
+        &mut self,
+        to: NodeId,
+        after: Position,
+        page: Result<Page, TailEnd>,
+    ) {
+        self.peers.serving = self.peers.serving.without(to);
+        self.tell_outputs(to, after, page);
+    }
+
+    fn tell_outputs(&mut self, to: NodeId, after: Position, page: Result<Page, TailEnd>) {
+        self.tell(to, &Note::Outputs { after, page, snapshot: self.snapshots.newest });
+    }
+
+    pub(super) fn send_chunk(
+        &mut self,
+        to: NodeId,
+        index: Index,
+        offset: u64,
+        chunk: Option<(Bytes, u64)>,
+    ) {
+        self.peers.serving = self.peers.serving.without(to);
+        self.tell(to, &Note::Chunk { index, offset, chunk });
+    }
+}

@@ -1,0 +1,62 @@
+//! When a node takes a snapshot, and what it may then drop.
+
+use super::{ArchiveJob, Driver, Error, Job, JournalJob, World};
+use crate::protocol::Index;
+use crate::storage::Snapshot;
+
+#[derive(Debug, Default)]
+pub(super) struct Snapshots {
+    /// The last index of the newest one that is stored; 0 if there is none.
+    pub(super) newest: Index,
+    pub(super) size: u64,
+    /// The weight of the entries applied since.
+    pub(super) weight_since: u64,
+    /// A peer's, while the core decides whether to use it.
+    pub(super) fetched: Option<Snapshot>,
+    storing: bool,
+}
+
+impl Snapshots {
+    pub(super) fn restored(&mut self, snapshot: &Snapshot) {
+        self.newest = snapshot.checkpoint.last.index;
+        self.size = snapshot.image.len() as u64;
+        self.weight_since = 0;
+    }
+}
+
+impl<W: World> Driver<W> {
+    /// A large state is snapshotted less often, so that the cost for each entry stays the same.
+    pub(super) fn snapshot_if_due(&mut self) -> Result<(), Error> {
+        let Snapshots { size, weight_since, storing, .. } = self.snapshots;
+        if storing || weight_since < self.setup.snapshot_every.max(size) || self.lacks_outputs() {
+            return Ok(());
+        }
+        let image = self.applier.service.snapshot().map_err(Error::Application)?;
+        self.store_outputs();
+        let checkpoint = self.node.log().checkpoint();
+        self.world.submit(Job::Archive(ArchiveJob::StoreSnapshot(checkpoint, image)));
+        (self.snapshots.storing, self.snapshots.weight_since) = (true, 0);
+        Ok(())
+    }
+
+    /// The snapshot before stays, with the entries since. A replica that is only a little behind
+    /// then needs no snapshot, and damage to the newest loses nothing.
+    pub(super) fn on_snapshot_stored(&mut self, index: Index, size: Option<u64>) {
+        self.snapshots.storing = false;
+        let previous = self.snapshots.newest;
+        let Some(size) = size else { return tracing::warn!("the disk has no room for a snapshot") };
+        if index > previous {
+            (self.snapshots.newest, self.snapshots.size) = (index, size);
+            self.world.submit(Job::Journal(JournalJob::Compact(previous)));
+            self.world.submit(Job::Archive(ArchiveJob::Prune(previous)));
+        }
+    }
+
+    pub(super) fn restore(&mut self) -> Result<(), Error> {
+        let snapshot = self.snapshots.fetched.take().expect("the core restores only on `Fetched`");
+        self.applier.service.restore(&snapshot.image).map_err(Error::Application)?;
+        self.snapshots.restored(&snapshot);
+        tracing::info!(index = self.snapshots.newest, "restored a peer's snapshot");
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! Refuses new messages before the disk is full, so that elections, readers and orders go on.
+
+use std::time::Duration;
+
+use super::peers::Note;
+use super::{ArchiveJob, Driver, Job, World};
+
+const MEASURE_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Default)]
+pub(super) struct Space {
+    /// It is into its reserve: it stands aside, and as the sequencer refuses messages.
+    pub(super) is_short: bool,
+    /// The reserve is nearly gone too: it takes no more entries.
+    pub(super) is_exhausted: bool,
+    pub(super) measure_at: Duration,
+    pub(super) measuring: bool,
+}
+
+impl<W: World> Driver<W> {
+    pub(super) fn measure_space(&mut self) {
+        if self.space.measure_at <= self.clock.now {
+            self.space.measure_at = self.clock.now + MEASURE_EVERY;
+            if !std::mem::replace(&mut self.space.measuring, true) {
+                self.world.submit(Job::Archive(ArchiveJob::MeasureSpace));
+            }
+        }
+    }
+
+    pub(super) fn on_free_space(&mut self, free: u64) {
+        let reserve = self.setup.disk_reserve + self.snapshots.size;
+        // Recovering takes a margin, so that the node does not flap at the edge.
+        let is_short = free < if self.space.is_short { reserve + reserve / 4 } else { reserve };
+        self.space.is_exhausted = free < self.setup.disk_reserve / 4;
+        if std::mem::replace(&mut self.space.is_short, is_short) == is_short {
+            return;
+        }
+        if is_short {
+            tracing::error!(free, reserve, "short of disk space: free some, or set `retain`");
+        } else {
+            tracing::info!(free, "there is disk space again");
+        }
+        for node in self.peers.linked.iter() {
+            self.tell(node, &Note::ShortOfSpace(is_short));
+        }
+    }
+}

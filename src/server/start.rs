@@ -1,0 +1,102 @@
+//! From a disk to a running driver.
+
+use super::applying::Applier;
+use super::faults::Faults;
+use super::recent::Recent;
+use super::snapshots::Snapshots;
+use super::{ArchiveWorker, Clock, Driver, Error, JournalWorker, Setup, World};
+use crate::protocol::{Durable, Entry};
+use crate::service::{Application, Service};
+use crate::storage::{self, Disk, Recovered, RunState};
+
+/// A node whose state is rebuilt, and whose core has yet to take its first step.
+pub struct Started<D: Disk> {
+    /// What the core will restart from.
+    pub durable: Durable,
+    journal: JournalWorker<D>,
+    archive: ArchiveWorker<D>,
+    setup: Setup,
+    applier: Applier,
+    snapshots: Snapshots,
+    faults: Faults,
+}
+
+/// The workers do the jobs that the driver submits to its world.
+pub struct Launched<W, D: Disk> {
+    pub driver: Driver<W>,
+    pub journal: JournalWorker<D>,
+    pub archive: ArchiveWorker<D>,
+}
+
+/// Recovers the disk, restores the newest snapshot, and replays the committed entries after it.
+pub fn start<D: Disk>(
+    setup: Setup,
+    disk: D,
+    application: Box<dyn Application>,
+    clock: Clock,
+) -> Result<Started<D>, Error> {
+    let Recovered { mut journal, snapshots: stored, mut outputs, snapshot, durable, notices } =
+        recover_or_repair(&setup, &disk)?;
+    notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+
+    let mut applier = Applier::new(Service::new(application), Recent::after(outputs.through()));
+    let mut snapshots = Snapshots::default();
+    if let Some(snapshot) = snapshot {
+        applier.service.restore(&snapshot.image).map_err(Error::Application)?;
+        snapshots.restored(&snapshot);
+    }
+    let applied = durable.applied.last.index;
+    let mut next = snapshots.newest + 1;
+    while next <= applied {
+        let entries = journal.load(next, applied, 1 << 20)?;
+        applier.apply(next, &entries, |_, _| {})?;
+        snapshots.weight_since += entries.iter().map(Entry::weight).sum::<usize>() as u64;
+        next += entries.len() as u64;
+        if applier.recent.has_full_block()
+            && let Some(block) = applier.recent.take_block()
+        {
+            outputs.append(&block)?;
+            applier.recent.stored(block.bytes.len());
+        }
+    }
+    if applier.recent.through() < applied && durable.applied.roster.members.len() == 1 {
+        return Err(Error::OutputsLost(applier.recent.through()));
+    }
+
+    let faults = Faults::resume(RunState::load(&disk)?, clock);
+    Ok(Started {
+        journal: JournalWorker { journal, batch: setup.settings.limits.batch },
+        archive: ArchiveWorker::new(disk, outputs, stored, setup.retain),
+        durable,
+        setup,
+        applier,
+        snapshots,
+        faults,
+    })
+}
+
+impl<D: Disk> Started<D> {
+    pub fn launch<W: World>(self, world: W, clock: Clock) -> Result<Launched<W, D>, Error> {
+        let Self { durable, journal, archive, setup, applier, snapshots, faults } = self;
+        let mut driver = Driver::new(setup, world, clock, durable, applier, snapshots, faults)?;
+        driver.on_free_space(archive.free_space());
+        Ok(Launched { driver, journal, archive })
+    }
+}
+
+/// A node on its own is never cut: nobody could give it back what it would lose.
+fn recover_or_repair<D: Disk>(setup: &Setup, disk: &D) -> Result<Recovered<D>, Error> {
+    let recover = || storage::recover(disk.clone(), setup.storage, setup.founding.clone());
+    match recover() {
+        Err(damage) if damage.needs_repair() && setup.founding.members.len() > 1 => {
+            tracing::error!("{damage}");
+            let repaired = storage::repair(disk, setup.storage)?;
+            tracing::warn!(
+                last = %repaired.last,
+                "cut the log at the damage; this node will not vote until it has copied the rest"
+            );
+            Ok(recover()?)
+        }
+        recovered => Ok(recovered?),
+    }
+}

@@ -1,0 +1,62 @@
+//! What the driver asks of its surroundings.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::Job;
+use crate::protocol::{Effect, Input, NodeSet, Roster, Time};
+use crate::wire::Peer;
+
+/// None of these may block.
+pub trait World {
+    /// Whether the message was queued. A client's link loses nothing until it closes; between
+    /// nodes, anything may be lost, repeated or reordered.
+    fn send(&mut self, peer: Peer, message: Bytes) -> bool;
+
+    /// The longest message that `send` would take now.
+    fn room(&self, peer: Peer) -> usize;
+
+    /// Ends a link. [`super::Driver::on_closed`] follows.
+    fn close(&mut self, peer: Peer);
+
+    /// The members to keep links to.
+    fn set_members(&mut self, roster: &Roster);
+
+    /// Runs the job after the earlier ones of its kind, and gives the outcome to
+    /// [`super::Driver::on_done`].
+    fn submit(&mut self, job: Job);
+
+    /// The nodes that it ignores, because their cluster file disagrees with ours.
+    fn mismatched(&self) -> NodeSet {
+        NodeSet::EMPTY
+    }
+
+    /// How many datagrams it has dropped, by cause.
+    fn dropped(&self) -> Vec<(String, u64)> {
+        Vec::new()
+    }
+
+    /// Whether `observe` should be called, which costs a copy of each input.
+    fn is_observing(&self) -> bool {
+        false
+    }
+
+    /// Sees each step of the core, before its effects are carried out.
+    fn observe(&mut self, _input: Input, _effects: &[Effect]) {}
+}
+
+/// The wall clock is read once, at the start, so setting it later moves no timer and no stamp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clock {
+    /// On a clock that never goes back. Deadlines are on this one.
+    pub now: Duration,
+    /// The wall time at which `now` was zero.
+    pub epoch: Time,
+}
+
+impl Clock {
+    pub fn wall(self) -> Time {
+        self.epoch + self.now.as_micros() as Time
+    }
+}
