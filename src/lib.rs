@@ -17,7 +17,7 @@ pub mod apps;
 pub mod client;
 #[cfg(feature = "node")]
 pub mod config;
-#[cfg(feature = "node")]
+#[cfg(any(feature = "node", feature = "http"))]
 pub mod net;
 #[cfg(feature = "node")]
 pub mod server;

@@ -1,4 +1,8 @@
 //! Sockets.
 
+#[cfg(feature = "http")]
+pub mod http;
+#[cfg(feature = "node")]
 pub mod resolver;
+#[cfg(feature = "node")]
 pub mod udp;
