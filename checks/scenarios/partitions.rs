@@ -20,6 +20,7 @@ fn a_follower_cut_from_the_processor_costs_no_pause() {
     story.cut("b1", "a2");
     story.commit("x");
     assert_eq!(story.applied("b1"), "x", "the sequencer told it");
+    assert_eq!(story.applied("b2"), "x", "and it told the rest");
 
     story.throughout(T0, |story| story.term() == 1 && story.in_sync() == "a1 a2 b1 b2");
     assert!(story.all_applied("x"));

@@ -61,6 +61,17 @@ impl Node {
         }
     }
 
+    /// The processor passes on a commit that the sequencer made first, or the rest would wait for
+    /// the next heartbeat.
+    pub(super) fn on_commit(&mut self, step: &mut Step, from: NodeId, index: Index) {
+        let before = self.commit;
+        self.take_commit(index);
+        if self.is_processor() && self.commit > before {
+            let rest = self.roster().everyone().without(self.id).without(from);
+            step.send(rest, Message::Commit { term: self.term(), index: self.commit });
+        }
+    }
+
     /// Beyond `matched` the log may hold another term's entries, which did not commit.
     pub(super) fn take_commit(&mut self, index: Index) {
         self.commit = self.commit.max(index.min(self.matched));

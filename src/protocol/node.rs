@@ -152,7 +152,7 @@ impl Node {
             Message::Offer { base, .. } => self.on_offer(step, from, base),
             Message::Ack { index, aside, .. } => self.on_ack(step, from, incarnation, index, aside),
             Message::Reject { hint, .. } => self.on_reject(from, hint),
-            Message::Commit { index, .. } => self.take_commit(index),
+            Message::Commit { index, .. } => self.on_commit(step, from, index),
             _ if !self.takes_part_in_elections() => {}
             Message::Credential { credential, reply } => {
                 self.on_credential(step, from, credential, reply);
