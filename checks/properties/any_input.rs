@@ -8,7 +8,7 @@ use diarchy::protocol::{
 };
 use proptest::prelude::*;
 
-use crate::{member, seeded};
+use super::{member, seeded};
 
 /// Draws values that are mostly near the node's own, so that they get past its first checks.
 struct Dice(std::vec::IntoIter<u8>);

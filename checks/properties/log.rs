@@ -10,7 +10,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index as Pick;
 
-use crate::{member, seeded};
+use super::{member, seeded};
 
 const CACHE: usize = 400;
 

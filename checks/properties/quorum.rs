@@ -6,7 +6,7 @@ use diarchy::protocol::{NodeId, NodeSet, Roster, Txid};
 use proptest::collection::{btree_map, btree_set};
 use proptest::prelude::*;
 
-use crate::{member, seeded};
+use super::{member, seeded};
 
 fn set(numbers: &BTreeSet<u8>) -> NodeSet {
     numbers.iter().copied().map(NodeId::new).collect()
