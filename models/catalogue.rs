@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Model, naive};
+use super::{Model, Scope, naive, presets};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -14,9 +14,16 @@ pub enum ModelError {
     Bound { model: String, bound: String, why: String },
 }
 
-/// Every model. Making one costs nothing until it is walked or checked.
+/// Every model: the quick ones, the deep ones, the flawed ones and the naive ones. Making one costs
+/// nothing until it is walked or checked.
 pub fn all() -> Vec<Arc<dyn Model>> {
-    naive::all()
+    let listed = |(scope, quick): (Scope, bool)| scope.listed(quick, Vec::new());
+    presets::all().map(listed).chain(naive::all()).collect()
+}
+
+/// The scope of the model of this name, to build another on. The naive models have none.
+pub fn scope(name: &str) -> Option<Scope> {
+    presets::all().map(|(scope, _)| scope).find(|scope| scope.name == name)
 }
 
 /// The model of this name, with `bounds` (each `KEY=VALUE`) in place of its own.
@@ -30,12 +37,15 @@ pub fn find(name: &str, bounds: &[String]) -> Result<Arc<dyn Model>, ModelError>
             known: all().iter().map(|it| &it.about().name).join(", "),
         });
     };
-    match bounds.first() {
-        None => Ok(model),
-        Some(bound) => Err(ModelError::Bound {
-            model: name.into(),
-            bound: bound.clone(),
-            why: "it has a fixed size; leave the bound out".into(),
-        }),
+    let Some(first) = bounds.first() else {
+        return Ok(model);
+    };
+    let refuse =
+        |bound: &String, why| ModelError::Bound { model: name.into(), bound: bound.clone(), why };
+    let fixed = || refuse(first, "it has a fixed size; leave the bound out".into());
+    let mut scope = scope(name).ok_or_else(fixed)?;
+    for bound in bounds {
+        scope.bounds.set(bound).map_err(|why| refuse(bound, why))?;
     }
+    Ok(scope.listed(false, bounds.into()))
 }

@@ -5,20 +5,27 @@
 //! is checked, to what bound, and what is not.
 
 mod catalogue;
+mod cluster;
 mod judge;
 mod model;
 mod naive;
+mod presets;
 mod property;
 mod run;
+mod search;
 mod trace;
 mod verdict;
 mod view;
+mod words;
 
-pub use catalogue::{ModelError, all, find};
+pub use catalogue::{ModelError, all, find, scope};
+pub use cluster::{Act, Bounds, Budget, Choosing, Flaw, Scope, ScopeError, Watchdog};
 pub use judge::Judge;
 pub use model::{Model, Position, Route};
 pub use property::{Expectation, Properties, Property, Violation};
 pub use run::Control;
+pub use search::{Census, Reductions};
 pub use trace::{Replay, Trace, TraceError};
 pub use verdict::{Counterexample, Report, Verdict};
 pub use view::{About, Choice, EntryView, Finding, Lane, Letter, NodeView, Step, StepKind};
+pub use words::Narrator;

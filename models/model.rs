@@ -56,6 +56,11 @@ pub(super) trait Space: Send + Sync + 'static {
 
     fn next(&self, state: &Self::State, action: &Self::Action) -> Self::State;
 
+    /// Asked once of each state: whether all that can follow it follows one that was not skipped.
+    fn is_covered(&self, _: &Self::State) -> bool {
+        false
+    }
+
     /// The properties broken and the witnesses reached in this state.
     fn found(&self, state: &Self::State) -> Properties;
 }
@@ -97,6 +102,7 @@ impl<S: Narrated> At<S> {
     fn steps(&self) -> Vec<(Step, S::Action)> {
         let mut actions = Vec::new();
         self.space.actions(&self.state, &mut actions);
+        actions.retain(|action| self.space.next(&self.state, action) != self.state);
         let narrate = |action| (self.space.step(&self.state, &action), action);
         let mut steps: Vec<_> = actions.into_iter().map(narrate).collect();
         steps.sort_by_cached_key(|(step, _)| {

@@ -202,7 +202,10 @@ impl<S: Space> stateright::Model for Guarded<S> {
     }
 
     fn actions(&self, state: &S::State, actions: &mut Vec<S::Action>) {
-        self.space.actions(state, actions);
+        // Once the search is over, stateright asks again to rebuild a path, and needs them all.
+        if !(self.is_running() && self.space.is_covered(state)) {
+            self.space.actions(state, actions);
+        }
     }
 
     fn next_state(&self, state: &S::State, action: S::Action) -> Option<S::State> {

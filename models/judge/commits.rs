@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::{Charter, History};
 use crate::models::Property;
+use crate::models::view::listed;
 use crate::protocol::{Index, Kind, NodeId, Roster, Term, Txid};
 
 impl History {
@@ -35,7 +36,9 @@ impl History {
             self.all_have_stored(charter, node, txid, &roster);
             self.spans_sites(charter, node, txid, &roster);
         }
-        if self.reign(txid.term).committed.replace(txid.index).is_none() {
+        let reign = self.reign(txid.term);
+        reign.stored.retain(|_, stored| *stored > txid.index);
+        if reign.committed.replace(txid.index).is_none() {
             let terms = self.reigns.values().filter(|it| it.committed.is_some());
             match terms.take(3).count() {
                 2 => self.reach(Property::SecondTermCommits),
@@ -53,7 +56,8 @@ impl History {
 
     /// `all-ack-before-commit`.
     fn all_have_stored(&mut self, charter: &Charter, node: NodeId, txid: Txid, roster: &Roster) {
-        let lacks = |&id: &NodeId| self.stored.get(&(id, txid.term)) < Some(&txid.index);
+        let stored = &self.reign(txid.term).stored;
+        let lacks = |id: &NodeId| stored.get(id) < Some(&txid.index);
         if let Some(replica) = roster.in_sync.iter().find(lacks) {
             let [a, b] = [node, replica].map(|id| self.name(charter, id));
             let sentence =
@@ -78,7 +82,7 @@ impl History {
             let replicas = replicas.collect_vec();
             let sentence = format!(
                 "{name} commits entry {txid} on the disks of {}, which span {sites} of the {needed} sites needed",
-                replicas.join(", ")
+                listed(&replicas)
             );
             return self.violate(Property::SiteDurable, sentence, replicas);
         }

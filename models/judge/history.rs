@@ -26,8 +26,6 @@ pub struct History {
     /// Every entry ever seen, with the term of the entry before it.
     pub(super) entries: BTreeMap<Txid, (Term, Entry)>,
     pub(super) rosters: BTreeMap<Txid, Arc<Roster>>,
-    /// How far each node's disk has ever held each term's entries.
-    pub(super) stored: BTreeMap<(NodeId, Term), Index>,
     pub(super) committed: Txid,
     pub(super) waived: bool,
     found: Properties,
@@ -43,6 +41,8 @@ pub(super) struct Reign {
     pub base: Option<Txid>,
     /// The highest of the term's own entries that it committed.
     pub committed: Option<Index>,
+    /// How far each node's disk has ever held the term's entries, if that is beyond `committed`.
+    pub stored: BTreeMap<NodeId, Index>,
 }
 
 impl History {
@@ -56,6 +56,19 @@ impl History {
 
     pub fn committed(&self) -> Txid {
         self.committed
+    }
+
+    /// Leaves out what the other nodes have stored. A fact of `node` that changes nothing here
+    /// changes nothing in the whole either, now or later.
+    pub fn seen_by(&self, node: NodeId) -> Self {
+        let mut seen = self.clone();
+        seen.reigns.values_mut().for_each(|reign| reign.stored.retain(|&id, _| id == node));
+        seen
+    }
+
+    /// Forgets the witnesses, so that a model must reach them by itself.
+    pub fn begin_here(&mut self) {
+        self.found = self.found.invariants();
     }
 
     pub fn record(&mut self, charter: &Charter, node: NodeId, fact: &Fact) {
@@ -72,8 +85,11 @@ impl History {
                 self.logs_match(charter, node, index, previous, entry)
             }
             Fact::Stored(txid) => {
-                let stored = self.stored.entry((node, txid.term)).or_default();
-                *stored = txid.index.max(*stored);
+                let reign = self.reign(txid.term);
+                if reign.committed < Some(txid.index) {
+                    let stored = reign.stored.entry(node).or_default();
+                    *stored = txid.index.max(*stored);
+                }
             }
             Fact::Announced(term, index) => self.announced(charter, node, term, index),
             Fact::Applied(txid) => self.applied(charter, node, txid),

@@ -1,0 +1,87 @@
+//! Quick scopes for the pre-election, the election and replication.
+
+use super::{THREE, cluster, crashing, established, failing_over, five, leave_behind};
+use crate::models::Budget::{Any, Most};
+use crate::models::Property::{
+    CommandCommits, EntryCommits, LogCut, Recovers, RosterGrows, RosterShrinks,
+};
+use crate::models::Watchdog::{Lag, Penalty, Silence, SlowFlush};
+use crate::models::{Bounds, Choosing, Properties, Reductions, Scope};
+
+pub fn all() -> Vec<Scope> {
+    vec![
+        cold_start(),
+        failover(),
+        roster_change(),
+        five_election(),
+        slow_disk(),
+        bursts(),
+        recovers_election(),
+        recovers_replication(),
+    ]
+}
+
+fn cold_start() -> Scope {
+    let summary = "Three nodes in three sites, from empty disks through two terms.";
+    let (scope, _) = cluster("cold-start", summary, THREE);
+    Scope { bounds: crashing(2), expects: failing_over(&[]), ..scope }
+}
+
+fn failover() -> Scope {
+    let summary = "Three nodes in term 1 take an entry and elect the sequencer of term 2.";
+    let (scope, _) = established("failover", summary, THREE);
+    let bounds = Bounds { entries: 1, ..crashing(2) };
+    Scope { bounds, expects: failing_over(&[CommandCommits, LogCut]), ..scope }
+}
+
+fn roster_change() -> Scope {
+    let summary =
+        "Three nodes in term 1 take an entry while a replica is dropped for silence or lag.";
+    let (scope, _) = established("roster-change", summary, THREE);
+    let timers = vec![Silence, Lag];
+    let bounds = Bounds { entries: 1, rosters: 1, heartbeats: Any, timers, ..crashing(1) };
+    Scope { bounds, expects: Properties::of(&[CommandCommits, RosterShrinks]), ..scope }
+}
+
+fn five_election() -> Scope {
+    let summary = "Two sites of two and a standby hold the pre-election and election of term 2.";
+    Scope { bounds: crashing(2), expects: failing_over(&[]), ..five("five-election", summary) }
+}
+
+fn slow_disk() -> Scope {
+    let summary =
+        "Three nodes in term 1 elect the sequencer of term 2, taking input while they flush.";
+    let (scope, _) = established("slow-disk", summary, THREE);
+    let bounds = Bounds { overlap: Any, timers: vec![SlowFlush], ..crashing(2) };
+    Scope { bounds, expects: failing_over(&[]), ..scope }
+}
+
+fn bursts() -> Scope {
+    let summary = "Three nodes in term 1 take two entries in bursts of any length, searched with no reduction.";
+    let (scope, _) = established("bursts", summary, THREE);
+    Scope {
+        bounds: Bounds { entries: 2, bursts: Any, overlap: Any, ..Bounds::default() },
+        expects: CommandCommits.into(),
+        reductions: Reductions::NONE,
+        ..scope
+    }
+}
+
+fn recovers_election() -> Scope {
+    let summary = "The sequencer of three is dead, and one survivor is behind; from every state of their election they recover.";
+    let (mut scope, [a1, b1, c1]) = established("recovers-election", summary, THREE);
+    scope.opening.extend(leave_behind(b1, &[a1, c1]));
+    let bounds =
+        Bounds { terms: 2, crashes: Most(1), endorse: Choosing::Retried, ..Bounds::default() };
+    Scope { bounds, dead: vec![a1], expects: failing_over(&[Recovers]), ..scope }
+}
+
+fn recovers_replication() -> Scope {
+    let summary = "Three nodes in term 1 take a dropped replica back; from every state they recover over any links that leave a quorum.";
+    let (mut scope, [a1, b1, c1]) = established("recovers-replication", summary, THREE);
+    scope.opening.extend(leave_behind(c1, &[a1, b1]));
+    let timers = vec![Penalty];
+    let bounds =
+        Bounds { rosters: 1, heartbeats: Most(2), resends: true, timers, ..Bounds::default() };
+    Scope { bounds, expects: Properties::of(&[Recovers, EntryCommits, RosterGrows]), ..scope }
+}

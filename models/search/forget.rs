@@ -1,0 +1,100 @@
+//! The `forget` reduction: messages that can no longer matter leave the network.
+//!
+//! A node's term on disk never falls, so it can never again be in an earlier term, or in a round
+//! that such a term would lead to. A message that it ignores in all the terms left to it gives no
+//! step, and two states that differ only in such messages have the same futures. A few stale
+//! messages do get an answer, but one that depends only on their kind and sender; each of those is
+//! replaced by one stand-in for all its like. A node that may lose its term forgets nothing.
+
+use std::sync::Arc;
+
+use crate::models::cluster::{Host, World};
+use crate::protocol::{Credential, Message, Role, Stretch, Term, Txid};
+
+/// The earliest that a node can ever be again, in each respect.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Floor {
+    term: Term,
+    round: Term,
+    /// The first term in which it has not voted, and so may yet stand.
+    standing: Term,
+    /// The first term in which it may be counting votes.
+    counting: Term,
+}
+
+pub enum Fate {
+    Live,
+    Dead,
+    Like(Message),
+}
+
+impl Floor {
+    pub fn of(world: &World, host: &Host) -> Self {
+        if world.scope.dead.contains(&host.node.id()) {
+            let never = Term::MAX;
+            return Self { term: never, round: never, standing: never, counting: never };
+        }
+        if world.may_forget_term(host) {
+            return Self::default();
+        }
+        let (node, ballot) = (&host.node, host.disk.ballot);
+        let standing = ballot.term + Term::from(ballot.vote.is_some());
+        let candidacy = (node.role() == Role::Candidate).then(|| node.term());
+        Self {
+            term: ballot.term,
+            round: node.round().unwrap_or(Term::MAX).min(ballot.term + 1),
+            standing,
+            counting: candidacy.unwrap_or(Term::MAX).min(standing),
+        }
+    }
+
+    pub fn lowest(self, other: Self) -> Self {
+        Self {
+            term: self.term.min(other.term),
+            round: self.round.min(other.round),
+            standing: self.standing.min(other.standing),
+            counting: self.counting.min(other.counting),
+        }
+    }
+
+    /// A dead node gets nothing.
+    pub fn is_deaf(self) -> bool {
+        self.term == Term::MAX
+    }
+
+    pub fn fate(self, message: &Message, resends: bool) -> Fate {
+        let dead_if = |is_dead| if is_dead { Fate::Dead } else { Fate::Live };
+        match *message {
+            // Its sender is told the later term.
+            Message::Sync { term, .. } | Message::Offer { term, .. } if term < self.term => {
+                let stretch =
+                    Stretch { previous: Txid::default(), entries: Arc::new([]), commit: 0 };
+                Fate::Like(Message::Sync { term: 0, stretch })
+            }
+            // It is not counted, but may start a round and get a reply.
+            Message::Credential { credential, reply } if credential.round < self.round => {
+                let credential = Credential {
+                    round: 0,
+                    txid: Txid::default(),
+                    backed: false,
+                    standby: false,
+                    faults: 0,
+                    preferred: false,
+                };
+                Fate::Like(Message::Credential { credential, reply })
+            }
+            // Without resends, all that is left of it is its term.
+            Message::Reject { term, .. } if !resends && term <= self.term => Fate::Dead,
+            Message::Reject { term, .. } if !resends => {
+                Fate::Like(Message::Reject { term, hint: 0 })
+            }
+            Message::Endorse { round, .. } => dead_if(round < self.standing),
+            Message::Vote { term, .. } => dead_if(term < self.counting),
+            Message::Handover { term, .. } | Message::Copy { round: term, .. } => {
+                dead_if(term < self.term)
+            }
+            Message::Fetch { round, .. } => dead_if(round < self.round),
+            _ => dead_if(message.term().is_some_and(|term| term < self.term)),
+        }
+    }
+}
