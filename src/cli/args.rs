@@ -15,6 +15,7 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     Check(super::check::Check),
+    Explore(super::explore::Explore),
     Init(super::init::Init),
     Node(super::node::Node),
     Key(super::key::Key),
@@ -29,6 +30,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Check(check) => check.run(),
+            Self::Explore(explore) => explore.run(),
             Self::Init(init) => init.run(),
             Self::Node(node) => node.run(),
             Self::Key(key) => key.run(),

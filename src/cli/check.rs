@@ -160,7 +160,7 @@ impl Check {
 }
 
 /// A terminal gets a spinner, and anything else a line now and then.
-fn with_progress(model: &dyn Model, control: &Control) -> Report {
+pub fn with_progress(model: &dyn Model, control: &Control) -> Report {
     let began = Instant::now();
     let spinner = ProgressBar::new_spinner();
     let pause = Duration::from_millis(if spinner.is_hidden() { 10_000 } else { 100 });

@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod demo;
 mod duration;
+mod explore;
 mod init;
 mod key;
 mod load;

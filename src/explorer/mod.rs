@@ -1,1 +1,18 @@
-//! Shows a trace in the browser.
+//! The web explorer: a run as a space-time diagram, with the nodes' state at each step.
+//!
+//! A [`Story`] is one run, packed for the page. [`serve`] shows it or any model on loopback, and
+//! [`Story::to_page`] gives one file that needs no server.
+
+mod page;
+mod post;
+mod routes;
+mod search;
+mod story;
+mod table;
+mod telling;
+mod walk;
+
+pub use routes::serve;
+pub use story::Story;
+pub use telling::{Telling, TooLong};
+pub use walk::WalkError;

@@ -1,0 +1,105 @@
+// The list of models, with their scopes and verdicts.
+
+import { html, nothing } from "explorer/vendor/lit-html.js";
+import * as api from "explorer/api.js";
+import { running, verdictWords } from "explorer/banner.js";
+import { reason, splitScope } from "explorer/words.js";
+
+/** @param {api.Listing} listing */
+const isFlawed = ({ about }) => about.breaks.length > 0;
+
+/** @type {[string, string, (listing: api.Listing) => boolean][]} */
+const SETS = [
+  ["Flawed models", "Each breaks one rule or assumption on purpose. Open one to see what goes wrong.", isFlawed],
+  ["Quick models", "The real protocol, in scopes that take seconds.", (it) => !isFlawed(it) && it.about.quick],
+  ["Deep models", "These take minutes, so they run only when asked.", (it) => !isFlawed(it) && !it.about.quick],
+];
+
+export class Catalogue {
+  isOpen = true;
+  /** @type {string | null} */
+  notice = null;
+  /** Counts the reader's requests, each of which ends the round of checks before it. */
+  #round = 0;
+
+  /** @param {api.Listing[]} listings @param {() => void} redraw */
+  constructor(listings, redraw) {
+    this.listings = listings;
+    this.redraw = redraw;
+  }
+
+  close() {
+    this.isOpen = false;
+  }
+
+  /** Follows a check that is running, then checks the flawed and quick models that have had none. */
+  begin() {
+    const unchecked = SETS.slice(0, 2).flatMap(([, , has]) => this.listings.filter((it) => has(it) && !it.check));
+    this.check([...this.listings.filter((it) => it.check && !it.check.answer), ...unchecked]);
+  }
+
+  /** One after another, until one is cut off. @param {api.Listing[]} listings */
+  async check(listings) {
+    const round = ++this.#round;
+    try {
+      for (const listing of listings) {
+        const answer = await api.follow(await api.check(listing.about.name, []), (progress) => {
+          listing.check = progress;
+          this.redraw();
+          return this.isOpen;
+        });
+        const isCutOff = answer?.kind === "checked" && answer.verdict === "cut-off";
+        if (!answer || isCutOff || round !== this.#round) return;
+      }
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  /** @param {api.Progress} search */
+  stop(search) {
+    this.#round++;
+    api.stop(search).catch((error) => this.#fail(error));
+  }
+
+  /** @param {unknown} error */
+  #fail(error) {
+    this.notice = reason(error);
+    this.redraw();
+  }
+}
+
+/** @param {Catalogue} list @param {api.Listing} listing */
+function verdict(list, listing) {
+  const { check } = listing;
+  const button = html`<button class="check" @click=${() => list.check([listing])}>Check</button>`;
+  if (!check) return html`<span class="quiet">not checked</span> ${button}`;
+  const { answer } = check;
+  if (!answer) return running(check, () => list.stop(check));
+  if (answer.kind !== "checked") return html`the model panicked ${button}`;
+  const sign = { holds: "✓", violated: "✗", "cut-off": "?" }[answer.verdict];
+  return html`<span class=${answer.verdict}>${sign} ${verdictWords(answer)}</span>
+    ${answer.verdict === "cut-off" ? button : nothing}`;
+}
+
+/** @param {Catalogue} list */
+export function catalogue(list) {
+  const row = (/** @type {api.Listing} */ listing) => {
+    const { name, scope, nodes, breaks } = listing.about;
+    const { summary, bounds } = splitScope(scope);
+    const more = [`${nodes.length} nodes.`, breaks.length ? `Meant to break ${breaks.join(", ")}.` : "", bounds];
+    return html`<tr data-model=${name}>
+      <th><a href="#model=${name}">${name}</a></th>
+      <td>${summary}<div class="quiet">${more.join(" ")}</div></td>
+      <td class="result">${verdict(list, listing)}</td></tr>`;
+  };
+  const set = (/** @type {typeof SETS[0]} */ [title, words, has]) =>
+    list.listings.some(has)
+      ? html`<h2>${title}</h2><p class="quiet">${words}</p><table>${list.listings.filter(has).map(row)}</table>`
+      : nothing;
+  return html`<div class="catalogue">
+    <h1>diarchy explorer</h1>
+    ${list.notice ? html`<p class="notice" role="alert">${list.notice}</p>` : nothing}
+    ${SETS.map(set)}
+  </div>`;
+}

@@ -1,0 +1,29 @@
+// Small pieces of English.
+
+/** @param {string[]} items */
+export function listed(items) {
+  return items.length < 2 ? items.join("") : `${items.slice(0, -1).join(", ")} and ${items.at(-1)}`;
+}
+
+/** @param {number} number */
+export const figure = (number) => number.toLocaleString("en");
+
+/** @param {number} number @param {string} noun */
+export const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** A model's scope, as what it is about and its bounds. @param {string} scope */
+export function splitScope(scope) {
+  const [summary, bounds = ""] = scope.split(" Bounds: ");
+  return { summary, bounds };
+}
+
+/** All that came of a step, as phrases. @param {import("explorer/story.js").Step} step */
+export function consequences({ outcomes, sent }) {
+  /** @type {Map<string, string[]>} */
+  const receivers = new Map();
+  for (const { label, to } of sent) receivers.set(label, [...(receivers.get(label) ?? []), to.name]);
+  return [...outcomes, ...[...receivers].map(([label, to]) => `sends ${label} to ${listed(to)}`)];
+}
+
+/** @param {unknown} error */
+export const reason = (error) => (error instanceof Error ? error.message : String(error));

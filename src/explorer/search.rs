@@ -1,0 +1,146 @@
+//! Checks and shortest paths, which run in the background, one at a time.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::story::CheckSummary;
+use crate::models::{About, Control, Model, Position, Properties, Route, Verdict};
+
+/// The oldest search is forgotten beyond this many.
+const REMEMBERED: usize = 256;
+
+#[derive(Default)]
+pub struct Searches {
+    recent: VecDeque<Arc<Search>>,
+    started: u64,
+    /// Held while a search runs, so that two never share the memory.
+    turn: Arc<Mutex<()>>,
+}
+
+pub struct Search {
+    id: u64,
+    /// The model and its changed bounds, if this is a check.
+    checks: Option<(String, Vec<String>)>,
+    control: Control,
+    began: Instant,
+    answer: OnceLock<Answer>,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+enum Answer {
+    Checked(CheckSummary),
+    Found {
+        actions: Vec<String>,
+    },
+    Unreachable,
+    CutOff,
+    /// The model or the core panicked.
+    Failed,
+}
+
+#[derive(Serialize)]
+pub struct Progress {
+    id: u64,
+    states: u64,
+    seconds: u64,
+    /// Absent while it runs.
+    answer: Option<Answer>,
+}
+
+impl Search {
+    pub fn progress(&self) -> Progress {
+        let (answer, seconds) = (self.answer.get().cloned(), self.began.elapsed().as_secs());
+        Progress { id: self.id, states: self.control.states(), seconds, answer }
+    }
+
+    pub fn stop(&self) {
+        self.control.stop();
+    }
+
+    fn is_worth_keeping(&self) -> bool {
+        match self.answer.get() {
+            Some(Answer::Checked(check)) => check.verdict != Verdict::CutOff,
+            Some(_) => false,
+            None => true,
+        }
+    }
+}
+
+impl Searches {
+    pub fn get(&self, id: u64) -> Option<&Search> {
+        self.recent.iter().find(|search| search.id == id).map(Arc::as_ref)
+    }
+
+    pub fn latest_check(&self, about: &About) -> Option<&Search> {
+        let wanted = Some((about.name.clone(), about.changed_bounds.clone()));
+        self.recent.iter().rfind(|search| search.checks == wanted).map(Arc::as_ref)
+    }
+
+    /// Starts a check, unless one of this model is running or has reached a verdict.
+    pub fn check(&mut self, model: Arc<dyn Model>) -> Progress {
+        let about = model.about();
+        if let Some(known) = self.latest_check(about).filter(|it| it.is_worth_keeping()) {
+            return known.progress();
+        }
+        let checks = Some((about.name.clone(), about.changed_bounds.clone()));
+        self.start(checks, move |control| {
+            Answer::Checked(CheckSummary::new(model.about(), &model.check(control)))
+        })
+    }
+
+    pub fn route(&mut self, from: Arc<dyn Position>, sought: Properties) -> Progress {
+        self.start(None, move |control| match from.shortest(sought, control) {
+            Route::Found(steps) => {
+                Answer::Found { actions: steps.into_iter().map(|it| it.choice.name).collect() }
+            }
+            Route::Unreachable => Answer::Unreachable,
+            Route::CutOff => Answer::CutOff,
+        })
+    }
+
+    /// Cuts off the search before it.
+    fn start(
+        &mut self,
+        checks: Option<(String, Vec<String>)>,
+        work: impl FnOnce(&Control) -> Answer + Send + 'static,
+    ) -> Progress {
+        self.stop_latest();
+        self.started += 1;
+        let search = Arc::new(Search {
+            id: self.started,
+            checks,
+            control: Control::new(thread::available_parallelism().map_or(1, usize::from), None),
+            began: Instant::now(),
+            answer: OnceLock::new(),
+        });
+        if self.recent.len() == REMEMBERED {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(search.clone());
+        let (progress, turn) = (search.progress(), self.turn.clone());
+        thread::spawn(move || {
+            let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+            let answer = catch_unwind(AssertUnwindSafe(|| work(&search.control)));
+            search.answer.get_or_init(|| answer.unwrap_or(Answer::Failed));
+        });
+        progress
+    }
+
+    fn stop_latest(&self) {
+        if let Some(search) = self.recent.back() {
+            search.stop();
+        }
+    }
+}
+
+impl Drop for Searches {
+    fn drop(&mut self) {
+        self.stop_latest();
+    }
+}
