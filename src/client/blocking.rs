@@ -8,9 +8,10 @@ use super::connection::Connection;
 use super::hub::Hub;
 use super::order::Errand;
 use super::survey::{LONG_WAIT, Survey};
-use super::{Access, Error, Reading, Report, Session, Tail};
+use super::{Access, Error, Lease, LeaseWatch, Reading, Report, Session, Tail};
 use crate::config::Cluster;
 use crate::protocol::{Index, NodeId, Order};
+use crate::service::leases::Terms;
 use crate::service::{SessionId, Which};
 
 /// A way into one cluster, which threads may share. All its sessions use one connection and one
@@ -72,6 +73,16 @@ impl Client {
 
     pub fn tail(&self, reading: Reading) -> Result<Tail, Error> {
         Tail::new(&self.access, reading, self.timeout)
+    }
+
+    /// Starts to contend for a lease, on a connection and a thread of its own.
+    pub fn contend(&self, terms: Terms) -> Result<Lease, Error> {
+        Lease::new(&self.access, terms)
+    }
+
+    /// Watches the lease of this name, or all.
+    pub fn leases(&self, name: Option<&str>) -> Result<LeaseWatch, Error> {
+        LeaseWatch::new(&self.access, name, self.timeout)
     }
 
     /// Asks every node, and waits at most 1.5 s for those that are silent.

@@ -24,6 +24,8 @@ pub enum Error {
     ReplyForgotten,
     #[error(transparent)]
     Tail(#[from] TailEnd),
+    #[error(transparent)]
+    Terms(#[from] crate::service::leases::BadTerms),
     #[error("the order was refused: {}", explain(*.0))]
     Refused(Refusal),
     #[error("the node does not allow that: {0}")]

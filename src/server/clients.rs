@@ -40,6 +40,10 @@ struct Roles {
 }
 
 impl Clients {
+    pub(super) fn client_on(&self, link: ClientId) -> Option<service::ClientId> {
+        self.links.get(&link).map(|link| link.client)
+    }
+
     pub(super) fn queue_answer(&mut self, client: service::ClientId, answer: Answer) {
         self.answers.entry(client).or_default().push(answer);
     }
@@ -57,6 +61,7 @@ impl<W: World> Driver<W> {
 
     pub(super) fn on_client_closed(&mut self, link: ClientId) {
         self.tails.end(link);
+        self.leasing.watchers.remove(&link);
         if let Some(Link { client, .. }) = self.clients.links.remove(&link)
             && self.clients.routes.get(&client) == Some(&link)
         {
@@ -78,6 +83,8 @@ impl<W: World> Driver<W> {
             Ok(Request::Status) => self.respond(link, &Response::Status(Box::new(self.status()))),
             Ok(Request::Order(order)) if link.operator => self.on_order(link, order)?,
             Ok(Request::Order(_)) => self.deny(link, "changing the cluster needs the node key"),
+            Ok(Request::Lease(request)) => self.on_lease_request(link, request)?,
+            Ok(Request::Leases { name, after }) => self.on_list_leases(link, name, after),
             Err(_) => {
                 self.clients.unreadable += 1;
                 self.deny(link, "the node cannot read the request; it may be of an older release");
@@ -99,7 +106,11 @@ impl<W: World> Driver<W> {
         };
         let mut busy = self.busy();
         for bytes in commands {
-            let is_sound = |it: Command| it.client == client && it.payload.len() <= MAX_MESSAGE;
+            let is_sound = |it: Command| {
+                it.client == client
+                    && it.payload.len() <= MAX_MESSAGE
+                    && !matches!(it.operation, service::Operation::Lease(_))
+            };
             if !Command::decode(&bytes).is_some_and(is_sound) {
                 self.deny(link, "a command is malformed, too long or in another client's name");
                 return Ok(());

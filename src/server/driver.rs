@@ -7,6 +7,7 @@ use super::applying::Applier;
 use super::clients::Clients;
 use super::faults::Faults;
 use super::fetch::Fetch;
+use super::leases::Leasing;
 use super::peers::Peers;
 use super::snapshots::Snapshots;
 use super::space::Space;
@@ -16,6 +17,7 @@ use super::{ArchiveJob, Clock, Done, Error, Job, JournalJob, Reader, Setup, Worl
 use crate::protocol::{
     Durable, Effect, Entry, Envelope, Event, Fault, Index, Input, Node, Refusal, Role, Roster, Time,
 };
+use crate::service::Answer;
 use crate::wire::{Peer, codec};
 use bytes::Bytes;
 
@@ -34,6 +36,7 @@ pub struct Driver<W> {
     pub(super) applier: Applier,
     pub(super) clients: Clients,
     pub(super) tails: Tails,
+    pub(super) leasing: Leasing,
     pub(super) peers: Peers,
     pub(super) snapshots: Snapshots,
     pub(super) fetch: Option<Fetch>,
@@ -80,6 +83,7 @@ impl<W: World> Driver<W> {
             applier,
             clients: Clients::default(),
             tails: Tails::default(),
+            leasing: Leasing::default(),
             peers: Peers::default(),
             snapshots,
             fetch: None,
@@ -173,11 +177,13 @@ impl<W: World> Driver<W> {
         while let Some(timer) = self.timers.take_due(self.clock.now) {
             self.step(Input::Timer(timer))?;
         }
+        self.end_silent_leases()?;
         if !self.told.batch_ended {
             self.step(Input::BatchEnd)?;
             self.told.batch_ended = true;
         }
         self.announce_view();
+        self.follow_leases();
         self.send_answers();
         self.feed_tails();
         self.keep_house()
@@ -187,7 +193,11 @@ impl<W: World> Driver<W> {
     pub fn next_deadline(&self) -> Duration {
         let fetch = self.fetch.as_ref().and_then(Fetch::deadline);
         let deadlines = [self.timers.next_deadline(), self.mark_at, fetch, self.stop_by];
-        deadlines.into_iter().flatten().fold(self.space.measure_at, Duration::min)
+        deadlines
+            .into_iter()
+            .chain([self.leasing.expiries.deadline()])
+            .flatten()
+            .fold(self.space.measure_at, Duration::min)
     }
 
     fn tell_core_of_health(&mut self) -> Result<(), Error> {
@@ -286,9 +296,10 @@ impl<W: World> Driver<W> {
     }
 
     fn apply(&mut self, first: Index, entries: &[Entry]) -> Result<(), Error> {
-        let is_processor = self.node.is_processor();
+        let (is_processor, is_sequencer) = (self.node.is_processor(), self.is_sequencer());
         self.applier.apply(first, entries, |client, answer| {
-            if is_processor {
+            // So a holder that reaches only the sequencer keeps its lease.
+            if is_processor || (is_sequencer && matches!(answer, Answer::Lease(_))) {
                 self.clients.queue_answer(client, answer);
             }
         })?;

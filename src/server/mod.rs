@@ -15,6 +15,7 @@ mod host;
 mod jobs;
 mod journal;
 mod lanes;
+mod leases;
 mod logging;
 mod peers;
 mod recent;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::leases::Leases;
 use super::sessions::{Sessions, Submission};
 use super::{
     Answer, Application, ClientId, Command, Failure, Image, MAX_MESSAGE, Operation, Outputs,
@@ -26,6 +27,7 @@ pub struct Service {
 struct State {
     clock: LogClock,
     sessions: Sessions,
+    leases: Leases,
 }
 
 /// Time as the log tells it, the same on every node. It adds up only the gaps between entries of
@@ -56,6 +58,10 @@ impl Service {
         self.state.sessions.count()
     }
 
+    pub fn leases(&self) -> &Leases {
+        &self.state.leases
+    }
+
     /// Applies the entry at `index`, and gives any answer with the client that it is for.
     pub fn apply(
         &mut self,
@@ -63,7 +69,7 @@ impl Service {
         entry: &Entry,
         outputs: &mut Outputs,
     ) -> Result<Option<(ClientId, Answer)>, Failure> {
-        let State { clock, sessions } = &mut self.state;
+        let State { clock, sessions, leases } = &mut self.state;
         sessions.advance_to(clock.advance(entry));
         let Kind::Command(bytes) = &entry.kind else { return Ok(None) };
         // The sequencer appends only what it can read, so skipping this would part the replicas.
@@ -83,6 +89,10 @@ impl Service {
                 sessions.close(client, session);
                 return Ok(None);
             }
+            Operation::Lease(command) => match leases.apply(index, clock.now, client, &command) {
+                Some(answer) => Answer::Lease(answer),
+                None => return Ok(None),
+            },
             Operation::Touch { session } => {
                 sessions.touch(session);
                 return Ok(None);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::leases::{LeaseAnswer, LeaseCommand};
 use crate::protocol::Index;
 
 /// How many of a session's messages may be unanswered at once.
@@ -48,6 +49,8 @@ pub enum Operation<'a> {
     Close { session: SessionId },
     /// Keeps an idle session from expiring.
     Touch { session: SessionId },
+    /// Made by the sequencer, and never taken from a client.
+    Lease(Box<LeaseCommand>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +104,7 @@ pub enum Answer {
         number: u64,
         why: SessionRefusal,
     },
+    Lease(LeaseAnswer),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

@@ -1,4 +1,4 @@
-//! The replicated state that committed entries build: sessions, and the user's application.
+//! The replicated state that committed entries build: sessions, leases and the user's application.
 //!
 //! Everything here is deterministic, so every node reaches the same state at the same index.
 
@@ -6,6 +6,7 @@ mod application;
 mod apply;
 mod command;
 mod faults;
+pub mod leases;
 mod outputs;
 mod request;
 mod sessions;

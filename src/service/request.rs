@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::leases::{LeaseList, LeaseRequest};
 use super::{Answer, NodeStatus, Page, Position};
 use crate::protocol::{Index, NodeId, Order, Refusal, Term};
 
@@ -28,6 +29,14 @@ pub enum Request<B = Bytes> {
     Status,
     /// Taken only from a client that holds the node key.
     Order(Order),
+    /// For the sequencer, which answers as the processor does. Any other node drops it.
+    Lease(LeaseRequest),
+    /// Lists the lease of this name or all, once the table has changed after index `after`. It
+    /// replaces the link's earlier one.
+    Leases {
+        name: Option<String>,
+        after: Option<Index>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +65,7 @@ pub enum Response {
     Ordered(Result<Index, Refusal>),
     /// The request was not understood or not allowed.
     Denied(String),
+    Leases(LeaseList),
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.

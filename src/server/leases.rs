@@ -1,0 +1,104 @@
+//! The node's part in leases: it logs requests and lapses, and tells those who watch.
+
+use std::collections::BTreeMap;
+
+use super::{Driver, Error, World};
+use crate::protocol::{Index, Input, Role};
+use crate::service::leases::{Expiries, LeaseCommand, LeaseRequest, Leases};
+use crate::service::{self, Answer, Command, FaultWindow, Operation, Response};
+use crate::wire::ClientId;
+
+/// The sender of a lapse, which has no answer.
+const NOBODY: service::ClientId = service::ClientId([0; 8]);
+
+#[derive(Debug, Default)]
+pub(super) struct Leasing {
+    pub(super) expiries: Expiries,
+    /// Each link's unanswered request for a list: the lease, and the change that it knows.
+    pub(super) watchers: BTreeMap<ClientId, (Option<String>, Option<Index>)>,
+    /// The latest change that watchers and contenders were told of.
+    announced: Index,
+}
+
+impl<W: World> Driver<W> {
+    /// The lease table, as far as this node has applied the log.
+    pub fn leases(&self) -> &Leases {
+        self.applier.service.leases()
+    }
+
+    pub(super) fn on_lease_request(
+        &mut self,
+        link: ClientId,
+        request: LeaseRequest,
+    ) -> Result<(), Error> {
+        let Some(client) = self.clients.client_on(link) else { return Ok(()) };
+        if let Err(why) = request.terms.check() {
+            self.respond(link, &Response::Denied(why.to_string()));
+            return Ok(());
+        }
+        let followers = self.leases().contenders(&request.terms.lease).saturating_sub(1);
+        let recovery_time = self.setup.settings.recovery_time;
+        let fault_window = FaultWindow::new(recovery_time, self.setup.fault_growth, followers);
+        self.log_lease_command(client, LeaseCommand::Request { request, fault_window })
+    }
+
+    pub(super) fn on_list_leases(
+        &mut self,
+        link: ClientId,
+        name: Option<String>,
+        after: Option<Index>,
+    ) {
+        if name.as_ref().is_some_and(|name| name.len() > service::leases::MAX_LEASE_NAME) {
+            let why = service::leases::BadTerms::Name.to_string();
+            self.respond(link, &Response::Denied(why));
+        } else if Some(self.leases().changed()) > after {
+            self.leasing.watchers.remove(&link);
+            self.respond(link, &Response::Leases(self.leases().list(name.as_deref())));
+        } else {
+            self.leasing.watchers.insert(link, (name, after));
+        }
+    }
+
+    pub(super) fn end_silent_leases(&mut self) -> Result<(), Error> {
+        let (table, is_sequencer) = (self.applier.service.leases(), self.is_sequencer());
+        let lapses = self.leasing.expiries.lapses(self.clock.now, table, is_sequencer);
+        lapses
+            .into_iter()
+            .try_for_each(|it| self.log_lease_command(NOBODY, LeaseCommand::Lapse(it)))
+    }
+
+    pub(super) fn follow_leases(&mut self) {
+        let table = self.applier.service.leases();
+        self.leasing.expiries.notice(self.clock.now, table);
+        let before = std::mem::replace(&mut self.leasing.announced, table.changed());
+        if before == table.changed() {
+            return;
+        }
+        if self.node.is_processor() || self.is_sequencer() {
+            for (client, answer) in table.vacancies(before) {
+                self.clients.queue_answer(client, Answer::Lease(answer));
+            }
+        }
+        for (link, (name, after)) in std::mem::take(&mut self.leasing.watchers) {
+            self.on_list_leases(link, name, after);
+        }
+    }
+
+    pub(super) fn is_sequencer(&self) -> bool {
+        self.node.role() == Role::Sequencer
+    }
+
+    /// One that cannot be logged is dropped, since its sender repeats it. A disk that is merely
+    /// short stops messages but not these, so that it does not stop the controllers too.
+    fn log_lease_command(
+        &mut self,
+        client: service::ClientId,
+        command: LeaseCommand,
+    ) -> Result<(), Error> {
+        if self.is_choked() || self.node.may_propose(&self.setup.settings).is_err() {
+            return Ok(());
+        }
+        let operation = Operation::Lease(Box::new(command));
+        self.step(Input::Propose(Command { client, operation, payload: &[] }.encode()))
+    }
+}
