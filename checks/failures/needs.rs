@@ -1,0 +1,15 @@
+//! What a test does when the machine lacks root or a tool.
+
+use std::io::{self, Write};
+use std::{env, thread};
+
+/// None means that the test should return, having said what it left out. CI must have everything.
+pub fn or_skip<T>(attempt: io::Result<T>) -> Option<T> {
+    let explain = |why: &io::Error| {
+        let test = thread::current().name().unwrap_or_default().to_owned();
+        assert!(env::var_os("CI").is_none(), "{test} needs root and its tools: {why}");
+        // Written directly, since the output of a test that passes is hidden.
+        let _ = writeln!(io::stderr(), "left out {test}, which needs root and its tools: {why}");
+    };
+    attempt.inspect_err(explain).ok()
+}
