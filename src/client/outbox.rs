@@ -11,7 +11,8 @@ const CAPACITY: usize = 8 << 20;
 const MOST_SLOTS: usize = 1 << 16;
 /// Below the sequencer's backlog, so that a lone client is never refused.
 const WIDEST_WINDOW: usize = 3 << 20;
-const NARROWEST_WINDOW: usize = 16 << 10;
+/// Less than this in flight says nothing of what the cluster can take.
+const SMALL_FLIGHT: usize = 32 << 10;
 const BATCH: usize = 64 << 10;
 
 /// Names a command for as long as it is unanswered.
@@ -74,9 +75,10 @@ impl Outbox {
         (self.unsent, self.in_flight) = (self.first, 0);
     }
 
-    /// Halves what was in flight. The window grows back by a quarter in each round trip.
+    /// Halves what was in flight, down to one command if it must. The window grows back by a
+    /// quarter in each round trip.
     pub(super) fn narrow(&mut self) {
-        self.window = NARROWEST_WINDOW.max(self.window.min(self.in_flight) / 2);
+        self.window = self.window.min(self.in_flight.max(SMALL_FLIGHT)).div_ceil(2);
     }
 
     /// Adds to `batch` what the window allows. One command may pass it.

@@ -285,7 +285,12 @@ impl Conversation for State {
 
     fn link_reset(&mut self, node: NodeId) {
         self.routes.forget(node);
-        if self.routes.route().is_some_and(|it| node == it.sequencer || node == it.processor) {
+        let Some(route) = self.routes.route() else { return };
+        // A processor closes a link that its replies overflow, and the same flight would do so again.
+        if node == route.processor && self.attempts.outbox.awaits_answer() {
+            self.attempts.outbox.narrow();
+        }
+        if node == route.sequencer || node == route.processor {
             self.attempts.start_afresh();
         }
     }
