@@ -1,0 +1,7 @@
+//! The client's pure logic, on virtual time.
+
+mod nodes;
+mod reports;
+mod retrying;
+mod tailing;
+mod turmoil;

@@ -1,0 +1,13 @@
+//! Real `diarchy` processes on loopback, used as an operator would use them.
+
+mod demo;
+mod failover;
+mod harness;
+mod input;
+mod library;
+mod loading;
+mod node;
+mod resuming;
+mod status;
+mod strangers;
+mod tailing;

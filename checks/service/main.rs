@@ -1,0 +1,7 @@
+//! The replicated service: sessions, their bounds, outputs and images.
+
+mod expiry;
+mod images;
+mod pages;
+mod replica;
+mod sessions;
