@@ -20,6 +20,8 @@ pub mod config;
 #[cfg(any(feature = "node", feature = "http"))]
 pub mod net;
 #[cfg(feature = "node")]
+pub mod operations;
+#[cfg(feature = "node")]
 pub mod server;
 #[cfg(feature = "node")]
 pub mod service;

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use diarchy::config::{Cluster, Node, Spec, add_node, create};
+use diarchy::config::{Cluster, Spec, create};
 use diarchy::protocol::{NodeId, Settings};
 use diarchy::storage::DataFolder;
 use tempfile::TempDir;
 
-use crate::folder::{SAMPLE, created, edited, load, spec, with_setting};
+use crate::folder::{SAMPLE, edited, load, spec, with_setting};
 
 const LATER: &str =
     "[[node]]\nid = 4\nname = 'd1'\nsite = 'south'\naddress = 'd1.test:1'\nfounding = false\n";
@@ -124,17 +124,4 @@ fn every_setting_survives_being_written() {
         session_expiry,
     };
     assert_eq!(read, spec);
-}
-
-#[test]
-fn a_node_is_added_only_if_the_file_stays_valid() {
-    let (dir, before) = created();
-    let twin =
-        Node { id: NodeId::new(3), name: "c".into(), founding: false, ..before.nodes[0].clone() };
-    assert!(add_node(&dir, &twin).unwrap_err().cause.contains("same address"));
-    assert_eq!(Cluster::load(&dir).unwrap(), before);
-    let node = Node { address: "127.0.0.1:7003".into(), site: "west".into(), ..twin };
-    add_node(&dir, &node).unwrap();
-    let after = Cluster::load(&dir).unwrap();
-    assert_eq!((after.node("c").unwrap(), after.fingerprint()), (&node, before.fingerprint()));
 }

@@ -24,6 +24,11 @@ pub enum Command {
     Tail(super::tail::Tail),
     Status(super::status::Status),
     Load(super::load::Load),
+    Switchover(super::switchover::Switchover),
+    Member(super::member::Member),
+    Takeover(super::takeover::Takeover),
+    Backup(super::backup::Backup),
+    Restore(super::restore::Restore),
 }
 
 impl Command {
@@ -39,6 +44,11 @@ impl Command {
             Self::Tail(tail) => tail.run(),
             Self::Status(status) => status.run(),
             Self::Load(load) => load.run(),
+            Self::Switchover(switchover) => switchover.run(),
+            Self::Member(member) => member.run(),
+            Self::Takeover(takeover) => takeover.run(),
+            Self::Backup(backup) => backup.run(),
+            Self::Restore(restore) => restore.run(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod args;
+mod backup;
 mod check;
 mod demo;
 mod duration;
@@ -8,12 +9,17 @@ mod explore;
 mod init;
 mod key;
 mod load;
+mod member;
 mod node;
+mod operating;
 mod outcome;
 mod printing;
+mod restore;
 mod status;
 mod submit;
+mod switchover;
 mod tail;
+mod takeover;
 
 use std::process::ExitCode;
 

@@ -100,6 +100,10 @@ fn find(client: &Client, name: &str) -> anyhow::Result<NodeId> {
 
 fn explain(error: &Error, reached: Option<Position>) -> String {
     let remedy = match error {
+        Error::Tail(TailEnd::Abandoned(range)) => {
+            let end = Position::end_of(range.after);
+            format!("undo what came of those outputs, then go on with --after {end}")
+        }
         Error::Tail(TailEnd::Gone { through }) => {
             format!("to go on without them, use --after {}", Position::end_of(*through))
         }

@@ -8,7 +8,7 @@ use super::connection::Connection;
 use super::hub::Hub;
 use super::order::Errand;
 use super::survey::{LONG_WAIT, Survey};
-use super::{Access, Error, Lease, LeaseWatch, Reading, Report, Session, Tail};
+use super::{Access, Console, Error, Lease, LeaseWatch, Reading, Report, Session, Tail};
 use crate::config::Cluster;
 use crate::protocol::{Index, NodeId, Order};
 use crate::service::leases::Terms;
@@ -106,6 +106,10 @@ impl Client {
             connection.turn(&mut errand, self.timeout)?;
         }
         errand.finish()
+    }
+
+    pub(crate) fn console(&self) -> Result<Console, Error> {
+        Console::new(&self.access, self.timeout)
     }
 
     fn open(&self, which: Which) -> Result<Session, Error> {

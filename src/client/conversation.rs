@@ -16,6 +16,9 @@ pub trait Conversation {
     /// The link closed or opened, so whatever was on its way may be lost.
     fn link_reset(&mut self, node: NodeId);
 
+    /// Another cluster has taken the place of this one. No link opens again.
+    fn superseded(&mut self) {}
+
     fn receive(&mut self, now: Duration, node: NodeId, response: Response);
 
     /// `has_room` says whether a link can take another batch. Nothing bulky is made for one that

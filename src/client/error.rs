@@ -32,6 +32,8 @@ pub enum Error {
     Denied(String),
     #[error("the order was sent but not answered; see from the status whether it took effect")]
     OrderInDoubt,
+    #[error("{}", Stall::Superseded)]
+    Superseded,
 }
 
 fn explain(refusal: Refusal) -> &'static str {

@@ -60,6 +60,12 @@ impl Links {
 
     /// Gives the conversation what has come, and queues what it has to say.
     pub fn exchange(&mut self, now: Duration, conversation: &mut impl Conversation) {
+        if self.endpoint.is_superseded() {
+            // Whatever nodes of the old cluster still answer would take messages that are then lost.
+            self.endpoint.close_all();
+            conversation.routes().everyone().iter().for_each(|node| conversation.link_reset(node));
+            return conversation.superseded();
+        }
         while let Some(event) = self.endpoint.poll_event() {
             let (Event::Opened { peer, .. } | Event::Closed { peer } | Event::Message { peer, .. }) =
                 event;

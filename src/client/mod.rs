@@ -21,6 +21,7 @@ mod access;
 mod attempts;
 mod blocking;
 mod connection;
+mod console;
 mod conversation;
 mod error;
 mod event;
@@ -40,6 +41,7 @@ mod tail;
 
 pub use access::Access;
 pub use blocking::Client;
+pub(crate) use console::Console;
 pub use conversation::Conversation;
 pub use error::Error;
 pub use event::{Ended, Event, Handle, NotTaken, Opened, Reply};

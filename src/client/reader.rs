@@ -49,7 +49,9 @@ impl Tail {
                 TailStep::Waiting => {}
             }
             let (now, stall) = (self.connection.now(), self.state.stall());
-            if self.follows && stall.is_none() {
+            if stall == Some(Stall::Superseded) {
+                return Err(Error::Superseded);
+            } else if self.follows && stall.is_none() {
                 give_up_at = now.saturating_add(self.timeout);
             } else if now >= give_up_at {
                 return Err(Error::TimedOut(stall.unwrap_or(Stall::NoProgress)));

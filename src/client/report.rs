@@ -14,6 +14,8 @@ pub struct Report {
     pub roster: Arc<Roster>,
     /// The nodes that answered.
     pub nodes: BTreeMap<NodeId, NodeStatus>,
+    /// A new cluster answered in place of this one.
+    pub superseded: bool,
 }
 
 /// Why a cluster cannot commit now.
@@ -40,7 +42,7 @@ pub enum Hindrance {
 impl Report {
     pub fn new(founding: &Arc<Roster>, answers: impl IntoIterator<Item = NodeStatus>) -> Self {
         let nodes = answers.into_iter().map(|status| (status.id, status)).collect();
-        let mut report = Self { roster: Arc::clone(founding), nodes };
+        let mut report = Self { roster: Arc::clone(founding), nodes, superseded: false };
         let longest = report.nodes.values().max_by_key(|status| status.last);
         if let Some(best) = report.sequencer().or(longest) {
             report.roster = Arc::clone(&best.roster);

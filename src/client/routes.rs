@@ -31,6 +31,11 @@ pub enum Stall {
     Denied(String),
     #[error("the cluster makes no progress")]
     NoProgress,
+    #[error(
+        "this cluster.toml is out of date: a takeover or a restore has founded a new cluster in \
+         its place, whose cluster.toml is needed"
+    )]
+    Superseded,
 }
 
 #[derive(Clone, Debug)]
@@ -41,12 +46,19 @@ pub struct Routes {
     /// The `(term, roster)` of the view followed. It never falls, so a stale node misleads nobody.
     followed: (Term, Index),
     route: Option<Route>,
+    pub(super) is_superseded: bool,
 }
 
 impl Routes {
     /// Starts from the members in the cluster file.
     pub fn new(members: Vec<Contact>) -> Self {
-        Self { members, views: BTreeMap::new(), followed: (0, 0), route: None }
+        Self {
+            members,
+            views: BTreeMap::new(),
+            followed: (0, 0),
+            route: None,
+            is_superseded: false,
+        }
     }
 
     pub fn members(&self) -> &[Contact] {
@@ -92,6 +104,10 @@ impl Routes {
             if view.roster > 0 {
                 self.adopt(&view.members);
             }
+        } else if self.route.is_none() {
+            // With nobody to follow, a member that the cluster file lacks may be the one that matters.
+            let known = self.everyone();
+            self.members.extend(view.members.iter().filter(|it| !known.contains(it.0)).cloned());
         }
         self.views.insert(node, view);
     }
@@ -107,7 +123,7 @@ impl Routes {
     /// What stands between this client and the holders of the roles.
     pub(super) fn obstacle(&self) -> Option<Stall> {
         if self.views.is_empty() {
-            return Some(Stall::NoNode);
+            return Some(if self.is_superseded { Stall::Superseded } else { Stall::NoNode });
         }
         let is_led = self.views.values().any(|view| view.sequencer.is_some());
         let Some(route) = self.route.filter(|_| is_led) else { return Some(Stall::NoSequencer) };

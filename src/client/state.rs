@@ -295,6 +295,10 @@ impl Conversation for State {
         }
     }
 
+    fn superseded(&mut self) {
+        self.routes.is_superseded = true;
+    }
+
     fn receive(&mut self, now: Duration, node: NodeId, response: Response) {
         match response {
             Response::View(view) => {

@@ -33,6 +33,9 @@ impl Survey {
     /// The report, once waiting longer would not improve it.
     pub(super) fn report(&self, now: Duration) -> Option<Report> {
         let report = Report::new(&self.founding, self.answers.values().cloned());
+        if self.routes.is_superseded {
+            return Some(Report { superseded: true, ..report });
+        }
         let answered: NodeSet = self.answers.keys().copied().collect();
         let silent = self.routes.everyone().minus(answered).minus(report.up());
         let are_known_lost = report.sequencer().is_some_and(|sequencer| {
@@ -52,6 +55,10 @@ impl Conversation for Survey {
         self.routes.forget(node);
         self.answers.remove(&node);
         self.asked = self.asked.without(node);
+    }
+
+    fn superseded(&mut self) {
+        self.routes.is_superseded = true;
     }
 
     fn receive(&mut self, _: Duration, node: NodeId, response: Response) {

@@ -87,7 +87,8 @@ impl TailState {
 
     /// None while it is reading from a node that is in touch with the cluster, or was named.
     pub fn stall(&self) -> Option<Stall> {
-        let Some(node) = self.reading.node else { return self.routes.obstacle() };
+        let named = self.reading.node.filter(|_| !self.routes.is_superseded);
+        let Some(node) = named else { return self.routes.obstacle() };
         self.routes.view(node).is_none().then(|| Stall::Unreachable(self.routes.name(node)))
     }
 
@@ -162,6 +163,10 @@ impl Conversation for TailState {
         self.routes.forget(node);
         self.unable.remove(&node);
         self.stream.take_if(|stream| stream.node == node);
+    }
+
+    fn superseded(&mut self) {
+        self.routes.is_superseded = true;
     }
 
     fn receive(&mut self, _: Duration, node: NodeId, response: Response) {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Error, FILE_NAME, KeyFile, Node, file};
 use crate::protocol::{NodeId, Roster, Settings};
-use crate::wire::{Identity, Keys, Options, PublicKey};
+use crate::wire::{Epitaph, Identity, Keys, Options, PublicKey};
 
 /// It gives only the first roster, and whom to contact: the log holds the roster in force.
 /// [`super::Spec`] describes the settings.
@@ -16,6 +16,8 @@ pub struct Cluster {
     pub dir: PathBuf,
     pub id: [u8; 16],
     pub public_key: PublicKey,
+    /// The clusters that a takeover or a restore founded this one in place of.
+    pub supersedes: Vec<Epitaph>,
     pub nodes: Vec<Node>,
     pub min_sites: u8,
     pub prefer_site: String,
@@ -52,8 +54,10 @@ impl Cluster {
     /// The order of the tables in the file makes no difference to it.
     pub fn founding_roster(&self) -> Roster {
         let founders = self.nodes.iter().filter(|node| node.founding);
+        // `min_sites` may have been raised for sites that joined later.
+        let sites = founders.clone().map(|node| &node.site).unique().count() as u8;
         let members = founders.sorted_by_key(|node| node.id).map(Node::member).collect();
-        Roster::founding(members, self.min_sites, self.prefer_site.clone())
+        Roster::founding(members, self.min_sites.min(sites), self.prefer_site.clone())
     }
 
     /// The nodes that have not been removed.
@@ -86,7 +90,8 @@ impl Cluster {
                 "restore the client.key that `init` wrote",
             ));
         }
-        Ok(self.options(Identity::Node { id, node_keys, client_keys }))
+        let options = self.options(Identity::Node { id, node_keys, client_keys });
+        Ok(Options { supersedes: self.supersedes.clone(), ..options })
     }
 
     /// For a client's endpoint, which needs only the client key.

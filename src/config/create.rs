@@ -10,7 +10,7 @@ use crate::storage::DataFolder;
 use crate::wire::{Keys, sha256};
 
 pub const SECRET: u32 = 0o600;
-const PUBLIC: u32 = 0o644;
+pub const PUBLIC: u32 = 0o644;
 
 /// Writes the cluster file, new keys, and a data folder for each node. It overwrites nothing, and
 /// if it fails it removes what it made.

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::create::{SECRET, create_new, fill, flush_folder};
-use super::{Cluster, Error, FILE_NAME, KeyFile, Node, file, template};
+use super::{Error, FILE_NAME, KeyFile, file, template};
 
 /// The steps of changing a key. Every node must have restarted with one before the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,17 +16,6 @@ pub enum Rotation {
     Switch,
     /// Accepts only the key in use.
     Retire,
-}
-
-/// Lists one more node, if the file is still valid with it.
-pub fn add_node(dir: impl AsRef<Path>, node: &Node) -> Result<Cluster, Error> {
-    let dir = dir.as_ref();
-    let text = file::read(dir)?;
-    file::parse(dir, &text)?;
-    let text = text + &template::node(node);
-    let cluster = file::parse(dir, &text).map_err(|error| Error { line: None, ..error })?.cluster;
-    replace(dir, &dir.join(FILE_NAME), &text)?;
-    Ok(cluster)
 }
 
 pub fn rotate_key(dir: impl AsRef<Path>, kind: KeyFile, step: Rotation) -> Result<(), Error> {
@@ -63,7 +52,7 @@ pub fn rotate_key(dir: impl AsRef<Path>, kind: KeyFile, step: Rotation) -> Resul
 }
 
 /// A crash leaves the old file or the new one.
-fn replace(dir: &Path, path: &Path, text: &str) -> Result<(), Error> {
+pub(super) fn replace(dir: &Path, path: &Path, text: &str) -> Result<(), Error> {
     let draft = path.with_added_extension(format!("{}.new", std::process::id()));
     let written = fs::metadata(path).and_then(|old| {
         fill(create_new(&draft, SECRET)?, text)?;

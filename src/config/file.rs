@@ -12,7 +12,7 @@ use super::duration::format_duration;
 use super::error::Slip;
 use super::nodes::{self, NodeTable};
 use super::{Cluster, Error, FILE_NAME, FORMAT_VERSION, Spec, parse_duration};
-use crate::wire::{MAX_PACKET, MIN_PACKET, PublicKey};
+use crate::wire::{Epitaph, MAX_PACKET, MIN_PACKET, PublicKey};
 
 const SECOND: Duration = Duration::from_secs(1);
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -34,6 +34,8 @@ struct File {
     _format: i64,
     id: Spanned<String>,
     public_key: Spanned<String>,
+    #[serde(default)]
+    supersedes: Vec<Spanned<String>>,
     min_sites: Option<Spanned<i64>>,
     prefer_site: Option<Spanned<String>>,
     timeout: Option<Spanned<Value>>,
@@ -80,6 +82,7 @@ fn check(dir: &Path, text: &str) -> Result<Parsed, Slip> {
         dir: dir.into(),
         id: hexadecimal("id", &file.id)?,
         public_key: PublicKey(hexadecimal("public_key", &file.public_key)?),
+        supersedes: file.supersedes.iter().map(epitaph).collect::<Result<_, _>>()?,
         min_sites: nodes::min_sites(file.min_sites.as_ref(), &file.node)?,
         prefer_site: nodes::prefer_site(file.prefer_site.as_ref(), &file.node)?,
         timeout: duration("timeout", file.timeout, TIMEOUTS)?.unwrap_or(default.timeout),
@@ -142,6 +145,10 @@ fn hexadecimal<const N: usize>(key: &str, text: &Spanned<String>) -> Result<[u8;
         Slip::new(text.span(), cause, "copy that line from another node's file")
     })?;
     Ok(bytes)
+}
+
+fn epitaph(text: &Spanned<String>) -> Result<Epitaph, Slip> {
+    hexadecimal("an item of supersedes", text).map(Epitaph)
 }
 
 fn duration(

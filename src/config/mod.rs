@@ -9,18 +9,23 @@ mod error;
 mod file;
 mod fingerprint;
 mod key_file;
+mod members;
 mod nodes;
 mod spec;
+mod successor;
 mod template;
+mod text;
 
 pub use cluster::Cluster;
 pub use create::create;
 pub use duration::parse_duration;
-pub use edit::{Rotation, add_node, rotate_key};
+pub use edit::{Rotation, rotate_key};
 pub use error::Error;
 pub use fingerprint::Fingerprint;
 pub use key_file::KeyFile;
+pub(crate) use members::{check_members, list_members};
 pub use spec::{Node, Spec};
+pub(crate) use successor::write_successor;
 
 const FILE_NAME: &str = "cluster.toml";
 const FORMAT_VERSION: i64 = 1;

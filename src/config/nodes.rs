@@ -119,7 +119,7 @@ fn check_pair(
     let (span, cause, remedy) = if are_present && earlier.name.eq_ignore_ascii_case(&node.name) {
         // Some file systems ignore case, and each node has a folder.
         (table.name.span(), format!("{both} have the same name"), "give each node its own name")
-    } else if earlier.id == node.id {
+    } else if earlier.id == node.id && (are_present || earlier.founding == node.founding) {
         let remedy =
             "restore the ids that `init` and `member add` wrote: each node has its own, for life";
         (table.id.span(), format!("{both} have the same id"), remedy)
@@ -152,6 +152,7 @@ fn sites(tables: &[NodeTable]) -> Vec<&Spanned<String>> {
 
 pub fn min_sites(given: Option<&Spanned<i64>>, tables: &[NodeTable]) -> Result<u8, Slip> {
     let sites = sites(tables);
+    let all = || tables.iter().map(|table| &table.site).unique();
     match (given, &sites[..]) {
         (None, [_]) => Ok(1),
         (None, [_, second]) => Err(Slip::new(
@@ -160,16 +161,13 @@ pub fn min_sites(given: Option<&Spanned<i64>>, tables: &[NodeTable]) -> Result<u
             "set min_sites (--min-sites for `init`): with 2, a commit survives the loss of a site, but the cluster stops until `takeover`; with 1 it can go on in one site, and lose commits with it. A standby in a third site avoids the choice",
         )),
         (None, _) => Ok(2),
-        (Some(given), _) if (1..=sites.len() as i64).contains(given.get_ref()) => {
+        (Some(given), _) if (1..=all().count() as i64).contains(given.get_ref()) => {
             Ok(*given.get_ref() as u8)
         }
         (Some(given), _) => Err(Slip::new(
             given.span(),
-            format!(
-                "min_sites is {given}, and the founding nodes' sites are: {}",
-                sites.iter().join(", ")
-            ),
-            format!("choose a number from 1 to {}", sites.len()),
+            format!("min_sites is {given}, and the nodes' sites are: {}", all().join(", ")),
+            format!("choose a number from 1 to {}", all().count()),
         )),
     }
 }

@@ -21,6 +21,12 @@ pub struct Node {
 }
 
 impl Node {
+    /// The listing of a member that is no founder.
+    pub fn admitted(member: &Member) -> Self {
+        let Member { id, name, site, address, standby, .. } = member.clone();
+        Self { id, name, site, address, standby, founding: false, removed: false }
+    }
+
     pub fn member(&self) -> Member {
         Member {
             id: self.id,

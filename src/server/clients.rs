@@ -61,6 +61,7 @@ impl<W: World> Driver<W> {
 
     pub(super) fn on_client_closed(&mut self, link: ClientId) {
         self.tails.end(link);
+        self.rescues.end(link);
         self.leasing.watchers.remove(&link);
         if let Some(Link { client, .. }) = self.clients.links.remove(&link)
             && self.clients.routes.get(&client) == Some(&link)
@@ -82,7 +83,10 @@ impl<W: World> Driver<W> {
             Ok(Request::EndTail) => self.tails.end(link),
             Ok(Request::Status) => self.respond(link, &Response::Status(Box::new(self.status()))),
             Ok(Request::Order(order)) if link.operator => self.on_order(link, order)?,
-            Ok(Request::Order(_)) => self.deny(link, "changing the cluster needs the node key"),
+            Ok(Request::Rescue(rescue)) if link.operator => self.on_rescue(link, rescue)?,
+            Ok(Request::Order(_) | Request::Rescue(_)) => {
+                self.deny(link, "changing the cluster needs the node key");
+            }
             Ok(Request::Lease(request)) => self.on_lease_request(link, request)?,
             Ok(Request::Leases { name, after }) => self.on_list_leases(link, name, after),
             Err(_) => {
@@ -150,7 +154,7 @@ impl<W: World> Driver<W> {
         Ok(())
     }
 
-    fn deny(&mut self, link: ClientId, why: &str) {
+    pub(super) fn deny(&mut self, link: ClientId, why: &str) {
         self.respond(link, &Response::Denied(why.to_owned()));
     }
 

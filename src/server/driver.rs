@@ -9,6 +9,7 @@ use super::faults::Faults;
 use super::fetch::Fetch;
 use super::leases::Leasing;
 use super::peers::Peers;
+use super::rescue::Rescues;
 use super::snapshots::Snapshots;
 use super::space::Space;
 use super::tails::Tails;
@@ -38,6 +39,7 @@ pub struct Driver<W> {
     pub(super) tails: Tails,
     pub(super) leasing: Leasing,
     pub(super) peers: Peers,
+    pub(super) rescues: Rescues,
     pub(super) snapshots: Snapshots,
     pub(super) fetch: Option<Fetch>,
     pub(super) faults: Faults,
@@ -85,6 +87,7 @@ impl<W: World> Driver<W> {
             tails: Tails::default(),
             leasing: Leasing::default(),
             peers: Peers::default(),
+            rescues: Rescues::default(),
             snapshots,
             fetch: None,
             faults,
@@ -127,6 +130,7 @@ impl<W: World> Driver<W> {
 
     pub fn on_message(&mut self, peer: Peer, message: &Bytes) -> Result<(), Error> {
         match peer {
+            Peer::Node(_) if self.rescues.is_suspended() => Ok(()),
             Peer::Node(node) => self.on_peer_message(node, message),
             Peer::Client(link) => self.on_request(link, message),
         }
@@ -162,6 +166,7 @@ impl<W: World> Driver<W> {
             }
             Done::ChunkStored => self.on_chunk_stored(),
             Done::SnapshotReceived(snapshot) => self.on_snapshot_received(snapshot)?,
+            Done::Captured { link, capture, copy } => self.on_captured(link, capture, copy),
             Done::RunStateStored => self.faults.storing = false,
             Done::FreeSpace(free) => {
                 self.space.measuring = false;

@@ -42,4 +42,9 @@ pub enum Error {
          member add`"
     )]
     Removed,
+    #[error(
+        "a takeover or a restore has founded a new cluster in place of this one\n  remedy: use the \
+         cluster folder that it wrote; to bring this host into it, run `diarchy member add`"
+    )]
+    Superseded,
 }

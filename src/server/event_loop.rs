@@ -11,6 +11,7 @@ use mio::{Events, Poll, Token, Waker};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use super::fence::Fence;
 use super::host::Host;
 use super::lanes::Lanes;
 use super::{Clock, Driver, Error, Launched, Setup, start};
@@ -45,6 +46,7 @@ pub struct Server {
     poll: Poll,
     started: Instant,
     stopper: Stopper,
+    fence: Fence,
     disk_threads: Vec<JoinHandle<()>>,
 }
 
@@ -96,6 +98,7 @@ impl Server {
     ) -> Result<Self, Error> {
         let listed = cluster.node(name)?;
         let folder = DataFolder::open(cluster.data_folder(name), cluster.id, name)?;
+        let fence = Fence::check(&cluster.data_folder(name))?;
         let mut options = cluster.node_options(folder.id)?;
         options.hello = codec::encode(&cluster.fingerprint());
         let mut socket = resolve(&listed.address)
@@ -120,7 +123,7 @@ impl Server {
         let host = Host::new(cluster, folder.id, Endpoint::new(options), lanes, resolver);
         let Launched { driver, journal, archive } = rebuilt.launch(host, clock())?;
         let disk_threads = idle.start(journal, archive, &waker)?;
-        Ok(Self { driver, pump: Pump::new(socket), poll, started, stopper, disk_threads })
+        Ok(Self { driver, pump: Pump::new(socket), poll, started, stopper, fence, disk_threads })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -136,6 +139,9 @@ impl Server {
         let (term, last) = (self.driver.node().term(), self.driver.node().log().last().index);
         tracing::info!(address = %self.address(), term, last, "listening");
         let served = self.serve();
+        if matches!(served, Err(Error::Superseded)) {
+            self.fence.raise();
+        }
         self.driver.world.endpoint.close_all();
         self.pump.transmit(self.started.elapsed(), &mut self.driver.world.endpoint);
         served?;
@@ -177,6 +183,9 @@ impl Server {
         }
         if is_readable || self.pump.has_unread() {
             self.pump.receive(now, &mut driver.world.endpoint);
+        }
+        if driver.world.endpoint.is_superseded() {
+            return Err(Error::Superseded);
         }
         while let Some(outcome) = driver.world.lanes.poll() {
             driver.on_done(outcome?)?;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::Error;
 use crate::protocol::{Checkpoint, Entry, Index, NodeId, Write};
-use crate::service::{Image, Page, Position, TailEnd};
+use crate::service::{Capture, Image, Page, Position, TailEnd};
 use crate::storage::{Block, RunState, Snapshot};
 use crate::wire::ClientId;
 
@@ -95,6 +95,11 @@ pub enum Done {
     ChunkStored,
     /// None if it did not arrive whole.
     SnapshotReceived(Option<Snapshot>),
+    Captured {
+        link: ClientId,
+        capture: Capture,
+        copy: Bytes,
+    },
     RunStateStored,
     FreeSpace(u64),
 }

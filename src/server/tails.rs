@@ -90,6 +90,11 @@ impl Tail {
 
 impl<W: World> Driver<W> {
     pub(super) fn feed_tails(&mut self) {
+        // A newcomer copies the outputs before the state that says which positions are abandoned.
+        if self.node.log().applied() == 0 && self.applier.recent.through() > 0 {
+            return;
+        }
+        self.end_abandoned_tails();
         let recent = &self.applier.recent;
         let end = Position::end_of(recent.through());
         let mut behind = Vec::new();
@@ -111,6 +116,17 @@ impl<W: World> Driver<W> {
             self.tails.last_served = Some(link);
             let reader = Reader::Tail { link, stream: tail.stream };
             self.world.submit(Job::Archive(ArchiveJob::Read { reader, after: tail.after, limit }));
+        }
+    }
+
+    fn end_abandoned_tails(&mut self) {
+        for range in self.applier.service.abandoned().to_vec() {
+            let is_within =
+                |_: &_, tail: &mut Tail| tail.after.is_some_and(|at| range.contains(at));
+            let ended: Vec<_> = self.tails.by_link.extract_if(.., is_within).collect();
+            for (link, Tail { stream, .. }) in ended {
+                self.respond(link, &Response::TailEnded { stream, why: TailEnd::Abandoned(range) });
+            }
         }
     }
 

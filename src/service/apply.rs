@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::leases::Leases;
 use super::sessions::{Sessions, Submission};
 use super::{
-    Answer, Application, ClientId, Command, Failure, Image, MAX_MESSAGE, Operation, Outputs,
+    Abandoned, Answer, Application, ClientId, Command, Failure, Image, MAX_MESSAGE, Operation,
+    Outputs,
 };
 use crate::protocol::{Entry, Index, Kind, Term, Time};
 
@@ -28,6 +29,7 @@ struct State {
     clock: LogClock,
     sessions: Sessions,
     leases: Leases,
+    abandoned: Vec<Abandoned>,
 }
 
 /// Time as the log tells it, the same on every node. It adds up only the gaps between entries of
@@ -62,6 +64,10 @@ impl Service {
         &self.state.leases
     }
 
+    pub fn abandoned(&self) -> &[Abandoned] {
+        &self.state.abandoned
+    }
+
     /// Applies the entry at `index`, and gives any answer with the client that it is for.
     pub fn apply(
         &mut self,
@@ -69,7 +75,7 @@ impl Service {
         entry: &Entry,
         outputs: &mut Outputs,
     ) -> Result<Option<(ClientId, Answer)>, Failure> {
-        let State { clock, sessions, leases } = &mut self.state;
+        let State { clock, sessions, leases, .. } = &mut self.state;
         sessions.advance_to(clock.advance(entry));
         let Kind::Command(bytes) = &entry.kind else { return Ok(None) };
         // The sequencer appends only what it can read, so skipping this would part the replicas.
@@ -111,14 +117,25 @@ impl Service {
     }
 
     pub fn restore(&mut self, image: &[u8]) -> Result<(), Failure> {
-        let (version, rest) = postcard::take_from_bytes::<u32>(image)?;
-        if version != IMAGE_VERSION {
-            return Err(format!("the snapshot is of format {version}; upgrade this node").into());
-        }
-        let (state, application) = postcard::take_from_bytes(rest)?;
+        let (state, application) = split(image)?;
         self.state = state;
         self.application.restore(application)
     }
+
+    /// The same image, with one more range recorded. It needs no application.
+    pub(crate) fn abandon(image: &[u8], range: Abandoned) -> Result<Vec<u8>, Failure> {
+        let (mut state, application) = split(image)?;
+        state.abandoned.push(range);
+        Ok([&postcard::to_stdvec(&(IMAGE_VERSION, state))?, application].concat())
+    }
+}
+
+fn split(image: &[u8]) -> Result<(State, &[u8]), Failure> {
+    let (version, rest) = postcard::take_from_bytes::<u32>(image)?;
+    if version != IMAGE_VERSION {
+        return Err(format!("the snapshot is of format {version}; upgrade this node").into());
+    }
+    Ok(postcard::take_from_bytes(rest)?)
 }
 
 /// Stopping on an oversized result would stop every node on the same message, for good.

@@ -2,6 +2,7 @@
 //!
 //! Everything here is deterministic, so every node reaches the same state at the same index.
 
+mod abandoned;
 mod application;
 mod apply;
 mod command;
@@ -9,10 +10,12 @@ mod faults;
 pub mod leases;
 mod outputs;
 mod request;
+mod rescue;
 mod sessions;
 mod spent_names;
 mod status;
 
+pub use abandoned::Abandoned;
 pub use application::{Application, Failure, Image, MAX_MESSAGE};
 pub use apply::Service;
 pub use command::{
@@ -22,5 +25,6 @@ pub use command::{
 pub use faults::FaultWindow;
 pub use outputs::{Output, Outputs, Page, Position};
 pub use request::{Busy, Request, Response, TailEnd, View};
+pub use rescue::{Capture, Rescue};
 pub use sessions::MAX_SESSIONS;
 pub use status::NodeStatus;

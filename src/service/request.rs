@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::leases::{LeaseList, LeaseRequest};
-use super::{Answer, NodeStatus, Page, Position};
+use super::{Abandoned, Answer, Capture, NodeStatus, Page, Position, Rescue};
 use crate::protocol::{Index, NodeId, Order, Refusal, Term};
 
 /// `B` is [`Bytes`] for the sender, and a slice of the received buffer for the node.
@@ -37,6 +37,7 @@ pub enum Request<B = Bytes> {
         name: Option<String>,
         after: Option<Index>,
     },
+    Rescue(Rescue),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +67,9 @@ pub enum Response {
     /// The request was not understood or not allowed.
     Denied(String),
     Leases(LeaseList),
+    Captured(Capture),
+    /// Answers [`Rescue::Read`].
+    Copied(Bytes),
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.
@@ -100,4 +104,9 @@ pub enum TailEnd {
     Gone { through: Index },
     #[error("the node cannot read its outputs: {0}")]
     Unreadable(String),
+    #[error(
+        "that position is in a history that a takeover or a restore has abandoned: what was read \
+         after index {} is no longer part of the log", .0.after
+    )]
+    Abandoned(Abandoned),
 }

@@ -50,6 +50,13 @@ impl DataFolder {
         record::store(&disk, NAME, MAGIC, &identity, &[])
     }
 
+    /// Whether it is just as [`Self::create`] left it for this node.
+    pub fn is_new(path: &Path, cluster: [u8; 16], id: NodeId) -> bool {
+        let identity = Files::lock(path).and_then(|disk| record::load(&disk, NAME, MAGIC));
+        let is_it = |it: Identity| (it.cluster, it.id, it.incarnation) == (cluster, id, None);
+        identity.ok().flatten().is_some_and(is_it)
+    }
+
     /// Locks the folder, and checks that it is this node's before writing anything.
     pub fn open(path: impl AsRef<Path>, cluster: [u8; 16], name: &str) -> Result<Self, Error> {
         let path = path.as_ref();

@@ -43,6 +43,8 @@ pub enum Header {
     Unknown {
         session: SessionId,
     },
+    /// Begins an [`super::Epitaph`].
+    Superseded,
 }
 
 impl Header {
@@ -73,6 +75,7 @@ impl Header {
                 out.put_u8(4);
                 out.put_u64_le(session);
             }
+            Self::Superseded => out.put_u8(5),
         }
     }
 
@@ -103,6 +106,7 @@ impl Header {
                 packet: rest.try_get_uint_le(NUMBER)?,
             },
             4 => Self::Unknown { session: rest.try_get_u64_le()? },
+            5 => Self::Superseded,
             _ => return Err(Dropped::Garbage),
         };
         Ok((header, rest))

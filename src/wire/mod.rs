@@ -4,6 +4,7 @@ mod budget;
 pub mod codec;
 mod counters;
 mod endpoint;
+mod epitaph;
 mod frame;
 mod handshake;
 mod header;
@@ -22,6 +23,7 @@ mod window;
 
 pub use counters::Counters;
 pub use endpoint::Endpoint;
+pub use epitaph::Epitaph;
 pub(crate) use key::sha256;
 pub use key::{Identity, Key, Keys, PublicKey};
 pub use options::{MAX_HELLO, MAX_MESSAGE, MAX_PACKET, MIN_PACKET, Options};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::Identity;
+use super::{Epitaph, Identity};
 
 /// The longest message.
 pub const MAX_MESSAGE: usize = 4 << 20;
@@ -25,6 +25,8 @@ const PACKET_OVERHEAD: usize = 48;
 pub struct Options {
     pub cluster: [u8; 16],
     pub identity: Identity,
+    /// The clusters that this one has taken the place of, whose datagrams are told so.
+    pub supersedes: Vec<Epitaph>,
     /// Given to each peer when its link opens.
     pub hello: Bytes,
     /// The largest IP packet to send.
@@ -52,6 +54,7 @@ impl Options {
         Self {
             cluster,
             identity,
+            supersedes: Vec::new(),
             hello: Bytes::new(),
             max_packet: MIN_PACKET,
             patience: (timeout / 8).clamp(Duration::from_millis(2), Duration::from_millis(250)),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use diarchy::client::{Hindrance, Report};
+use diarchy::client::{Hindrance, Report, Stall};
 use diarchy::protocol::{NodeId, NodeSet};
 use diarchy::service::Busy;
 
@@ -36,6 +36,7 @@ impl Words<'_> {
     pub fn reason(&self) -> Option<String> {
         let (roster, able) = (&self.report.roster, self.report.able_voters());
         Some(match self.report.hindrance()? {
+            Hindrance::NoAnswer if self.report.superseded => Stall::Superseded.to_string(),
             Hindrance::NoAnswer => "no node answers; check that the nodes are running, that UDP \
                 reaches them, and that cluster.toml and client.key are this cluster's"
                 .into(),

@@ -47,6 +47,7 @@ pub struct Endpoint {
     /// Datagrams that belong to no session.
     loose: VecDeque<(SocketAddr, Vec<u8>)>,
     counters: Counters,
+    is_superseded: bool,
     /// Scratch space: a datagram once opened, a frame to seal, and a run of datagrams.
     plain: Vec<u8>,
     frame: Vec<u8>,
@@ -74,11 +75,17 @@ impl Endpoint {
             events: VecDeque::new(),
             loose: VecDeque::new(),
             counters: Counters::default(),
+            is_superseded: false,
             plain: vec![0; MAX_PACKET],
             frame: Vec::new(),
             run: Vec::new(),
             options,
         }
+    }
+
+    /// Whether it has had proof that another cluster has taken the place of its own.
+    pub fn is_superseded(&self) -> bool {
+        self.is_superseded
     }
 
     /// Keeps a link to this node open from now on. A node's own id is ignored.

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::Endpoint;
 use crate::protocol::NodeId;
-use crate::wire::Peer;
 use crate::wire::counters::Dropped;
 use crate::wire::frame::Body;
 use crate::wire::header::{Header, SessionId};
 use crate::wire::session::{self, Opened};
+use crate::wire::{Epitaph, Peer};
 
 impl Endpoint {
     /// Takes one datagram. One that cannot be used is counted and dropped.
@@ -19,6 +19,10 @@ impl Endpoint {
         self.counters.bytes_received += datagram.len() as u64;
         if let Err(dropped) = self.dispatch(now, from, datagram) {
             self.counters.count(dropped);
+            if let Some(reply) = self.options.supersedes.iter().find_map(|it| it.reply_to(datagram))
+            {
+                self.post(from, reply);
+            }
         }
     }
 
@@ -35,6 +39,12 @@ impl Endpoint {
             }
             Header::Answer { session } => self.on_answer(now, from, session, body),
             Header::Unknown { session } => self.on_unknown(session),
+            Header::Superseded => {
+                let is_proven =
+                    Epitaph::is_proven(body, self.options.cluster, &self.options.identity);
+                self.is_superseded |= is_proven;
+                is_proven.then_some(()).ok_or(Dropped::WrongKey)
+            }
             Header::Data { session, packet } => {
                 let mut plain = mem::take(&mut self.plain);
                 let opened = self.open_data(now, from, (session, packet), datagram, &mut plain);

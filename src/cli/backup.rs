@@ -1,0 +1,31 @@
+//! `diarchy backup`
+
+use std::path::PathBuf;
+
+use super::operating::{Target, word};
+use super::outcome::Outcome;
+use super::printing::note;
+
+/// Writes the state and outputs of a running cluster to one file.
+#[derive(clap::Args)]
+pub struct Backup {
+    #[command(flatten)]
+    target: Target,
+    /// The file to write; it must not exist
+    file: PathBuf,
+}
+
+impl Backup {
+    pub fn run(self) -> anyhow::Result<Outcome> {
+        self.target.operate(|operator| {
+            let backup = operator.back_up(&self.file)?;
+            let (file, node, through) = (word(&self.file), backup.node, backup.through);
+            if !backup.is_current {
+                note(format_args!(
+                    "warning: the cluster has no processor, so {node} may lack the latest commits"
+                ));
+            }
+            Ok(format!("Wrote {file}: the state and outputs up to index {through}, from {node}."))
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! The file and keys of a cluster that supersedes another.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::create::{PUBLIC, SECRET, create_new, fill, flush_folder};
+use super::template::{self, quoted};
+use super::{Cluster, Error, FILE_NAME, KeyFile, Node, file, text};
+use crate::wire::Epitaph;
+
+/// Writes into the empty folder `dir` the keys and settings of `old`, under a new id and with
+/// these nodes as its founders. It makes no data folders.
+pub fn write_successor(old: &Cluster, nodes: &[Node], dir: &Path) -> Result<Cluster, Error> {
+    let (node_keys, client_keys) = (old.node_keys()?, KeyFile::Client.read(&old.dir)?);
+    let epitaph = Epitaph::new(old.id, &node_keys.first, &client_keys.first);
+    let epitaphs = old.supersedes.iter().chain([&epitaph]);
+    let epitaphs = epitaphs.map(|epitaph| quoted(&hex::encode(epitaph.0))).join(", ");
+    let id = &KeyFile::Node.generate(dir)?.0[..old.id.len()];
+    let sites = nodes.iter().map(|node| &node.site).unique().collect_vec();
+    let all_are_standbys = nodes.iter().all(|node| node.standby);
+
+    let mut new = file::read(&old.dir)?;
+    text::set(&mut new, "id", &quoted(&hex::encode(id)));
+    text::set(&mut new, "supersedes", &format!("[{epitaphs}]"));
+    text::set(&mut new, "min_sites", &sites.len().min(old.min_sites.into()).to_string());
+    if let Some(first) = sites.first().filter(|_| !sites.contains(&&old.prefer_site)) {
+        text::set(&mut new, "prefer_site", &quoted(first));
+    }
+    text::edit_nodes(&mut new, |_| Some(String::new()));
+    new.extend(nodes.iter().map(|node| {
+        let standby = node.standby && !all_are_standbys;
+        template::node(&Node { standby, founding: true, ..node.clone() })
+    }));
+    let cluster = file::parse(dir, &new)?.cluster;
+
+    let write = |path: &Path, text: &str, mode| {
+        let written = create_new(path, mode).and_then(|file| fill(file, text));
+        written.map_err(|error| Error::unwritable(path, error))
+    };
+    for (kind, keys) in [(KeyFile::Node, node_keys), (KeyFile::Client, client_keys)] {
+        write(&kind.path(dir), &kind.text(&keys), SECRET)?;
+    }
+    write(&dir.join(FILE_NAME), &new, PUBLIC)?;
+    flush_folder(dir)?;
+    Ok(cluster)
+}

@@ -1,0 +1,127 @@
+//! Copies one node's state, and the outputs up to the same entry, into a file.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+
+use super::backup_file::{Head, Part, Writer};
+use super::draft::Draft;
+use super::operator::names;
+use super::{Error, Operator};
+use crate::client::{Console, Stall};
+use crate::protocol::{Index, NodeId, NodeSet, Time};
+use crate::service::{NodeStatus, Page, Position, Request, Rescue, Response, TailEnd};
+
+/// The bytes of outputs that may be on their way.
+const WINDOW: u32 = 2 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Backup {
+    /// The node that it was taken from.
+    pub node: String,
+    /// The last entry that it covers.
+    pub through: Index,
+    /// False if the cluster had no working processor, so that the node may have been behind.
+    pub is_current: bool,
+}
+
+impl Operator {
+    /// Writes a new file, which holds every message that was answered before the call.
+    pub fn back_up(&self, file: &Path) -> Result<Backup, Error> {
+        let draft = Draft::new(file)?;
+        let report = self.survey()?;
+        let sound = report.nodes.values().filter(|status| !status.repairing);
+        // All else being equal, not a node that commits wait for.
+        let fitness = |it: &&NodeStatus| (it.applied, !report.roster.in_sync.contains(it.id));
+        let source = sound.max_by_key(fitness).ok_or_else(|| {
+            Error::refused(Stall::NoNode, "start any one node whose data is intact")
+        })?;
+        let processor = report.processor().and_then(|node| report.nodes.get(&node));
+        let is_current = processor.is_some_and(|it| it.view.current && !it.repairing);
+        let head = self.copy(&mut self.client.console()?, source.id, &draft.path())?;
+        draft.publish()?;
+        let node = names(&report.roster, NodeSet::of(source.id));
+        Ok(Backup { node, through: head.last.index, is_current })
+    }
+
+    pub(super) fn copy(
+        &self,
+        console: &mut Console,
+        node: NodeId,
+        file: &Path,
+    ) -> Result<Head, Error> {
+        let mut writer = Writer::create(file)?;
+        console.send(node, Request::Rescue(Rescue::Capture))?;
+        let Response::Captured(capture) = console.receive(node)? else { return Err(confused()) };
+        let (committed, last) = (capture.committed, capture.last);
+        let head = Head { app: self.cluster().app.clone(), taken: wall_clock(), committed, last };
+        writer.write(&Part::Head(head.clone()))?;
+
+        let (mut offset, mut uncommitted) = (0, Vec::new());
+        while offset < capture.size {
+            console.send(node, Request::Rescue(Rescue::Read { offset }))?;
+            let mut bytes = match console.receive(node)? {
+                Response::Copied(bytes) if !bytes.is_empty() => bytes,
+                _ => return Err(confused()),
+            };
+            let of_image = bytes.len().min(capture.image_size.saturating_sub(offset) as usize);
+            offset += bytes.len() as u64;
+            uncommitted.extend(bytes.split_off(of_image));
+            writer.write(&Part::Image(bytes))?;
+        }
+
+        copy_outputs(console, node, committed, &mut writer)?;
+        let mut rest = Page { records: uncommitted.into(), reached: Position::end_of(last.index) };
+        while !rest.records.is_empty() {
+            let length = rest.clone().up_to(WINDOW as usize).records.len();
+            writer.write(&Part::Outputs(rest.records.split_to(length)))?;
+        }
+        writer.finish()?;
+        Ok(head)
+    }
+}
+
+fn copy_outputs(
+    console: &mut Console,
+    node: NodeId,
+    through: Index,
+    writer: &mut Writer,
+) -> Result<(), Error> {
+    let read = |after| Request::Tail { stream: 0, after: Some(after), credit: WINDOW };
+    let (mut reached, end) = (Position::end_of(0), Position::end_of(through));
+    let mut has_begun = false;
+    console.send(node, read(reached))?;
+    while reached < end {
+        match console.receive(node)? {
+            Response::Outputs { page, .. } => {
+                console.send(node, Request::Credit(page.records.len() as u32))?;
+                writer.write(&Part::Outputs(records_up_to(&page, end)))?;
+                (reached, has_begun) = (page.reached, true);
+            }
+            Response::TailEnded { why: TailEnd::Gone { through: gone }, .. } if !has_begun => {
+                writer.write(&Part::Dropped(gone.min(through)))?;
+                reached = Position::end_of(gone);
+                console.send(node, read(reached))?;
+            }
+            Response::TailEnded { why, .. } => {
+                let cause = format_args!("cannot copy the outputs after {reached}: {why}");
+                return Err(Error::refused(cause, "see that node's log, and run this again"));
+            }
+            _ => return Err(confused()),
+        }
+    }
+    Ok(console.send(node, Request::EndTail)?)
+}
+
+fn records_up_to(page: &Page, end: Position) -> Bytes {
+    page.records.slice(..page.records.len() - page.after(end).records.len())
+}
+
+pub(super) fn wall_clock() -> Time {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as Time
+}
+
+pub(super) fn confused() -> Error {
+    Error::refused("a node gave an answer that does not fit", "use the release that the nodes run")
+}

@@ -1,0 +1,20 @@
+//! What an operator does to a cluster. `docs/runbook.md` has the procedures.
+//!
+//! Each operation can be run again after any interruption, and none deletes or overwrites data.
+
+mod backup;
+mod backup_file;
+mod draft;
+mod error;
+mod members;
+mod operator;
+mod restore;
+mod switchover;
+mod takeover;
+
+pub use backup::Backup;
+pub use error::Error;
+pub use members::Admission;
+pub use operator::Operator;
+pub use restore::Successor;
+pub use takeover::{Plan, Takeover};

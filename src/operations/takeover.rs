@@ -1,0 +1,176 @@
+//! Lets the survivors of a lost site go on.
+
+use std::path::Path;
+use std::time::Instant;
+use std::{panic, thread};
+
+use super::backup::confused;
+use super::draft::Draft;
+use super::operator::{ASK_EVERY, names, standstill};
+use super::{Error, Operator, Successor};
+use crate::client::{Console, Hindrance, Report};
+use crate::config::{Cluster, Node};
+use crate::protocol::{NodeSet, Order};
+use crate::service::{NodeStatus, Request, Rescue, Response};
+
+/// What a takeover would do now. Show it to the operator, who alone can know that nodes are lost.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The survivors only waive `min_sites`. Otherwise they found a new cluster.
+    pub is_majority: bool,
+    pub survivors: Vec<String>,
+    pub lost: Vec<String>,
+    /// The lost nodes may have committed messages that no survivor holds.
+    pub may_lose_commits: bool,
+    report: Report,
+}
+
+/// What a minority's takeover did.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Takeover {
+    pub successor: Successor,
+    pub may_lose_commits: bool,
+    /// The survivors that were not seen to stop.
+    pub still_running: Vec<String>,
+}
+
+impl Operator {
+    pub fn plan_takeover(&self) -> Result<Plan, Error> {
+        plan(self.survey()?)
+    }
+
+    /// A majority's takeover. It loses nothing, and ends by itself when the lost site is back.
+    pub fn waive(&self, plan: &Plan) -> Result<(), Error> {
+        let (since, mut report) = (Instant::now(), plan.report.clone());
+        // A node that restarts, or copies a roster from a peer, forgets the waiver.
+        while report.sequencer().is_none() && since.elapsed() < self.timeout {
+            for node in report.those(|status| status.min_sites > 1).iter() {
+                self.client.order(Order::Waive, Some(node))?;
+            }
+            thread::sleep(ASK_EVERY);
+            report = self.survey()?;
+        }
+        self.settled(|_| true).map(drop)
+    }
+
+    /// A minority's takeover: writes the cluster folder `into`, and stops the survivors for good.
+    /// Until that folder exists, a failure leaves the old cluster as it was.
+    pub fn secede(&self, confirmed: &Plan, into: &Path) -> Result<Takeover, Error> {
+        let (draft, mut console) = (Draft::new(into)?, self.client.console()?);
+        let survivors = confirmed.report.up();
+        let founding = self.cluster().founding_roster().into();
+        let plan = plan(Report::new(&founding, suspend(&mut console, survivors)?))?;
+        let may_lose_commits = plan.may_lose_commits;
+        if (plan.is_majority, may_lose_commits) != (false, confirmed.may_lose_commits) {
+            return Err(disturbed());
+        }
+
+        let best = plan.report.nodes.values().max_by_key(|status| (status.last, status.applied));
+        let backup = draft.scratch("backup");
+        self.copy(&mut console, best.ok_or_else(disturbed)?.id, &backup)?;
+        let nodes = self.listing(&plan.report);
+        let found = || self.found(&backup, &nodes, may_lose_commits, &draft.path());
+        let abandoned = keeping_open(&mut console, found)?;
+        if !console.broken().is_empty() {
+            return Err(disturbed());
+        }
+        draft.publish()?;
+
+        let running = self.fence(&mut console, survivors);
+        Ok(Takeover {
+            successor: Successor { cluster: Cluster::load(into)?, abandoned },
+            may_lose_commits,
+            still_running: list(&plan.report, running),
+        })
+    }
+
+    /// The cluster file's word on a node goes before the roster's.
+    fn listing(&self, report: &Report) -> Vec<Node> {
+        let survivors = report.up().iter().filter_map(|node| report.roster.member(node));
+        let listed = |id| self.cluster().contacts().find(|node| node.id == id).cloned();
+        survivors.map(|member| listed(member.id).unwrap_or(Node::admitted(member))).collect()
+    }
+
+    /// Gives those whose links stay open.
+    fn fence(&self, console: &mut Console, nodes: NodeSet) -> NodeSet {
+        let order = |&node: &_| console.send(node, Request::Rescue(Rescue::Fence)).is_ok();
+        let (told, since): (NodeSet, _) = (nodes.iter().filter(order).collect(), Instant::now());
+        while !console.broken().includes(told)
+            && since.elapsed() < self.timeout
+            && console.idle(ASK_EVERY).is_ok()
+        {}
+        nodes.minus(told.intersection(console.broken()))
+    }
+}
+
+fn plan(report: Report) -> Result<Plan, Error> {
+    let (roster, up, able) = (&report.roster, report.up(), report.able_voters());
+    if report.sequencer().is_some() {
+        return Err(Error::refused(
+            "the cluster has a sequencer and a quorum, so it needs no takeover",
+            "for a node that is lost, run `diarchy member replace` or `diarchy member remove`",
+        ));
+    }
+    if matches!(report.hindrance(), Some(Hindrance::NoAnswer | Hindrance::Founding { .. }))
+        && let Some(error) = standstill(&report)
+    {
+        return Err(error);
+    }
+    let is_majority = roster.shortfall(up, 1) == 0;
+    let lacks_only_sites =
+        roster.shortfall(able, 1) == 0 && roster.shortfall(able, roster.min_sites) > 0;
+    if is_majority && !lacks_only_sites {
+        return Err(Error::refused(
+            format_args!(
+                "a majority answers ({}), so no minority may take over",
+                names(roster, up)
+            ),
+            "see `diarchy status` for why they have no sequencer; to give up some of them, stop those first",
+        ));
+    }
+    // Every commit is in `min_sites` sites, so if the others span fewer, a survivor has it.
+    let intact = report.those(|status| !status.repairing).minus(report.replaced());
+    let others = roster.everyone().minus(intact);
+    Ok(Plan {
+        is_majority,
+        survivors: list(&report, up),
+        lost: list(&report, roster.everyone().minus(up)),
+        may_lose_commits: !is_majority && roster.sites(others) >= usize::from(roster.min_sites),
+        report,
+    })
+}
+
+/// Gives what each says of itself once nothing can change it.
+fn suspend(console: &mut Console, nodes: NodeSet) -> Result<Vec<NodeStatus>, Error> {
+    let suspend = |node| {
+        console.send(node, Request::Rescue(Rescue::Suspend))?;
+        console.send(node, Request::Status)?;
+        match console.receive(node)? {
+            Response::Status(status) => Ok(*status),
+            _ => Err(confused()),
+        }
+    };
+    nodes.iter().map(suspend).collect()
+}
+
+/// A suspension lasts only as long as its link.
+fn keeping_open<T: Send>(
+    console: &mut Console,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    thread::scope(|scope| {
+        let worker = scope.spawn(work);
+        while !worker.is_finished() {
+            console.idle(ASK_EVERY)?;
+        }
+        worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
+}
+
+fn list(report: &Report, nodes: NodeSet) -> Vec<String> {
+    nodes.iter().filter_map(|node| report.roster.member(node)).map(|it| it.name.clone()).collect()
+}
+
+fn disturbed() -> Error {
+    Error::refused("the survivors changed during the takeover; nothing was done", "run it again")
+}
