@@ -15,6 +15,9 @@ use super::fleet::Fleet;
 /// Short, so that a run that is killed leaves nothing for long.
 const EXPIRY: Duration = Duration::from_secs(120);
 
+/// How many connections may be opening at once.
+const OPENING: usize = 32;
+
 /// The pacer wakes the loop no more often than this.
 const FINEST_PACE: Duration = Duration::from_micros(50);
 
@@ -46,25 +49,30 @@ pub struct Tally {
 }
 
 impl Run {
-    /// Opens the sessions. The inner error is why they did not all open within `patience`.
+    /// Opens the sessions. The inner error is why none opened for as long as `patience`.
     pub fn open(
         mut fleet: Fleet,
         (clients, connections): (usize, usize),
         size: usize,
         patience: Duration,
     ) -> anyhow::Result<Result<Self, String>> {
-        let open = |number| Ok((number, fleet.state(number).open(Which::New, EXPIRY)?));
-        let clients: Vec<Client> =
-            (0..connections).cycle().take(clients).map(open).collect::<anyhow::Result<_>>()?;
-        let (mut due, give_up_at) = (HashMap::new(), fleet.now() + patience);
-        while due.len() < clients.len() {
+        let (count, mut clients) = (clients, Vec::new());
+        let (mut due, mut give_up_at) = (HashMap::new(), fleet.now() + patience);
+        while due.len() < count {
+            // A connection makes its handshakes when first used, and thousands at once are slow.
+            let allowed = if due.len() < connections { due.len() + OPENING } else { count };
+            while clients.len() < count.min(allowed) {
+                let number = clients.len() % connections;
+                clients.push((number, fleet.state(number).open(Which::New, EXPIRY)?));
+            }
             if fleet.now() >= give_up_at {
                 let late = clients.iter().find(|client| !due.contains_key(*client));
                 return Ok(Err(fleet.state(late.map_or(0, |late| late.0)).stall().to_string()));
             }
-            fleet.turn(give_up_at, |_, number, _, event| {
+            fleet.turn(give_up_at, |now, number, _, event| {
                 if let Event::Opened(handle, _) = event {
                     due.insert((number, handle), VecDeque::new());
+                    give_up_at = now + patience;
                 }
             })?;
         }
