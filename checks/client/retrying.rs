@@ -61,6 +61,7 @@ impl Story {
                 Operation::Open { .. } => "open".into(),
                 Operation::Close { session } => format!("close {}", session.0),
                 Operation::Touch { .. } => "touch".into(),
+                other => panic!("{other:?} was never asked for"),
             }));
         }
         sent

@@ -16,7 +16,8 @@ fn threads_share_a_client_and_each_session_keeps_its_order() {
         let session = client.session().unwrap();
         let submit = |number: u16| session.submit(&[&[name][..], &number.to_be_bytes()].concat());
         // More than may be in flight, with no reply taken meanwhile.
-        let mut last = (0..6_000).map(|number| submit(number).unwrap()).last().unwrap();
+        (0..5_999).for_each(|number| drop(submit(number).unwrap()));
+        let mut last = submit(5_999).unwrap();
         drop(session);
         last.wait().unwrap();
     };

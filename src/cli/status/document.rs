@@ -68,7 +68,7 @@ impl Document {
 impl Node {
     fn new(words: &Words, member: &Member) -> Self {
         let status = words.report.nodes.get(&member.id);
-        let has_occurred = |(_, count): &(String, u64)| *count > 0;
+        let has_occurred = |(_, count): &&(String, u64)| *count > 0;
         Self {
             name: member.name.clone(),
             site: member.site.clone(),
@@ -81,7 +81,7 @@ impl Node {
             standby: member.standby,
             applied: status.map(|it| it.applied),
             sessions: status.map(|it| it.sessions),
-            dropped: status.map(|it| it.dropped.iter().cloned().filter(has_occurred).collect()),
+            dropped: status.map(|it| it.dropped.iter().filter(has_occurred).cloned().collect()),
         }
     }
 }
