@@ -14,7 +14,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("wire", &["protocol"]),
     ("models", &["protocol"]),
     ("apps", &["service"]),
-    ("config", &["storage", "wire"]),
+    ("config", &["service", "storage", "wire"]),
     ("client", &["config", "net", "service"]),
     ("server", &["client"]),
     ("simulation", &["apps", "models", "server"]),

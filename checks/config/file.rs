@@ -122,6 +122,8 @@ fn every_setting_survives_being_written() {
         app_settings,
         retain,
         session_expiry,
+        stage_backlog: cluster.stage_backlog,
+        upstream: None,
     };
     assert_eq!(read, spec);
 }

@@ -29,6 +29,7 @@ pub enum Command {
     Takeover(super::takeover::Takeover),
     Backup(super::backup::Backup),
     Restore(super::restore::Restore),
+    Detach(super::detach::Detach),
 }
 
 impl Command {
@@ -49,6 +50,7 @@ impl Command {
             Self::Takeover(takeover) => takeover.run(),
             Self::Backup(backup) => backup.run(),
             Self::Restore(restore) => restore.run(),
+            Self::Detach(detach) => detach.run(),
         }
     }
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use diarchy::apps::BUILT_IN;
 use diarchy::config::{self, Cluster, Spec};
+use diarchy::service::Position;
 use itertools::Itertools;
 
 use super::duration;
@@ -22,7 +24,7 @@ pub struct Init {
     /// A node that votes, but that commits wait for only when they must
     #[arg(long, value_name = "NAME")]
     standby: Vec<String>,
-    /// Where the sequencer should be [default: the first node's site]
+    /// Where the sequencer should be [default: the first node's site, or that of the upstream's processor]
     #[arg(long, value_name = "SITE")]
     prefer_site: Option<String>,
     /// How many sites must hold a message before it commits [default: 1 of one site, 2 of three or more]
@@ -37,9 +39,15 @@ pub struct Init {
     /// Make the sequencer the processor too
     #[arg(long)]
     classic_layout: bool,
-    /// What the nodes do with each message
+    /// What the nodes do with each message: log, risk, matching, or the name of your own
     #[arg(long, value_name = "NAME", default_value = "log")]
     app: String,
+    /// Make it a stage that consumes the outputs of the cluster in this folder, and nothing else
+    #[arg(long, value_name = "DIR")]
+    upstream: Option<PathBuf>,
+    /// Leave out the upstream's outputs up to this position [default: consume all]
+    #[arg(long, value_name = "POSITION", requires = "upstream")]
+    after: Option<Position>,
 }
 
 #[derive(Clone)]
@@ -86,19 +94,28 @@ fn spec(args: &Init) -> anyhow::Result<Spec> {
     for Placement { name, site, address } in &args.nodes {
         spec.add_node(name, site, address).standby = args.standby.contains(name);
     }
+    if let Some(upstream) = &args.upstream {
+        spec.consume(&Cluster::load(upstream)?, args.after.unwrap_or(Position::START))?;
+    }
     Ok(spec)
 }
 
 fn next_steps(cluster: &Cluster, out: &mut impl Write) -> io::Result<()> {
     let dir = shell_word(&cluster.dir.to_string_lossy());
     writeln!(out, "Wrote the cluster folder {dir}.\n")?;
+    let keys = if cluster.upstream.is_some() { "client.key, upstream.key" } else { "client.key" };
     writeln!(
         out,
-        "Give each node's host cluster.toml, node.key, client.key and its own folder in data/."
+        "Give each node's host cluster.toml, node.key, {keys} and its own folder in data/."
     )?;
+    let command = if BUILT_IN.contains(&&*cluster.app) { "" } else { " -- PROGRAM" };
     writeln!(out, "Give clients only cluster.toml and client.key. Then start every node:")?;
     for node in cluster.contacts() {
-        writeln!(out, "  diarchy node {dir} {}", node.name)?;
+        writeln!(out, "  diarchy node {dir} {}{command}", node.name)?;
+    }
+    if cluster.upstream.is_some() {
+        writeln!(out, "\nSee that it is up, submit to the first stage, and read what comes out:")?;
+        return writeln!(out, "  diarchy status {dir}\n  diarchy tail {dir} --follow");
     }
     writeln!(out, "\nSee that it is up, send a message, and read it back:")?;
     writeln!(

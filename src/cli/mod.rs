@@ -1,9 +1,11 @@
 //! The command line: one file for each command.
 
+mod application;
 mod args;
 mod backup;
 mod check;
 mod demo;
+mod detach;
 mod duration;
 mod explore;
 mod init;

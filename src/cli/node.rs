@@ -3,11 +3,10 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
-use diarchy::apps::Log;
+use anyhow::Context;
 use diarchy::config::Cluster;
-use diarchy::server::Server;
 
+use super::application::Choice;
 use super::outcome::Outcome;
 
 /// Run one node in the foreground, until SIGTERM or Ctrl-C.
@@ -17,6 +16,8 @@ pub struct Node {
     dir: PathBuf,
     /// The node's name in cluster.toml.
     name: String,
+    #[command(flatten)]
+    application: Choice,
 }
 
 impl Node {
@@ -28,14 +29,14 @@ impl Node {
             .log_internal_errors(false)
             .init();
         let cluster = Cluster::load(&self.dir)?;
-        if cluster.app != "log" {
-            bail!("cluster.toml names the application {:?}, which this program lacks", cluster.app);
-        }
+        self.application.check(&cluster)?;
         let name = &self.name;
-        let server = Server::open_in(&cluster, name, Box::new(Log))
-            .with_context(|| format!("node {name} cannot start"))?;
+        let open = || self.application.open(&cluster, name);
+        let server = open().with_context(|| format!("node {name} cannot start"))?;
         server.stopper().on_signals()?;
-        server.run().with_context(|| format!("node {name} has stopped"))?;
+        let ending =
+            if self.application.is_child() { server.run_with_restarts(open) } else { server.run() };
+        ending.with_context(|| format!("node {name} has stopped"))?;
         Ok(Outcome::Yes)
     }
 }

@@ -12,7 +12,7 @@ use super::{Access, Console, Error, Lease, LeaseWatch, Reading, Report, Session,
 use crate::config::Cluster;
 use crate::protocol::{Index, NodeId, Order};
 use crate::service::leases::Terms;
-use crate::service::{SessionId, Which};
+use crate::service::{Request, SessionId, Which};
 
 /// A way into one cluster, which threads may share. All its sessions use one connection and one
 /// background thread; each tail, status and order makes a connection of its own.
@@ -100,8 +100,17 @@ impl Client {
     /// Gives an order to the node `to`, or else to the sequencer. It has taken effect once the log
     /// commits up to the index returned.
     pub fn order(&self, order: Order, to: Option<NodeId>) -> Result<Index, Error> {
+        self.run_errand(Request::Order(order), to)
+    }
+
+    /// Keeps no more outputs for this stage, once the log commits up to the index returned.
+    pub fn detach(&self, stage: &str) -> Result<Index, Error> {
+        self.run_errand(Request::Detach(stage.into()), None)
+    }
+
+    fn run_errand(&self, request: Request, to: Option<NodeId>) -> Result<Index, Error> {
         let mut connection = Connection::new(&self.access)?;
-        let mut errand = Errand::new(self.access.routes(), order, to);
+        let mut errand = Errand::new(self.access.routes(), request, to);
         while !errand.is_done() && connection.now() < self.timeout {
             connection.turn(&mut errand, self.timeout)?;
         }

@@ -11,7 +11,7 @@ use crate::net::resolver::Resolver;
 use crate::net::udp::Socket;
 use crate::protocol::NodeId;
 use crate::service::ClientId;
-use crate::wire::{Endpoint, Event, Peer, codec};
+use crate::wire::{Endpoint, Event, Options, Peer, codec};
 
 /// A link that holds this much is given no further batch.
 const FULL_LINK: usize = 2 << 20;
@@ -38,11 +38,20 @@ impl Links {
         token: Token,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> io::Result<Self> {
+        Self::with_options(access.options.clone(), access.timeout(), registry, token, wake)
+    }
+
+    pub(crate) fn with_options(
+        mut options: Options,
+        timeout: Duration,
+        registry: &Registry,
+        token: Token,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         let mut client = ClientId([0; 8]);
         getrandom::fill(&mut client.0).map_err(|error| io::Error::other(error.to_string()))?;
-        let mut options = access.options.clone();
         options.hello = Bytes::copy_from_slice(&client.0);
-        options.keepalive = options.keepalive.min(access.timeout().max(SHORTEST_KEEPALIVE));
+        options.keepalive = options.keepalive.min(timeout.max(SHORTEST_KEEPALIVE));
         let mut socket = Socket::client()?;
         socket.register(registry, token)?;
         let (endpoint, pump) = (Endpoint::new(options), Pump::new(socket));

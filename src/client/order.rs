@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Conversation, Error, Routes, Stall};
-use crate::protocol::{Index, NodeId, Order, Refusal};
+use crate::protocol::{Index, NodeId, Refusal};
 use crate::service::{Request, Response};
 
 const RETRY: Duration = Duration::from_millis(50);
@@ -11,7 +11,7 @@ const RETRY: Duration = Duration::from_millis(50);
 /// Orders have no session, so one is sent again only when it is known to have done nothing.
 pub(super) struct Errand {
     routes: Routes,
-    order: Order,
+    request: Request,
     /// None means whoever is the sequencer.
     addressee: Option<NodeId>,
     sent_to: Option<NodeId>,
@@ -21,9 +21,9 @@ pub(super) struct Errand {
 }
 
 impl Errand {
-    pub(super) fn new(routes: Routes, order: Order, addressee: Option<NodeId>) -> Self {
+    pub(super) fn new(routes: Routes, request: Request, addressee: Option<NodeId>) -> Self {
         let (sent_to, paused_until, refusal, outcome) = (None, None, None, None);
-        Self { routes, order, addressee, sent_to, paused_until, refusal, outcome }
+        Self { routes, request, addressee, sent_to, paused_until, refusal, outcome }
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -83,7 +83,7 @@ impl Conversation for Errand {
         let node = self.addressee.or(self.routes.route().map(|route| route.sequencer))?;
         self.routes.view(node).filter(|_| self.sent_to.is_none() && self.paused_until.is_none())?;
         self.sent_to = Some(node);
-        Some((node, Request::Order(self.order.clone())))
+        Some((node, self.request.clone()))
     }
 
     fn deadline(&self) -> Option<Duration> {

@@ -9,7 +9,7 @@ use crate::service::{Busy, View};
 pub type Contact = (NodeId, String, String);
 
 /// Who holds the roles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Route {
     pub term: Term,
     pub sequencer: NodeId,
@@ -38,7 +38,7 @@ pub enum Stall {
     Superseded,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Routes {
     members: Vec<Contact>,
     /// The latest view from each open link.

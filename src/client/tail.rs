@@ -11,7 +11,7 @@ use crate::service::{Page, Position, Request, Response, TailEnd};
 const WINDOW: i64 = 4 << 20;
 
 /// Which outputs to read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Reading {
     /// None starts from the oldest kept.
     pub after: Option<Position>,
@@ -21,7 +21,7 @@ pub struct Reading {
     pub node: Option<NodeId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TailStep {
     Page(Page),
     /// Nothing yet.
@@ -33,7 +33,7 @@ pub enum TailStep {
 }
 
 /// The pure tail logic. A link carries one stream, so a connection carries one of these.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TailState {
     routes: Routes,
     /// Its `after` moves on with each page that arrives.
@@ -50,7 +50,7 @@ pub struct TailState {
     last_step: Option<TailStep>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Stream {
     number: u64,
     node: NodeId,
@@ -76,6 +76,23 @@ impl TailState {
         }
     }
 
+    /// Ends the stream, and goes on only following the views.
+    pub(super) fn halt(&mut self) {
+        (self.pages, self.unread, self.last_step) = (VecDeque::new(), 0, Some(TailStep::End));
+    }
+
+    /// Streams are numbered on, so that no page of an earlier one passes for the new one's.
+    pub(super) fn restart_after(&mut self, position: Position) {
+        self.halt();
+        self.reading.after = Some(position);
+        self.unable.clear();
+        (self.stream, self.give_up_at, self.last_step) = (None, None, None);
+    }
+
+    pub(super) fn is_reading(&self, number: u64) -> bool {
+        self.last_step.is_none() && self.stream.as_ref().is_some_and(|it| it.number == number)
+    }
+
     /// Taking a page earns the node credit for another, so a slow reader holds back the stream.
     pub fn step(&mut self) -> TailStep {
         let Some(page) = self.pages.pop_front() else {
@@ -99,7 +116,11 @@ impl TailState {
     fn source(&self) -> Option<NodeId> {
         let able = self.routes.linked().minus(self.unable.keys().copied().collect());
         let preferred = self.preferred()?;
-        if self.reading.node.is_some() || !self.unable.contains_key(&preferred) {
+        // One who follows from a position gets the same outputs from any node, only later.
+        let may_stray = self.reading.follow && self.reading.after.is_some();
+        let is_passed_over =
+            self.unable.contains_key(&preferred) || (may_stray && !able.contains(preferred));
+        if self.reading.node.is_some() || !is_passed_over {
             return able.contains(preferred).then_some(preferred);
         }
         let is_current = |node| self.routes.view(node).is_some_and(|view| view.current);

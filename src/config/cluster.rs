@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{Error, FILE_NAME, KeyFile, Node, file};
+use super::{Error, FILE_NAME, KeyFile, Node, Upstream, file};
 use crate::protocol::{NodeId, Roster, Settings};
 use crate::wire::{Epitaph, Identity, Keys, Options, PublicKey};
 
@@ -31,6 +31,8 @@ pub struct Cluster {
     pub app_settings: toml::Table,
     pub retain: Option<u64>,
     pub session_expiry: Duration,
+    pub stage_backlog: u64,
+    pub upstream: Option<Upstream>,
 }
 
 impl Cluster {

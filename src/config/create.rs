@@ -37,6 +37,13 @@ pub fn create(dir: impl AsRef<Path>, spec: &Spec) -> Result<Cluster, Error> {
     for (kind, key) in [(KeyFile::Node, node_key), (KeyFile::Client, client_key)] {
         made.file(&kind.path(dir), &kind.text(&Keys::from(key)), SECRET)?;
     }
+    if let Some((_, key)) = &spec.upstream {
+        made.file(
+            &KeyFile::Upstream.path(dir),
+            &KeyFile::Upstream.text(&key.clone().into()),
+            SECRET,
+        )?;
+    }
     made.folders(&data)?;
     for node in &cluster.nodes {
         let path = cluster.data_folder(&node.name);

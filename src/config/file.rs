@@ -11,12 +11,14 @@ use toml::{Spanned, Value};
 use super::duration::format_duration;
 use super::error::Slip;
 use super::nodes::{self, NodeTable};
+use super::upstream::UpstreamTable;
 use super::{Cluster, Error, FILE_NAME, FORMAT_VERSION, Spec, parse_duration};
 use crate::wire::{Epitaph, MAX_PACKET, MIN_PACKET, PublicKey};
 
 const SECOND: Duration = Duration::from_secs(1);
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-const TIMEOUTS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(3600);
+pub(super) const TIMEOUTS: RangeInclusive<Duration> =
+    Duration::from_millis(10)..=Duration::from_secs(3600);
 
 /// Less is surely a slip, such as 0 for "no limit" or a number of megabytes, and would drop outputs.
 const LEAST_RETAIN: i64 = 1 << 20;
@@ -46,6 +48,8 @@ struct File {
     max_packet: Option<Spanned<Value>>,
     retain: Option<Spanned<Value>>,
     session_expiry: Option<Spanned<Value>>,
+    stage_backlog: Option<Spanned<Value>>,
+    upstream: Option<UpstreamTable>,
     app: Option<Spanned<String>>,
     #[serde(default)]
     app_settings: toml::Table,
@@ -100,6 +104,9 @@ fn check(dir: &Path, text: &str) -> Result<Parsed, Slip> {
         max_packet: bytes("max_packet", file.max_packet, packets)?
             .map_or(default.max_packet, |size| size as usize),
         retain: bytes("retain", file.retain, LEAST_RETAIN..=i64::MAX)?,
+        stage_backlog: bytes("stage_backlog", file.stage_backlog, LEAST_RETAIN..=i64::MAX)?
+            .unwrap_or(default.stage_backlog),
+        upstream: file.upstream.map(UpstreamTable::check).transpose()?,
         app: app.transpose()?.unwrap_or(default.app),
         app_settings: file.app_settings,
         nodes,
@@ -138,7 +145,10 @@ fn check_version(version: Version) -> Result<(), Slip> {
     }
 }
 
-fn hexadecimal<const N: usize>(key: &str, text: &Spanned<String>) -> Result<[u8; N], Slip> {
+pub(super) fn hexadecimal<const N: usize>(
+    key: &str,
+    text: &Spanned<String>,
+) -> Result<[u8; N], Slip> {
     let mut bytes = [0; N];
     hex::decode_to_slice(text.get_ref(), &mut bytes).map_err(|_| {
         let cause = format!("{key} is not {} hexadecimal digits", 2 * N);
@@ -151,7 +161,7 @@ fn epitaph(text: &Spanned<String>) -> Result<Epitaph, Slip> {
     hexadecimal("an item of supersedes", text).map(Epitaph)
 }
 
-fn duration(
+pub(super) fn duration(
     key: &str,
     value: Option<Spanned<Value>>,
     range: RangeInclusive<Duration>,

@@ -13,7 +13,7 @@ use crate::wire::{codec, sha256};
 pub struct Fingerprint(Vec<[u8; 8]>);
 
 /// In the order of the digests. New ones go at the end, so that releases can compare the rest.
-const PARTS: [&str; 10] = [
+const PARTS: [&str; 11] = [
     "the founding nodes",
     "min_sites",
     "prefer_site",
@@ -24,6 +24,7 @@ const PARTS: [&str; 10] = [
     "classic_layout",
     "app",
     "app_settings",
+    "upstream",
 ];
 
 impl Cluster {
@@ -43,6 +44,7 @@ impl Cluster {
             codec::encode(&self.app),
             // A table's keys are sorted, so their order in the file makes no difference.
             codec::encode(&Value::Table(self.app_settings.clone())),
+            codec::encode(&self.upstream.as_ref().map(|it| (&it.stage, it.after))),
         ];
         let digest = |part: &[u8]| {
             let whole = sha256(&[part]);

@@ -12,6 +12,8 @@ const MOST_KEYS: usize = 4;
 pub enum KeyFile {
     Node,
     Client,
+    /// A stage's copy of its upstream's client key.
+    Upstream,
 }
 
 impl KeyFile {
@@ -19,6 +21,7 @@ impl KeyFile {
         dir.join(match self {
             Self::Node => "node.key",
             Self::Client => "client.key",
+            Self::Upstream => "upstream.key",
         })
     }
 
@@ -30,6 +33,9 @@ impl KeyFile {
                 "copy it from another node; nodes, and commands that change the cluster, need it"
             }
             Self::Client => "copy it from a node's cluster folder",
+            Self::Upstream => {
+                "copy the upstream's client.key to this name; a stage's nodes need it"
+            }
         };
         let text = std::fs::read_to_string(&path)
             .map_err(|error| Error::unreadable(&path, &error, copy))?;
@@ -65,6 +71,9 @@ impl KeyFile {
                 "Its holder can act as any node, and change the cluster. Keep it from clients."
             }
             Self::Client => "Its holder can submit messages and read outputs.",
+            Self::Upstream => {
+                "Its holder can submit messages to the upstream, and read its outputs."
+            }
         };
         let lines: String = keys.iter().map(|key| hex::encode(key.0) + "\n").collect();
         format!(

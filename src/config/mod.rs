@@ -15,6 +15,7 @@ mod spec;
 mod successor;
 mod template;
 mod text;
+mod upstream;
 
 pub use cluster::Cluster;
 pub use create::create;
@@ -26,6 +27,7 @@ pub use key_file::KeyFile;
 pub(crate) use members::{check_members, list_members};
 pub use spec::{Node, Spec};
 pub(crate) use successor::write_successor;
+pub use upstream::Upstream;
 
 const FILE_NAME: &str = "cluster.toml";
 const FORMAT_VERSION: i64 = 1;

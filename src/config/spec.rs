@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::Upstream;
 use crate::protocol::{Member, NodeId, Settings};
-use crate::wire::MIN_PACKET;
+use crate::wire::{Key, MIN_PACKET};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
@@ -63,6 +64,10 @@ pub struct Spec {
     pub retain: Option<u64>,
     /// How long a client's session outlives its last message.
     pub session_expiry: Duration,
+    /// With a stage downstream more than this many bytes behind, messages are refused.
+    pub stage_backlog: u64,
+    /// With its client key. [`Self::consume`] sets it.
+    pub upstream: Option<(Upstream, Key)>,
 }
 
 impl Default for Spec {
@@ -82,6 +87,8 @@ impl Default for Spec {
             app_settings: toml::Table::new(),
             retain: None,
             session_expiry: Duration::from_secs(24 * 3600),
+            stage_backlog: 1 << 30,
+            upstream: None,
         }
     }
 }

@@ -41,6 +41,10 @@ pub fn write_successor(old: &Cluster, nodes: &[Node], dir: &Path) -> Result<Clus
     for (kind, keys) in [(KeyFile::Node, node_keys), (KeyFile::Client, client_keys)] {
         write(&kind.path(dir), &kind.text(&keys), SECRET)?;
     }
+    if old.upstream.is_some() {
+        let kind = KeyFile::Upstream;
+        write(&kind.path(dir), &kind.text(&kind.read(&old.dir)?), SECRET)?;
+    }
     write(&dir.join(FILE_NAME), &new, PUBLIC)?;
     flush_folder(dir)?;
     Ok(cluster)

@@ -16,7 +16,8 @@ pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
     let retain = optional("retain", spec.retain, "10_000_000_000");
     let (timeout, recovery_time) = (duration(spec.timeout), duration(spec.recovery_time));
     let (session_expiry, app) = (duration(spec.session_expiry), quoted(&spec.app));
-    let Spec { resizing, classic_layout, max_packet, .. } = spec;
+    let Spec { resizing, classic_layout, max_packet, stage_backlog, .. } = spec;
+    let upstream = spec.upstream.as_ref().map(|(upstream, _)| upstream.text()).unwrap_or_default();
     let fault_growth = Value::Float(spec.fault_growth);
     let app_settings =
         Table::from_iter([("app_settings".into(), spec.app_settings.clone().into())]);
@@ -50,12 +51,15 @@ classic_layout = {classic_layout}
 max_packet = {max_packet}
 # The bytes of outputs that each node keeps. Without it, none is ever dropped.
 {retain}
+# Outputs that a stage downstream has yet to consume are always kept. Beyond this many bytes of
+# them, messages are refused.
+stage_backlog = {stage_backlog}
 # How long a client may stay away and still resume its session.
 session_expiry = {session_expiry}
 
 # What the nodes do with each message, and that application's own settings.
 app = {app}
-{app_settings}
+{app_settings}{upstream}
 # The founding nodes, and whom to contact. Once the cluster has run, change its members with
 # `diarchy member`: here, edit only addresses.
 {nodes}"#

@@ -1,6 +1,7 @@
 //! Runs committed entries through the service, and keeps their outputs.
 
 use super::Error;
+use super::checksums::Checksums;
 use super::recent::{BLOCK, Recent};
 use crate::protocol::{Entry, Index};
 use crate::service::{Answer, ClientId, Outputs, Service};
@@ -8,12 +9,13 @@ use crate::service::{Answer, ClientId, Outputs, Service};
 pub(super) struct Applier {
     pub(super) service: Service,
     pub(super) recent: Recent,
+    pub(super) checksums: Checksums,
     fresh: Outputs,
 }
 
 impl Applier {
     pub(super) fn new(service: Service, recent: Recent) -> Self {
-        Self { service, recent, fresh: Outputs::default() }
+        Self { service, recent, checksums: Checksums::default(), fresh: Outputs::default() }
     }
 
     /// It runs on the event loop: a hop to another thread would cost more than most applications
@@ -31,6 +33,7 @@ impl Applier {
             if let Some((client, reply)) = answered.map_err(Error::Application)? {
                 answer(client, reply);
             }
+            self.checksums.push(index, self.service.processing().checksum);
             if index == last || self.fresh.size() >= BLOCK {
                 self.recent.push(after, self.fresh.take(index));
                 after = index;

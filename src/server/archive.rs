@@ -47,10 +47,10 @@ impl<D: Disk> ArchiveWorker<D> {
                 Done::Read { reader, page: self.read(after, limit) }
             }
             ArchiveJob::StoreSnapshot(checkpoint, image) => self.store_snapshot(checkpoint, image),
-            ArchiveJob::Prune(index) => {
+            ArchiveJob::Prune { index, keep_after } => {
                 self.snapshots.remove_before(index)?;
                 if let Some(bytes) = self.retain {
-                    self.outputs.retain(bytes, Index::MAX)?;
+                    self.outputs.retain(bytes, keep_after)?;
                 }
                 Done::FreeSpace(self.free_space())
             }

@@ -6,7 +6,9 @@ use bytes::Bytes;
 
 use super::{Driver, Error, World};
 use crate::protocol::{Index, Input, NodeId, Order, Refusal, Term};
-use crate::service::{self, Answer, Busy, Command, MAX_MESSAGE, Request, Response, View};
+use crate::service::{
+    self, Answer, Busy, Command, MAX_MESSAGE, Operation, Request, Response, View,
+};
 use crate::wire::{ClientId, Peer, codec};
 
 /// Answers are sent in messages of about this many bytes.
@@ -87,6 +89,8 @@ impl<W: World> Driver<W> {
             Ok(Request::Order(_) | Request::Rescue(_)) => {
                 self.deny(link, "changing the cluster needs the node key");
             }
+            Ok(Request::Consumed { stage, through }) => self.on_consumed(link, stage, through),
+            Ok(Request::Detach(stage)) => self.on_detach(link, &stage)?,
             Ok(Request::Lease(request)) => self.on_lease_request(link, request)?,
             Ok(Request::Leases { name, after }) => self.on_list_leases(link, name, after),
             Err(_) => {
@@ -108,16 +112,21 @@ impl<W: World> Driver<W> {
         else {
             return Ok(());
         };
+        self.propose_settings()?;
         let mut busy = self.busy();
         for bytes in commands {
-            let is_sound = |it: Command| {
+            let is_sound = |it: &Command| {
                 it.client == client
                     && it.payload.len() <= MAX_MESSAGE
-                    && !matches!(it.operation, service::Operation::Lease(_))
+                    && !matches!(it.operation, Operation::Lease(_) | Operation::Internal(_))
             };
-            if !Command::decode(&bytes).is_some_and(is_sound) {
+            let Some(command) = Command::decode(&bytes).filter(is_sound) else {
                 self.deny(link, "a command is malformed, too long or in another client's name");
                 return Ok(());
+            };
+            if let Some(refusal) = self.refusal_as_stage(&command.operation) {
+                self.clients.queue_answer(client, refusal);
+                continue;
             }
             if busy.is_none() {
                 self.step(Input::Propose(bytes))?;
@@ -141,6 +150,8 @@ impl<W: World> Driver<W> {
             || !self.peers.short.intersection(self.node.roster().in_sync).is_empty()
         {
             Some(Busy::NoSpace)
+        } else if self.is_stage_behind() {
+            Some(Busy::StageBehind)
         } else {
             self.is_choked().then_some(Busy::Overloaded)
         }
@@ -192,7 +203,8 @@ impl<W: World> Driver<W> {
         let Roles { term, roster, sequencer, processor, current } = self.roles();
         let members = self.node.roster().members.iter();
         let members = members.map(|it| (it.id, it.name.clone(), it.address.clone())).collect();
-        View { term, roster, sequencer, processor, current, members }
+        let born = self.applier.service.processing().born;
+        View { term, roster, sequencer, processor, current, members, born }
     }
 
     pub(super) fn announce_view(&mut self) {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::applying::Applier;
+use super::audit::Audit;
 use super::clients::Clients;
+use super::downstream::Reports;
 use super::faults::Faults;
 use super::fetch::Fetch;
 use super::leases::Leasing;
@@ -12,13 +14,16 @@ use super::peers::Peers;
 use super::rescue::Rescues;
 use super::snapshots::Snapshots;
 use super::space::Space;
+use super::stage::Stage;
 use super::tails::Tails;
 use super::timers::Timers;
 use super::{ArchiveJob, Clock, Done, Error, Job, JournalJob, Reader, Setup, World, logging};
+use crate::client::Feeder;
 use crate::protocol::{
-    Durable, Effect, Entry, Envelope, Event, Fault, Index, Input, Node, Refusal, Role, Roster, Time,
+    Durable, Effect, Entry, Envelope, Event, Fault, Index, Input, Node, Refusal, Role, Roster,
+    Term, Time,
 };
-use crate::service::Answer;
+use crate::service::{Answer, Digest};
 use crate::wire::{Peer, codec};
 use bytes::Bytes;
 
@@ -38,6 +43,11 @@ pub struct Driver<W> {
     pub(super) clients: Clients,
     pub(super) tails: Tails,
     pub(super) leasing: Leasing,
+    pub(super) stage: Option<Stage>,
+    pub(super) reports: Reports,
+    pub(super) audit: Audit,
+    /// The term in which it last proposed its settings, and those that they were to replace.
+    pub(super) settings_proposed: Option<(Term, Option<Digest>)>,
     pub(super) peers: Peers,
     pub(super) rescues: Rescues,
     pub(super) snapshots: Snapshots,
@@ -79,6 +89,7 @@ impl<W: World> Driver<W> {
             Node::restart(setup.id, setup.incarnation, durable, &setup.settings, &mut effects);
         let mut driver = Self {
             world,
+            stage: setup.upstream.clone().map(|source| Stage::new(Feeder::new(source))),
             setup,
             clock,
             node,
@@ -86,6 +97,9 @@ impl<W: World> Driver<W> {
             clients: Clients::default(),
             tails: Tails::default(),
             leasing: Leasing::default(),
+            reports: Reports::new(),
+            audit: Audit::default(),
+            settings_proposed: None,
             peers: Peers::default(),
             rescues: Rescues::default(),
             snapshots,
@@ -183,12 +197,17 @@ impl<W: World> Driver<W> {
             self.step(Input::Timer(timer))?;
         }
         self.end_silent_leases()?;
+        self.propose_settings()?;
+        self.feed_from_upstream()?;
+        self.note_progress()?;
         if !self.told.batch_ended {
             self.step(Input::BatchEnd)?;
             self.told.batch_ended = true;
         }
         self.announce_view();
         self.follow_leases();
+        self.brief_feeder();
+        self.keep_auditing();
         self.send_answers();
         self.feed_tails();
         self.keep_house()
@@ -200,7 +219,7 @@ impl<W: World> Driver<W> {
         let deadlines = [self.timers.next_deadline(), self.mark_at, fetch, self.stop_by];
         deadlines
             .into_iter()
-            .chain([self.leasing.expiries.deadline()])
+            .chain([self.leasing.expiries.deadline(), self.stage_deadline(), Some(self.audit.due)])
             .flatten()
             .fold(self.space.measure_at, Duration::min)
     }
@@ -210,7 +229,10 @@ impl<W: World> Driver<W> {
         if std::mem::replace(&mut self.told.faults, faults) != faults {
             self.step(Input::Faults(faults))?;
         }
-        let aside = self.stop_by.is_some() || self.space.is_short || self.is_choked();
+        let aside = self.stop_by.is_some()
+            || self.space.is_short
+            || self.is_choked()
+            || self.audit.outvoted.is_some();
         if std::mem::replace(&mut self.told.aside, aside) != aside {
             self.step(Input::StandAside(aside))?;
         }
@@ -301,7 +323,8 @@ impl<W: World> Driver<W> {
     }
 
     fn apply(&mut self, first: Index, entries: &[Entry]) -> Result<(), Error> {
-        let (is_processor, is_sequencer) = (self.node.is_processor(), self.is_sequencer());
+        let (is_processor, is_sequencer) =
+            (self.node.is_processor() && self.audit.outvoted.is_none(), self.is_sequencer());
         self.applier.apply(first, entries, |client, answer| {
             // So a holder that reaches only the sequencer keeps its lease.
             if is_processor || (is_sequencer && matches!(answer, Answer::Lease(_))) {

@@ -1,8 +1,8 @@
 //! The real node: one thread that waits for datagrams, the disk and deadlines.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, net::SocketAddr, thread};
@@ -15,7 +15,7 @@ use super::fence::Fence;
 use super::host::Host;
 use super::lanes::Lanes;
 use super::{Clock, Driver, Error, Launched, Setup, start};
-use crate::client::Pump;
+use crate::client::{Links, Pump};
 use crate::config::Cluster;
 use crate::net::resolver::{Resolver, resolve};
 use crate::net::udp::Socket;
@@ -26,6 +26,7 @@ use crate::wire::{Endpoint, Event, codec};
 
 const SOCKET: Token = Token(0);
 const WAKER: Token = Token(1);
+const UPSTREAM: Token = Token(2);
 
 /// How long a stopping node waits for its disk.
 const LAST_WRITES: Duration = Duration::from_secs(10);
@@ -43,6 +44,9 @@ const LAST_WRITES: Duration = Duration::from_secs(10);
 pub struct Server {
     driver: Driver<Host>,
     pump: Pump,
+    /// A stage's links to its upstream, and when they next need a turn.
+    upstream: Option<Links>,
+    upstream_due: Option<Duration>,
     poll: Poll,
     started: Instant,
     stopper: Stopper,
@@ -54,14 +58,19 @@ pub struct Server {
 #[derive(Clone, Debug)]
 pub struct Stopper {
     asked: Arc<AtomicBool>,
-    waker: Arc<Waker>,
+    /// That of the latest server, if one has taken another's place.
+    waker: Arc<Mutex<Arc<Waker>>>,
 }
 
 impl Stopper {
     pub fn stop(&self) {
         self.asked.store(true, Ordering::Release);
         // A node that cannot be woken sees the flag at its next deadline.
-        let _ = self.waker.wake();
+        let _ = self.waker.lock().unwrap_or_else(PoisonError::into_inner).wake();
+    }
+
+    pub(super) fn is_asked(&self) -> bool {
+        self.asked.load(Ordering::Acquire)
     }
 
     /// Stops the server at SIGTERM or SIGINT. A second signal ends the process at once.
@@ -69,7 +78,7 @@ impl Stopper {
         let mut signals = Signals::new([SIGTERM, SIGINT])?;
         let watch = move || {
             for signal in &mut signals {
-                if self.asked.load(Ordering::Acquire) {
+                if self.is_asked() {
                     signal_hook::low_level::exit(128 + signal);
                 }
                 self.stop();
@@ -108,11 +117,24 @@ impl Server {
         let poll = Poll::new()?;
         socket.register(poll.registry(), SOCKET)?;
         let waker = Arc::new(Waker::new(poll.registry(), WAKER)?);
-        let stopper = Stopper { asked: Arc::default(), waker: waker.clone() };
+        let stopper = Stopper { asked: Arc::default(), waker: Arc::new(Mutex::new(waker.clone())) };
         let resolver = Resolver::new({
             let waker = waker.clone();
             move || drop(waker.wake())
         });
+
+        let upstream = cluster.upstream.as_ref().map(|upstream| {
+            let (options, waker) = (cluster.upstream_options(upstream)?, waker.clone());
+            let wake = move || drop(waker.wake());
+            Ok::<_, Error>(Links::with_options(
+                options,
+                upstream.timeout,
+                poll.registry(),
+                UPSTREAM,
+                wake,
+            )?)
+        });
+        let upstream = upstream.transpose()?;
 
         let started = Instant::now();
         let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as Time;
@@ -123,7 +145,17 @@ impl Server {
         let host = Host::new(cluster, folder.id, Endpoint::new(options), lanes, resolver);
         let Launched { driver, journal, archive } = rebuilt.launch(host, clock())?;
         let disk_threads = idle.start(journal, archive, &waker)?;
-        Ok(Self { driver, pump: Pump::new(socket), poll, started, stopper, fence, disk_threads })
+        Ok(Self {
+            driver,
+            pump: Pump::new(socket),
+            upstream,
+            upstream_due: None,
+            poll,
+            started,
+            stopper,
+            fence,
+            disk_threads,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -132,6 +164,13 @@ impl Server {
 
     pub fn stopper(&self) -> Stopper {
         self.stopper.clone()
+    }
+
+    /// Makes it stop at the word of an earlier server's stopper.
+    pub(super) fn obeying(self, stopper: &Stopper) -> Self {
+        let waker = self.stopper.waker.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        *stopper.waker.lock().unwrap_or_else(PoisonError::into_inner) = waker;
+        Self { stopper: stopper.clone(), ..self }
     }
 
     /// Runs until it is stopped, or until going on would be unsafe.
@@ -144,14 +183,18 @@ impl Server {
         }
         self.driver.world.endpoint.close_all();
         self.pump.transmit(self.started.elapsed(), &mut self.driver.world.endpoint);
-        served?;
-        self.driver.finish_stop();
+        self.upstream.iter_mut().for_each(|links| links.close(self.started.elapsed()));
+        match served {
+            Ok(()) => self.driver.finish_stop(),
+            // The disk is sound, so it is let go in order, and the node can be opened again.
+            Err(Error::Application(_)) => {}
+            Err(error) => return Err(error),
+        }
         self.driver.world.lanes.drain(LAST_WRITES)?;
         // The threads hold the data folder's lock, which the caller may want next.
         drop(self.driver);
         self.disk_threads.into_iter().try_for_each(JoinHandle::join).or(Err(Error::DiskThread))?;
-        tracing::info!("stopped");
-        Ok(())
+        served.inspect(|()| tracing::info!("stopped"))
     }
 
     fn serve(&mut self) -> Result<(), Error> {
@@ -163,7 +206,8 @@ impl Server {
                 return Ok(());
             }
             let now = self.started.elapsed();
-            let due = self.driver.next_deadline().saturating_sub(now);
+            let due = self.driver.next_deadline().min(self.upstream_due.unwrap_or(Duration::MAX));
+            let due = due.saturating_sub(now);
             let links = self.pump.timeout(now, &self.driver.world.endpoint);
             match self.poll.poll(&mut events, Some(links.map_or(due, |links| links.min(due)))) {
                 // As after SIGCONT, when datagrams must be read before any timer fires.
@@ -178,7 +222,7 @@ impl Server {
         let now = self.started.elapsed();
         let driver = &mut self.driver;
         driver.begin_turn(now);
-        if self.stopper.asked.load(Ordering::Acquire) {
+        if self.stopper.is_asked() {
             driver.begin_stop();
         }
         if is_readable || self.pump.has_unread() {
@@ -193,9 +237,17 @@ impl Server {
         while let Some(event) = driver.world.endpoint.poll_event() {
             deliver(driver, event)?;
         }
+        if let Some((links, feeder)) = self.upstream.as_mut().zip(driver.upstream()) {
+            links.receive(now);
+            links.exchange(now, feeder);
+        }
         driver.end_turn()?;
         driver.world.learn_addresses();
         self.pump.transmit(self.started.elapsed(), &mut driver.world.endpoint);
+        if let Some((links, feeder)) = self.upstream.as_mut().zip(driver.upstream()) {
+            links.exchange(now, feeder);
+            self.upstream_due = links.transmit(self.started.elapsed());
+        }
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use crate::wire::{Endpoint, Peer, codec};
 
 /// Nodes that differ on these would count other quorums or reach other states. The rest may be
 /// changed one node at a time.
-const MUST_AGREE: [&str; 3] = ["the founding nodes", "app", "app_settings"];
+const MUST_AGREE: [&str; 3] = ["the founding nodes", "app", "upstream"];
 
 pub(super) struct Host {
     pub(super) endpoint: Endpoint,

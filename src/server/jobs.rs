@@ -36,8 +36,11 @@ pub enum ArchiveJob {
     },
     /// All outputs up to the checkpoint have been appended.
     StoreSnapshot(Checkpoint, Image),
-    /// Drops the snapshots before this index, and the outputs beyond `retain`.
-    Prune(Index),
+    /// Drops the snapshots before this index, and the outputs beyond `retain` that no stage needs.
+    Prune {
+        index: Index,
+        keep_after: Index,
+    },
     ReadChunk {
         peer: NodeId,
         index: Index,

@@ -3,9 +3,13 @@
 //! [`Driver`] is all of a node but its clock, socket and threads, which it reaches through
 //! [`World`]. The server gives it real ones, and the simulation virtual ones.
 
+mod app_settings;
 mod applying;
 mod archive;
+mod audit;
+mod checksums;
 mod clients;
+mod downstream;
 mod driver;
 mod error;
 mod event_loop;
@@ -21,9 +25,11 @@ mod logging;
 mod peers;
 mod recent;
 mod rescue;
+mod restarts;
 mod setup;
 mod snapshots;
 mod space;
+mod stage;
 mod start;
 mod status;
 mod stopping;

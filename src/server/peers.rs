@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::archive::CHUNK;
+use super::audit::Claim;
 use super::{ArchiveJob, Driver, Error, Job, Reader, World};
 use crate::protocol::{Envelope, Index, Input, Message, NodeId, NodeSet, Roster, Txid};
 use crate::service::{Page, Position, TailEnd};
@@ -40,6 +41,7 @@ pub(super) enum Note {
         as_of: Txid,
         impostor: Option<String>,
     },
+    Claim(Claim),
 }
 
 #[derive(Debug, Default)]
@@ -56,6 +58,7 @@ pub(super) struct Peers {
 impl<W: World> Driver<W> {
     pub(super) fn on_peer_opened(&mut self, node: NodeId) {
         self.peers.linked = self.peers.linked.with(node);
+        self.audit.greet(node);
         if self.space.is_short {
             self.tell(node, &Note::ShortOfSpace(true));
         }
@@ -112,6 +115,8 @@ impl<W: World> Driver<W> {
 
     fn on_note(&mut self, from: NodeId, note: Note) -> Result<(), Error> {
         match note {
+            Note::Claim(claim) => self.on_claim(from, claim),
+            Note::WantOutputs { .. } | Note::WantChunk { .. } if self.audit.outvoted.is_some() => {}
             Note::WantOutputs { after } => match self.applier.recent.read(after, CHUNK) {
                 Some(page) => self.tell_outputs(from, after, Ok(page)),
                 None => {

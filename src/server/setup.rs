@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::config::Cluster;
+use crate::client::{Routes, Source};
+use crate::config::{Cluster, Upstream};
 use crate::protocol::{Incarnation, NodeId, Roster, Settings};
 use crate::storage;
 
@@ -21,6 +22,11 @@ pub struct Setup {
     pub retain: Option<u64>,
     /// With fewer free bytes than this, besides room for a snapshot, new messages are refused.
     pub disk_reserve: u64,
+    /// Those in this node's cluster file, as JSON. The log says which are in force.
+    pub app_settings: String,
+    /// With a stage downstream more than this many bytes behind, new messages are refused.
+    pub stage_backlog: u64,
+    pub upstream: Option<Source>,
 }
 
 impl Setup {
@@ -44,6 +50,16 @@ impl Setup {
             snapshot_every: share(8, 64 << 20),
             retain: cluster.retain,
             disk_reserve: (16 << 20) + share(16, usual.largest_segment),
+            app_settings: serde_json::to_string(&cluster.app_settings).expect("keys are text"),
+            stage_backlog: cluster.stage_backlog,
+            upstream: cluster.upstream.as_ref().map(source),
         }
     }
+}
+
+fn source(Upstream { stage, after, timeout, nodes, .. }: &Upstream) -> Source {
+    let contacts = nodes.iter().filter(|node| !node.removed);
+    let contacts = contacts.map(|node| (node.id, node.name.clone(), node.address.clone()));
+    let routes = Routes::new(contacts.collect());
+    Source { routes, timeout: *timeout, after: *after, stage: stage.clone() }
 }

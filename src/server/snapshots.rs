@@ -31,6 +31,10 @@ impl<W: World> Driver<W> {
         if storing || weight_since < self.setup.snapshot_every.max(size) || self.lacks_outputs() {
             return Ok(());
         }
+        // Without a snapshot of the wrong state, a restart can replay its way to the right one.
+        if self.audit.outvoted.is_some() {
+            return Ok(());
+        }
         let image = self.applier.service.snapshot().map_err(Error::Application)?;
         self.store_outputs();
         let checkpoint = self.node.log().checkpoint();
@@ -48,7 +52,8 @@ impl<W: World> Driver<W> {
         if index > previous {
             (self.snapshots.newest, self.snapshots.size) = (index, size);
             self.world.submit(Job::Journal(JournalJob::Compact(previous)));
-            self.world.submit(Job::Archive(ArchiveJob::Prune(previous)));
+            let keep_after = self.applier.service.processing().consumers.keep_after();
+            self.world.submit(Job::Archive(ArchiveJob::Prune { index: previous, keep_after }));
         }
     }
 
@@ -56,6 +61,9 @@ impl<W: World> Driver<W> {
         let snapshot = self.snapshots.fetched.take().expect("the core restores only on `Fetched`");
         self.applier.service.restore(&snapshot.image).map_err(Error::Application)?;
         self.snapshots.restored(&snapshot);
+        self.applier
+            .checksums
+            .push(self.snapshots.newest, self.applier.service.processing().checksum);
         tracing::info!(index = self.snapshots.newest, "restored a peer's snapshot");
         Ok(())
     }

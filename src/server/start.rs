@@ -32,9 +32,11 @@ pub struct Launched<W, D: Disk> {
 pub fn start<D: Disk>(
     setup: Setup,
     disk: D,
-    application: Box<dyn Application>,
+    mut application: Box<dyn Application>,
     clock: Clock,
 ) -> Result<Started<D>, Error> {
+    // Settings that fail here never reach the log, where they would stop every node.
+    application.configure(&setup.app_settings).map_err(Error::Settings)?;
     let Recovered { mut journal, snapshots: stored, mut outputs, snapshot, durable, notices } =
         recover_or_repair(&setup, &disk)?;
     notices.iter().for_each(|notice| tracing::warn!("{notice}"));

@@ -27,6 +27,7 @@ impl<W: World> Driver<W> {
             flush_overdue: self.flush_overdue,
             busy: self.busy(),
             sessions: self.applier.service.sessions(),
+            stage: self.stage_status(),
             dropped,
         }
     }

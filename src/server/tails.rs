@@ -95,6 +95,11 @@ impl<W: World> Driver<W> {
             return;
         }
         self.end_abandoned_tails();
+        if let Some(why) = self.audit.refusal() {
+            for (link, Tail { stream, .. }) in std::mem::take(&mut self.tails.by_link) {
+                self.respond(link, &Response::TailEnded { stream, why: why.clone() });
+            }
+        }
         let recent = &self.applier.recent;
         let end = Position::end_of(recent.through());
         let mut behind = Vec::new();
@@ -140,7 +145,7 @@ impl<W: World> Driver<W> {
         let tail = self.tails.by_link.get_mut(&link);
         let Some(tail) = tail.filter(|tail| tail.stream == stream && tail.reading) else { return };
         tail.reading = false;
-        match page {
+        match self.audit.refusal().map_or(page, Err) {
             Ok(page) => {
                 let end = Position::end_of(self.applier.recent.through());
                 tail.send(&mut self.world, link, page, end);

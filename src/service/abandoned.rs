@@ -6,7 +6,7 @@ use super::Position;
 use crate::protocol::Index;
 
 /// The indexes after `after`, up to `through`. An earlier history may have used any of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Abandoned {
     pub after: Index,
     pub through: Index,

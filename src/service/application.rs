@@ -23,6 +23,13 @@ pub trait Application: Send {
 
     /// Replaces the whole state with one that `snapshot` captured, on this node or another.
     fn restore(&mut self, image: &[u8]) -> Result<(), Failure>;
+
+    /// Takes the cluster file's `app_settings`, as a JSON object, in place of any earlier ones.
+    /// They change only through the log, so every node applies each message under the same ones.
+    /// It may be called again at any time, so it must change nothing else.
+    fn configure(&mut self, _settings: &str) -> Result<(), Failure> {
+        Ok(())
+    }
 }
 
 /// A captured state. Make it from a `Vec<u8>`, or with [`Image::later`].

@@ -2,25 +2,23 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::leases::Leases;
+use super::processing::Hosted;
 use super::sessions::{Sessions, Submission};
 use super::{
-    Abandoned, Answer, Application, ClientId, Command, Failure, Image, MAX_MESSAGE, Operation,
-    Outputs,
+    Abandoned, Answer, Application, ClientId, Command, Failure, Image, Operation,
+    Outputs, Processing,
 };
 use crate::protocol::{Entry, Index, Kind, Term, Time};
 
 /// Leads every image. Raise it when [`State`] changes, and keep reading the old ones.
 const IMAGE_VERSION: u32 = 1;
 
-const OVERSIZED: &str = "error: the application gave a reply or an output of more than 1 MiB";
-
 pub struct Service {
     state: State,
-    application: Box<dyn Application>,
+    hosted: Hosted,
 }
 
 /// All that a snapshot holds besides the application.
@@ -30,6 +28,7 @@ struct State {
     sessions: Sessions,
     leases: Leases,
     abandoned: Vec<Abandoned>,
+    processing: Processing,
 }
 
 /// Time as the log tells it, the same on every node. It adds up only the gaps between entries of
@@ -53,11 +52,15 @@ impl LogClock {
 
 impl Service {
     pub fn new(application: Box<dyn Application>) -> Self {
-        Self { state: State::default(), application }
+        Self { state: State::default(), hosted: Hosted { application, is_configured: false } }
     }
 
     pub fn sessions(&self) -> usize {
         self.state.sessions.count()
+    }
+
+    pub fn processing(&self) -> &Processing {
+        &self.state.processing
     }
 
     pub fn leases(&self) -> &Leases {
@@ -75,7 +78,8 @@ impl Service {
         entry: &Entry,
         outputs: &mut Outputs,
     ) -> Result<Option<(ClientId, Answer)>, Failure> {
-        let State { clock, sessions, leases, .. } = &mut self.state;
+        let State { clock, sessions, leases, processing, .. } = &mut self.state;
+        processing.born.get_or_insert(entry.time);
         sessions.advance_to(clock.advance(entry));
         let Kind::Command(bytes) = &entry.kind else { return Ok(None) };
         // The sequencer appends only what it can read, so skipping this would part the replicas.
@@ -85,7 +89,7 @@ impl Service {
         let answer = match operation {
             Operation::Submit { session, number, answered } => {
                 let submission = Submission { client, session, number, answered, payload };
-                let apply = || run(&mut *self.application, index, payload, outputs);
+                let apply = || processing.run(&mut self.hosted, index, payload, outputs);
                 sessions.submit(index, &submission, apply)?
             }
             Operation::Open { tag, which, expiry } => {
@@ -99,6 +103,10 @@ impl Service {
                 Some(answer) => Answer::Lease(answer),
                 None => return Ok(None),
             },
+            Operation::Internal(command) => {
+                processing.apply(&mut self.hosted, index, (command, payload), outputs)?;
+                return Ok(None);
+            }
             Operation::Touch { session } => {
                 sessions.touch(session);
                 return Ok(None);
@@ -108,7 +116,7 @@ impl Service {
     }
 
     pub fn snapshot(&mut self) -> Result<Image, Failure> {
-        let (state, application) = (self.state.clone(), self.application.snapshot()?);
+        let (state, application) = (self.state.clone(), self.hosted.application.snapshot()?);
         Ok(Image::later(move || {
             let mut image = postcard::to_stdvec(&(IMAGE_VERSION, state))?;
             image.append(&mut application.encode()?);
@@ -118,8 +126,8 @@ impl Service {
 
     pub fn restore(&mut self, image: &[u8]) -> Result<(), Failure> {
         let (state, application) = split(image)?;
-        self.state = state;
-        self.application.restore(application)
+        (self.state, self.hosted.is_configured) = (state, false);
+        self.hosted.application.restore(application)
     }
 
     /// The same image, with one more range recorded. It needs no application.
@@ -136,20 +144,4 @@ fn split(image: &[u8]) -> Result<(State, &[u8]), Failure> {
         return Err(format!("the snapshot is of format {version}; upgrade this node").into());
     }
     Ok(postcard::take_from_bytes(rest)?)
-}
-
-/// Stopping on an oversized result would stop every node on the same message, for good.
-fn run(
-    application: &mut dyn Application,
-    index: Index,
-    message: &[u8],
-    outputs: &mut Outputs,
-) -> Result<Bytes, Failure> {
-    outputs.begin(index);
-    let reply = application.apply(message, outputs)?;
-    if outputs.is_oversized() || reply.len() > MAX_MESSAGE {
-        outputs.discard();
-        return Ok(Bytes::from_static(OVERSIZED.as_bytes()));
-    }
-    Ok(reply)
 }

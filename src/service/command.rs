@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::Internal;
 use super::leases::{LeaseAnswer, LeaseCommand};
 use crate::protocol::Index;
 
@@ -51,6 +52,8 @@ pub enum Operation<'a> {
     Touch { session: SessionId },
     /// Made by the sequencer, and never taken from a client.
     Lease(Box<LeaseCommand>),
+    /// Likewise.
+    Internal(#[serde(borrow)] Internal<'a>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,6 +125,8 @@ pub enum SessionRefusal {
     ReplyForgotten,
     #[error("a session name is at most {MAX_SESSION_NAME} bytes")]
     NameTooLong,
+    #[error("this stage takes messages from its upstream alone; submit to the first stage")]
+    FedByUpstream,
 }
 
 /// A running checksum of a session's messages, by which a resumed run tells if its input is the
@@ -130,6 +135,10 @@ pub enum SessionRefusal {
 pub struct Digest(u64);
 
 impl Digest {
+    pub fn of(text: &str) -> Self {
+        Self::default().with(text.as_bytes())
+    }
+
     #[must_use]
     pub fn with(self, message: &[u8]) -> Self {
         let summary = (message.len() as u64) << 32 | u64::from(crc32c::crc32c(message));

@@ -17,6 +17,9 @@ pub struct Position {
 }
 
 impl Position {
+    /// Before every output.
+    pub const START: Self = Self::end_of(0);
+
     /// After every output of the entry at `index`, and before any of the next.
     pub const fn end_of(index: Index) -> Self {
         Self { index, ordinal: u32::MAX }
@@ -30,7 +33,10 @@ impl Position {
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.index, self.ordinal)
+        match *self {
+            Self::START => f.write_str("0.0"),
+            Self { index, ordinal } => write!(f, "{index}.{ordinal}"),
+        }
     }
 }
 
@@ -45,7 +51,7 @@ impl FromStr for Position {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Output {
     pub position: Position,
     pub bytes: Bytes,
@@ -89,6 +95,12 @@ impl Outputs {
         self.oversized
     }
 
+    /// The records since `begin` and the position of the last, if there are any.
+    pub(super) fn since_begin(&self) -> Option<(&[u8], Position)> {
+        let records = Some(&self.records[self.start..]).filter(|records| !records.is_empty())?;
+        Some((records, Position { ordinal: self.next.ordinal - 1, ..self.next }))
+    }
+
     /// Drops the outputs since `begin`.
     pub(super) fn discard(&mut self) {
         self.records.truncate(self.start);
@@ -109,7 +121,7 @@ impl Outputs {
 }
 
 /// Consecutive outputs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Page {
     /// For each output: its position, its length and its bytes.
     pub records: Bytes,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leases::{LeaseList, LeaseRequest};
 use super::{Abandoned, Answer, Capture, NodeStatus, Page, Position, Rescue};
-use crate::protocol::{Index, NodeId, Order, Refusal, Term};
+use crate::protocol::{Index, NodeId, Order, Refusal, Term, Time};
 
 /// `B` is [`Bytes`] for the sender, and a slice of the received buffer for the node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +38,13 @@ pub enum Request<B = Bytes> {
         after: Option<Index>,
     },
     Rescue(Rescue),
+    /// For the sequencer: this stage has committed the outputs so far, and the rest must be kept.
+    Consumed {
+        stage: String,
+        through: Position,
+    },
+    /// Keeps no more for this stage. It needs the node key, and is answered as an order is.
+    Detach(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,7 +80,7 @@ pub enum Response {
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct View {
     pub term: Term,
     /// Rises with each roster that the node knows of in this term; 0 until it has the first.
@@ -86,6 +93,8 @@ pub struct View {
     pub current: bool,
     /// Every member's number, name and address, for a client whose cluster file is out of date.
     pub members: Vec<(NodeId, String, String)>,
+    /// See [`super::Processing::born`].
+    pub born: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -96,9 +105,11 @@ pub enum Busy {
     Overloaded,
     #[error("the cluster is short of disk space")]
     NoSpace,
+    #[error("a stage downstream is more than stage_backlog behind; start it, or detach it")]
+    StageBehind,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 pub enum TailEnd {
     #[error("the outputs up to index {through} are no longer kept")]
     Gone { through: Index },

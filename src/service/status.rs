@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Busy, View};
+use super::{Busy, StageStatus, View};
 use crate::protocol::{Incarnation, Index, NodeId, NodeSet, Roster, Term, Txid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,7 @@ pub struct NodeStatus {
     /// Why it would refuse a message even as the sequencer.
     pub busy: Option<Busy>,
     pub sessions: usize,
+    pub stage: StageStatus,
     /// How many datagrams and messages it has dropped, by cause.
     pub dropped: Vec<(String, u64)>,
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use diarchy::protocol::{Index, Member, Term};
 use serde::Serialize;
 
+use super::stages::Stages;
 use super::words::Words;
 
 #[derive(Serialize)]
@@ -23,6 +24,8 @@ pub struct Document {
     pub min_sites: u8,
     pub waived: bool,
     pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub stages: Stages,
 }
 
 #[derive(Serialize)]
@@ -45,7 +48,8 @@ pub struct Node {
 impl Document {
     pub fn new(words: &Words) -> Self {
         let (report, roster) = (words.report, &words.report.roster);
-        let reason = words.reason();
+        let mut stages = Stages::new(words);
+        let reason = words.reason().or_else(|| stages.stopped());
         Self {
             term: report.term(),
             sequencer: report.sequencer().map(|status| words.name(status.id)),
@@ -60,7 +64,8 @@ impl Document {
             survivable_failures: report.survivable_failures(),
             min_sites: report.min_sites(),
             waived: words.is_waived(),
-            warnings: words.warnings(),
+            warnings: [words.warnings(), std::mem::take(&mut stages.warnings)].concat(),
+            stages,
         }
     }
 }

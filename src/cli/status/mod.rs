@@ -1,6 +1,7 @@
 //! `diarchy status`: says whether the cluster can commit, and if not, why.
 
 mod document;
+mod stages;
 mod words;
 
 use std::io::{self, IsTerminal, Write};
@@ -66,6 +67,7 @@ fn print_text(document: &Document) -> io::Result<()> {
     if let Some(count) = document.survivable_failures {
         writeln!(out, "further failures that it can survive: {count}")?;
     }
+    document.stages.print(&mut out)?;
     if out.is_terminal() {
         let mut table = Table::new();
         table.load_style(presets::UTF8_FULL_CONDENSED).set_header(COLUMNS);

@@ -126,6 +126,7 @@ fn remedy(why: SessionRefusal) -> &'static str {
         SessionRefusal::TakenOver => {
             "let the other run finish; with the same input, it sends whatever is missing"
         }
+        SessionRefusal::FedByUpstream => "give the folder of the first stage",
         _ => "see with `diarchy tail` what has committed, and submit the rest in a new session",
     }
 }

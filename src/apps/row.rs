@@ -1,0 +1,137 @@
+//! One row of order flow in the LOBSTER message format: time, type, id, size, price, side.
+
+use bytes::Bytes;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+pub(super) type OrderId = i64;
+
+/// In 1/10,000 dollar.
+pub(super) type Price = u64;
+
+/// How much of a bad field a reply quotes.
+const QUOTED: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Side {
+    Buy,
+    Sell,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Order {
+    pub(super) id: OrderId,
+    pub(super) size: u64,
+    pub(super) price: Price,
+    pub(super) side: Side,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Row {
+    New(Order),
+    Reduce {
+        id: OrderId,
+        size: u64,
+    },
+    Delete(OrderId),
+    /// The order is the resting one that was executed.
+    Execution(Order),
+    /// A hidden execution, an auction or a halt.
+    Other,
+}
+
+impl Side {
+    pub(super) fn opposite(self) -> Self {
+        match self {
+            Self::Buy => Self::Sell,
+            Self::Sell => Self::Buy,
+        }
+    }
+}
+
+impl Row {
+    pub(super) fn read(message: &[u8]) -> Result<Self, String> {
+        let text = String::from_utf8_lossy(message);
+        let [time, kind, id, size, price, side] = fields(&text)?;
+        if !is_seconds(time) {
+            return Err(format!(
+                "the time {} is not seconds after midnight, so this is no order",
+                quote(time)
+            ));
+        }
+        let (kind, id) = (whole("type", kind)?, whole("order id", id)?);
+        let (size, price) = (whole("size", size)?, whole("price", price)?);
+        let side = match whole("side", side)? {
+            1 => Side::Buy,
+            -1 => Side::Sell,
+            other => return Err(format!("the side {other} is neither 1 (buy) nor -1 (sell)")),
+        };
+        let (size, price) = (|| positive("size", size), || positive("price", price));
+        Ok(match kind {
+            1 => Self::New(Order { id, size: size()?, price: price()?, side }),
+            2 => Self::Reduce { id, size: size()? },
+            3 => Self::Delete(id),
+            4 => Self::Execution(Order { id, size: size()?, price: price()?, side }),
+            5..=7 => Self::Other,
+            _ => return Err(format!("the type {kind} is not one of 1 to 7")),
+        })
+    }
+}
+
+/// The reply to a row: `ok`, or `rejected: REASON`.
+pub(super) fn reply(outcome: Result<(), String>) -> Bytes {
+    outcome.map_or_else(|why| format!("rejected: {why}").into(), |()| Bytes::from_static(b"ok"))
+}
+
+/// A comma comes last, since beside any other separator it is a decimal mark.
+fn fields(text: &str) -> Result<[&str; 6], String> {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let separator = [';', '\t', '|'].into_iter().find(|&it| text.contains(it)).unwrap_or(',');
+    // A spreadsheet pads every row to the width of the widest.
+    let text = text.trim_end_matches([separator, ' ']);
+    let split = || {
+        let mut is_quoted = false;
+        let fields = text.split(move |c| {
+            is_quoted ^= c == '"';
+            c == separator && !is_quoted
+        });
+        fields.map(str::trim).map(|field| unquoted(field).unwrap_or(field))
+    };
+    split().collect_array().ok_or_else(|| {
+        format!(
+            "a row has 6 fields (time, type, order id, size, price, side), and this has {}",
+            split().count()
+        )
+    })
+}
+
+fn unquoted(field: &str) -> Option<&str> {
+    Some(field.strip_prefix('"')?.strip_suffix('"')?.trim())
+}
+
+fn is_seconds(field: &str) -> bool {
+    let (whole, fraction) = field.split_once(['.', ',']).unwrap_or((field, ""));
+    !whole.is_empty() && whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
+}
+
+/// `18.0` is how data frames write 18. Any other mark could be a decimal or a thousands mark.
+fn whole(name: &str, field: &str) -> Result<i64, String> {
+    field.strip_suffix(".0").unwrap_or(field).parse().map_err(|_| {
+        let unit = if name == "price" { " of 1/10,000 dollar" } else { "" };
+        format!(
+            "the {name} {} is not a whole number{unit} in at most 18 plain digits",
+            quote(field)
+        )
+    })
+}
+
+fn positive(name: &str, value: i64) -> Result<u64, String> {
+    let checked = u64::try_from(value).ok().filter(|&value| value > 0);
+    checked.ok_or_else(|| format!("the {name} {value} is not above 0"))
+}
+
+/// Not `{:?}`, whose escapes change with the compiler, and replicas must give the same reply.
+fn quote(field: &str) -> String {
+    let plain = |c: char| if c.is_control() { '?' } else { c };
+    format!("\"{}\"", field.chars().take(QUOTED).map(plain).collect::<String>())
+}

@@ -1,0 +1,283 @@
+//! A stage's side of the hand-off: turns the upstream's outputs into commands for its own log.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::{Conversation, Reading, Route, Routes, TailState, TailStep};
+use crate::protocol::{NodeId, Term, Time};
+use crate::service::{
+    Intake, Internal, NodeStatus, Output, Position, Request, Response, UpstreamStatus,
+};
+
+/// Progress is noted upstream once in T, or sooner after this many bytes.
+const NOTE_EVERY: usize = 256 << 10;
+
+/// A position that no node could serve is asked for again after this many T: one may have returned.
+const RETRY_TIMEOUTS: u32 = 8;
+
+/// Whose outputs a stage consumes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub routes: Routes,
+    /// The upstream's T.
+    pub timeout: Duration,
+    /// Where a new stage starts.
+    pub after: Position,
+    /// The name by which the upstream knows the stage.
+    pub stage: String,
+}
+
+/// Every node of a stage has one, so that its links are open; only the sequencer's reads.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Feeder {
+    source: Source,
+    tail: TailState,
+    office: Option<Office>,
+}
+
+/// What lasts for one term as the sequencer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Office {
+    term: Term,
+    /// The birth of the history that it is to bind the stage to, until it has.
+    must_begin: Option<Time>,
+    /// The last output given out as a command, and the last that this stage has committed.
+    proposed: Position,
+    committed: Position,
+    unproposed: VecDeque<Output>,
+    /// The upstream has served the position. A stage that is stopped must not hold it back.
+    is_served: bool,
+    stopped: Option<String>,
+    retry_at: Option<Duration>,
+    /// The term of the sequencer that was last told of progress, and what it was told.
+    noted: Option<(Term, Position)>,
+    unnoted_bytes: usize,
+    note_at: Duration,
+    refusal: Option<String>,
+    /// When the processor was last asked for its status, under which route.
+    asked: Option<(Route, Duration)>,
+    processor_site: Option<String>,
+    /// The upstream's latest output, as far as is known.
+    head: Option<Position>,
+    is_at_end: bool,
+}
+
+impl Feeder {
+    pub fn new(source: Source) -> Self {
+        let reading = Reading { follow: true, ..Reading::default() };
+        let mut tail = TailState::new(source.routes.clone(), source.timeout, reading);
+        tail.halt();
+        Self { source, tail, office: None }
+    }
+
+    /// Call it in every turn, with the term in which the node is the sequencer, if it is, and what
+    /// it has applied.
+    pub fn observe(&mut self, now: Duration, term: Option<Term>, intake: &Intake) {
+        let committed = intake.consumed().unwrap_or(self.source.after);
+        let born = self.upstream_born().filter(|_| !self.is_misbound(intake));
+        // An office outlasts its links, as what it has proposed may not be applied yet.
+        let is_held = self.office.as_ref().is_some_and(|office| Some(office.term) == term);
+        let term = term.filter(|_| is_held || born.is_some());
+        if self.office.as_ref().map(|office| office.term) != term {
+            let must_begin = born.filter(|_| intake.consumed().is_none());
+            self.office = term.map(|term| Office::new(term, must_begin, committed));
+            match term {
+                Some(_) => self.tail.restart_after(committed),
+                None => self.tail.halt(),
+            }
+        }
+        let Some(office) = &mut self.office else { return };
+        office.committed = committed;
+        if office.retry_at.take_if(|due| *due <= now).is_some() {
+            self.tail.restart_after(office.proposed);
+        }
+        self.refill(now);
+    }
+
+    /// Its log holds another cluster's outputs, whose positions mean nothing to this upstream.
+    fn is_misbound(&self, intake: &Intake) -> bool {
+        intake
+            .upstream()
+            .is_some_and(|bound| self.upstream_born().is_some_and(|born| born != bound))
+    }
+
+    fn upstream_born(&self) -> Option<Time> {
+        self.routes().linked().iter().find_map(|node| self.routes().view(node)?.born)
+    }
+
+    /// One page at a time, so that a stage that is slow holds back the stream.
+    fn refill(&mut self, now: Duration) {
+        let is_hungry = |it: &&mut Office| it.unproposed.is_empty() && it.retry_at.is_none();
+        let Some(office) = self.office.as_mut().filter(is_hungry) else { return };
+        match self.tail.step() {
+            TailStep::Page(page) => {
+                office.unproposed.extend(page.outputs());
+                office.head = office.head.max(office.unproposed.back().map(|it| it.position));
+            }
+            TailStep::Failed(why) => {
+                (office.stopped, office.is_served) = (Some(why.to_string()), false);
+                office.retry_at = Some(now + self.source.timeout * RETRY_TIMEOUTS);
+            }
+            TailStep::Waiting | TailStep::End => {}
+        }
+    }
+
+    pub fn has_command(&self) -> bool {
+        self.office.as_ref().is_some_and(|it| it.must_begin.is_some() || !it.unproposed.is_empty())
+    }
+
+    /// The caller must append it, so ask only when the core would take a proposal.
+    pub fn next_command(&mut self, now: Duration) -> Option<Bytes> {
+        let office = self.office.as_mut()?;
+        let after = office.proposed;
+        if let Some(upstream) = office.must_begin.take() {
+            return Some(Internal::Begin { upstream, after }.encode(&[]));
+        }
+        let Output { position: at, bytes } = office.unproposed.pop_front()?;
+        let command = Internal::Take { after, at }.encode(&bytes);
+        office.proposed = at;
+        office.unnoted_bytes += command.len();
+        self.refill(now);
+        Some(command)
+    }
+
+    pub fn processor_site(&self) -> Option<&str> {
+        self.office.as_ref()?.processor_site.as_deref()
+    }
+
+    /// Why the upstream cannot serve the position.
+    pub fn stopped(&self) -> Option<&str> {
+        self.office.as_ref()?.stopped.as_deref()
+    }
+
+    pub fn status(&self, intake: &Intake) -> UpstreamStatus {
+        let office = self.office.as_ref();
+        let misbound = "its log holds the outputs of another cluster than the one in [upstream]";
+        let stopped = self.is_misbound(intake).then_some(misbound).or(self.stopped());
+        let stall = self.tail.stall().map(|stall| stall.to_string());
+        UpstreamStatus {
+            known_as: self.source.stage.clone(),
+            consumed: intake.consumed(),
+            lag: office.filter(|it| it.is_served && stall.is_none()).map(Office::lag),
+            processor_site: self.processor_site().map(str::to_owned),
+            waiting: stall.or_else(|| office?.refusal.clone()),
+            stopped: stopped.map(str::to_owned),
+        }
+    }
+
+    /// When the upstream's sequencer should hear of progress. Only what has committed is noted, as
+    /// the upstream may then drop it; and with nothing new there is no note, so idleness is free.
+    fn note_due(&self) -> Option<(Route, Duration)> {
+        let (office, route) = (self.office.as_ref()?, self.routes().route()?);
+        self.routes().view(route.sequencer).filter(|_| office.is_served)?;
+        match office.noted.filter(|&(term, _)| term == route.term) {
+            Some((_, noted)) if noted == office.committed => None,
+            Some(_) if office.unnoted_bytes < NOTE_EVERY => Some((route, office.note_at)),
+            _ => Some((route, Duration::ZERO)),
+        }
+    }
+
+    /// When to ask the processor for its site, or for how far ahead it is.
+    fn question_due(&self) -> Option<(Route, Duration)> {
+        let (office, route) = (self.office.as_ref()?, self.routes().route()?);
+        self.routes().view(route.processor)?;
+        match office.asked.filter(|&(asked, _)| asked == route) {
+            None => Some((route, Duration::ZERO)),
+            Some(_) if office.is_at_end || !office.is_served => None,
+            Some((_, at)) => Some((route, at + self.source.timeout)),
+        }
+    }
+}
+
+impl Office {
+    fn new(term: Term, must_begin: Option<Time>, committed: Position) -> Self {
+        Self {
+            term,
+            must_begin,
+            proposed: committed,
+            committed,
+            unproposed: VecDeque::new(),
+            is_served: false,
+            stopped: None,
+            retry_at: None,
+            noted: None,
+            unnoted_bytes: 0,
+            note_at: Duration::ZERO,
+            refusal: None,
+            asked: None,
+            processor_site: None,
+            head: None,
+            is_at_end: false,
+        }
+    }
+
+    fn lag(&self) -> u64 {
+        let ahead = self.head.filter(|&head| head > self.committed);
+        ahead.map_or(0, |head| (head.index - self.committed.index).max(1))
+    }
+
+    fn on_status(&mut self, status: &NodeStatus) {
+        self.processor_site = status.roster.member(status.id).map(|member| member.site.clone());
+        self.head = self.head.max(status.stage.last_output);
+    }
+}
+
+impl Conversation for Feeder {
+    fn routes(&self) -> &Routes {
+        self.tail.routes()
+    }
+
+    fn link_reset(&mut self, node: NodeId) {
+        if let (Some(office), Some(route)) = (&mut self.office, self.tail.routes().route()) {
+            office.noted.take_if(|_| node == route.sequencer);
+            office.asked.take_if(|_| node == route.processor);
+        }
+        self.tail.link_reset(node);
+    }
+
+    fn receive(&mut self, now: Duration, node: NodeId, response: Response) {
+        if let Some(office) = &mut self.office {
+            let processor = self.tail.routes().route().map(|route| route.processor);
+            match &response {
+                Response::Outputs { stream, at_end, .. } if self.tail.is_reading(*stream) => {
+                    (office.is_served, office.stopped, office.is_at_end) = (true, None, *at_end);
+                }
+                Response::Status(status) if processor == Some(node) => office.on_status(status),
+                Response::Denied(why) => office.refusal = Some(why.clone()),
+                _ => {}
+            }
+        }
+        self.tail.receive(now, node, response);
+    }
+
+    fn next_request(
+        &mut self,
+        now: Duration,
+        has_room: &dyn Fn(NodeId) -> bool,
+    ) -> Option<(NodeId, Request)> {
+        if let Some(request) = self.tail.next_request(now, has_room) {
+            return Some(request);
+        }
+        let if_due = |(route, due)| (due <= now).then_some(route);
+        let (note, question) =
+            (self.note_due().and_then(if_due), self.question_due().and_then(if_due));
+        let office = self.office.as_mut()?;
+        if let Some(route) = note {
+            (office.noted, office.refusal) = (Some((route.term, office.committed)), None);
+            (office.unnoted_bytes, office.note_at) = (0, now + self.source.timeout);
+            let (stage, through) = (self.source.stage.clone(), office.committed);
+            return Some((route.sequencer, Request::Consumed { stage, through }));
+        }
+        let route = question?;
+        office.asked = Some((route, now));
+        Some((route.processor, Request::Status))
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        let own = [self.note_due(), self.question_due()].map(|it| it.map(|(_, due)| due));
+        let retry_at = self.office.as_ref().and_then(|office| office.retry_at);
+        own.into_iter().chain([retry_at, self.tail.deadline()]).flatten().min()
+    }
+}
