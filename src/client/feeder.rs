@@ -80,7 +80,9 @@ impl Feeder {
         // An office outlasts its links, as what it has proposed may not be applied yet.
         let is_held = self.office.as_ref().is_some_and(|office| Some(office.term) == term);
         let term = term.filter(|_| is_held || born.is_some());
-        if self.office.as_ref().map(|office| office.term) != term {
+        // An earlier term's commands have committed beyond where it began to read.
+        let is_overtaken = self.office.as_ref().is_some_and(|office| committed > office.proposed);
+        if is_overtaken || self.office.as_ref().map(|office| office.term) != term {
             let must_begin = born.filter(|_| intake.consumed().is_none());
             self.office = term.map(|term| Office::new(term, must_begin, committed));
             match term {
@@ -235,6 +237,10 @@ impl Conversation for Feeder {
             office.asked.take_if(|_| node == route.processor);
         }
         self.tail.link_reset(node);
+    }
+
+    fn superseded(&mut self) {
+        self.tail.superseded();
     }
 
     fn receive(&mut self, now: Duration, node: NodeId, response: Response) {

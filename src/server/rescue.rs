@@ -41,6 +41,9 @@ impl<W: World> Driver<W> {
                 self.rescues.suspenders.insert(link);
             }
             Rescue::Capture if self.lacks_outputs() => self.deny(link, "it is repairing its data"),
+            Rescue::Capture if self.audit.outvoted.is_some() => {
+                self.deny(link, "its application has diverged from the majority's");
+            }
             Rescue::Capture => self.capture(link).map_err(Error::Application)?,
             Rescue::Read { offset } => {
                 let copy = self.rescues.copies.get(&link).cloned().unwrap_or_default();

@@ -64,7 +64,8 @@ impl<W: World> Driver<W> {
         self.follow_upstream_processor()
     }
 
-    /// Its term as the sequencer, once it has applied all that earlier ones appended.
+    /// Its term as the sequencer, once it has applied all that earlier ones appended. Reading from
+    /// an earlier position would be safe, but would fill the log with repeats.
     fn settled_term(&self) -> Option<Term> {
         let (log, term) = (self.node.log(), self.node.term());
         (self.is_sequencer() && log.holds(Txid { term, index: log.applied() })).then_some(term)

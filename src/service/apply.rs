@@ -8,8 +8,8 @@ use super::leases::Leases;
 use super::processing::Hosted;
 use super::sessions::{Sessions, Submission};
 use super::{
-    Abandoned, Answer, Application, ClientId, Command, Failure, Image, Operation,
-    Outputs, Processing,
+    Abandoned, Answer, Application, ClientId, Command, Failure, Image, Operation, Outputs,
+    Processing,
 };
 use crate::protocol::{Entry, Index, Kind, Term, Time};
 

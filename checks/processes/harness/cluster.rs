@@ -32,12 +32,19 @@ pub struct Cluster {
     addresses: BTreeMap<&'static str, SocketAddr>,
     relay: Option<Relay>,
     root: TempDir,
+    /// What follows `node DIR NAME`, for the nodes that have more.
+    pub node_arguments: BTreeMap<&'static str, Vec<String>>,
 }
 
 impl Layout {
     /// Writes the folders, and starts nothing.
     pub fn create(self) -> Cluster {
-        Cluster::create(self, false)
+        self.create_with(&[])
+    }
+
+    /// Like `create`, with more arguments for `init`.
+    pub fn create_with(self, more: &[&str]) -> Cluster {
+        Cluster::create(self, more, false)
     }
 
     /// Starts every node, and waits until the cluster can commit.
@@ -47,18 +54,18 @@ impl Layout {
 
     /// Like `start`, but with all traffic passing through [`Cluster::relay`].
     pub fn start_relayed(self) -> Cluster {
-        Cluster::create(self, true).started()
+        Cluster::create(self, &[], true).started()
     }
 }
 
 impl Cluster {
-    fn create(Layout(nodes, arguments): Layout, is_relayed: bool) -> Self {
+    fn create(Layout(nodes, arguments): Layout, more: &[&str], is_relayed: bool) -> Self {
         let root = TempDir::with_prefix("diarchy-test-").unwrap();
         let known: BTreeMap<_, _> =
             nodes.iter().map(|&(name, _)| (name, private_address())).collect();
         let origin = root.path().join("init");
         let mut init = diarchy(["init"]);
-        init.arg(&origin).args(arguments);
+        init.arg(&origin).args(arguments).args(more);
         init.args(nodes.iter().map(|(name, site)| format!("--node={name}={site}@{}", known[name])));
         Process::spawn(init).finish().exits(0);
 
@@ -67,18 +74,27 @@ impl Cluster {
             known.iter().map(|(&name, &at)| (name, listening(at))).collect();
         let pairs = known.values().copied().zip(addresses.values().copied());
         let relay = is_relayed.then(|| Relay::start(pairs));
-        let cluster =
-            Self { running: BTreeMap::new(), earlier_logs: Vec::new(), addresses, relay, root };
+        let cluster = Self {
+            running: BTreeMap::new(),
+            earlier_logs: Vec::new(),
+            addresses,
+            relay,
+            root,
+            node_arguments: BTreeMap::new(),
+        };
         copy(&origin, &cluster.client_folder(), &["cluster.toml", "client.key"]);
         for (name, address) in known {
             copy(&origin, &cluster.host(name), &["cluster.toml", "client.key", "node.key"]);
+            if more.contains(&"--upstream") {
+                copy(&origin, &cluster.host(name), &["upstream.key"]);
+            }
             cluster.edit_file(name, &address.to_string(), &cluster.address(name).to_string());
             cluster.give_fresh_data(name);
         }
         cluster
     }
 
-    fn started(mut self) -> Self {
+    pub fn started(mut self) -> Self {
         self.start_all();
         self
     }
@@ -129,7 +145,9 @@ impl Cluster {
     }
 
     pub fn node_command(&self, name: &str) -> Command {
-        diarchy(["node".as_ref(), self.host(name).as_os_str(), name.as_ref()])
+        let mut node = diarchy(["node".as_ref(), self.host(name).as_os_str(), name.as_ref()]);
+        node.args(self.node_arguments.get(name).into_iter().flatten());
+        node
     }
 
     pub fn start(&mut self, name: &str) {

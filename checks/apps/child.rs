@@ -1,0 +1,62 @@
+//! Applications that run as a child process, well and badly.
+
+use std::process::Command;
+use std::time::Duration;
+
+use diarchy::apps::Child;
+use diarchy::service::{Application, MAX_MESSAGE, Outputs};
+
+use crate::{apply, reply};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn accounts() -> Child {
+    let mut python = Command::new("python3");
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/checks/examples/accounts.py"));
+    Child::spawn(python, PATIENCE).unwrap()
+}
+
+fn failure(script: &str, message: &[u8], patience: Duration) -> String {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script]);
+    let mut child = Child::spawn(shell, patience).unwrap();
+    let mut outputs = Outputs::default();
+    outputs.begin(1);
+    child.apply(message, &mut outputs).unwrap_err().to_string()
+}
+
+#[test]
+fn the_python_example_applies_snapshots_restores_and_takes_settings() {
+    let (mut first, mut second) = (accounts(), accounts());
+    assert_eq!(apply(&mut first, "zoë 50"), ("ok".into(), vec!["zoë 50".into()]));
+    for bad in [&b""[..], b"zo\xff 1", b"a\nb\nc", &[b'9'; MAX_MESSAGE]] {
+        assert_eq!(reply(&mut first, bad), "rejected: write NAME AMOUNT");
+    }
+    second.restore(&first.snapshot().unwrap().encode().unwrap()).unwrap();
+    assert!(reply(&mut second, "zoë -60").starts_with("rejected"));
+    second.configure(r#"{"overdraft":10}"#).unwrap();
+    assert_eq!(apply(&mut second, "zoë -60").1, ["zoë -10"]);
+}
+
+#[test]
+fn each_way_of_failing_is_named() {
+    for (script, cause) in [
+        ("exit 3", "ended"),
+        ("read -r _; printf 'ok 5\\nab'", "ended"),
+        ("read -r _; printf 'error 7\\nno room'", "said: no room"),
+        ("read -r _; echo Starting up", "wrote \"Starting up\\n\""),
+        ("read -r _; echo ok -1", "wrote \"ok -1\\n\""),
+        ("read -r _; echo output 99999999999999; exec cat /dev/zero", "more than 256 MiB"),
+    ] {
+        let said = failure(script, b"", PATIENCE);
+        assert!(said.contains(cause), "{script}: {said}");
+    }
+}
+
+#[test]
+fn a_child_that_neither_answers_nor_reads_is_given_up() {
+    for message in [&b""[..], &[0; MAX_MESSAGE]] {
+        let said = failure("exec sleep 600", message, Duration::from_millis(50));
+        assert_eq!(said, "asked to apply, the child process was silent for 50ms");
+    }
+}
