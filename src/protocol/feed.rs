@@ -2,11 +2,13 @@
 
 use alloc::{collections::VecDeque, sync::Arc, vec::Vec};
 
+use serde::{Deserialize, Serialize};
+
 use super::node::{Duty, Node, Step};
 use super::sequencer::Sequencer;
 use super::{Effect, Entry, Index, Log, Message, NodeId, NodeSet, Stretch};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Feed {
     /// The last entry sent.
     sent: Index,

@@ -3,10 +3,12 @@
 use alloc::vec::Vec;
 use core::mem::discriminant;
 
+use serde::{Deserialize, Serialize};
+
 use super::node::{Node, Step};
 use super::{Ballot, Effect, Event, Fault, Index, Message, NodeSet, StepDown, Timer, Txid, Write};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Flushing {
     /// The ballot in the latest flush, finished or not.
     ballot: Ballot,
@@ -20,7 +22,7 @@ pub(super) struct Flushing {
     held: Vec<Held>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Held {
     to: NodeSet,
     message: Message,

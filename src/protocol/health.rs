@@ -2,10 +2,12 @@
 
 use core::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::node::{Node, Step};
 use super::{Incarnation, Index, NodeId, NodeSet, StepDown, Timer};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Presence {
     /// Not heard yet, but watched for less than T.
     Unknown,
@@ -16,7 +18,7 @@ pub(super) enum Presence {
     Absent,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Health {
     pub(super) presence: Presence,
     /// The entry that it has T to acknowledge.

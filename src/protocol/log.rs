@@ -2,9 +2,11 @@
 
 use alloc::{collections::VecDeque, sync::Arc, vec, vec::Vec};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Checkpoint, Entry, Index, Kind, Roster, Term, Txid};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Log {
     /// The entry before the oldest on disk.
     base: Txid,

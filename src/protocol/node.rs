@@ -3,6 +3,8 @@
 use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 use core::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::flushing::Flushing;
 use super::pre_election::{Contact, Endorsements};
 use super::sequencer::Sequencer;
@@ -11,8 +13,8 @@ use super::{
     Roster, Settings, StepDown, Term, Time, Timer, Txid,
 };
 
-/// One member of a cluster.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// One member of a cluster. It is serialised only so that a recorded run can be joined midway.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub(super) id: NodeId,
     pub(super) incarnation: Incarnation,
@@ -37,7 +39,7 @@ pub struct Node {
 }
 
 /// A [`Role`], with what the node keeps for it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Duty {
     Follower,
     Candidate { votes: BTreeMap<NodeId, (Incarnation, Txid)> },

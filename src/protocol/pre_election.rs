@@ -4,10 +4,12 @@
 
 use alloc::{collections::BTreeMap, vec::Vec};
 
+use serde::{Deserialize, Serialize};
+
 use super::node::{Duty, Node, Step};
 use super::{Credential, Message, NodeId, NodeSet, Role, Term, Timer, Txid};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Contact {
     /// It is the sequencer, or has heard one within T.
     Heard,
@@ -16,7 +18,7 @@ pub(super) enum Contact {
     Round(Round),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Round {
     /// This node's own claim, which names the round.
     own: Credential,
@@ -32,7 +34,7 @@ pub(super) struct Round {
 }
 
 /// The endorsements of the latest round that this node was sent any for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Endorsements {
     round: Term,
     txids: BTreeMap<NodeId, Txid>,

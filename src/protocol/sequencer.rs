@@ -3,6 +3,7 @@
 use alloc::collections::BTreeMap;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::feed::Feed;
 use super::health::Health;
@@ -13,7 +14,7 @@ use super::{
     Settings, StepDown, Timer, Txid,
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Sequencer {
     /// Every member of the latest roster but itself.
     pub(super) replicas: BTreeMap<NodeId, Replica>,
@@ -24,7 +25,7 @@ pub(super) struct Sequencer {
     pub(super) successor: Option<NodeId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Replica {
     pub(super) feed: Feed,
     pub(super) health: Health,
