@@ -11,6 +11,7 @@ mod model;
 mod naive;
 mod presets;
 mod property;
+mod recording;
 mod run;
 mod search;
 mod trace;
@@ -23,6 +24,7 @@ pub use cluster::{Act, Bounds, Budget, Choosing, Flaw, Scope, ScopeError, Watchd
 pub use judge::Judge;
 pub use model::{Model, Position, Route};
 pub use property::{Expectation, Properties, Property, Violation};
+pub use recording::{Happening, Moment, Narration, Playback, Recording, Told, TraceFile};
 pub use run::Control;
 pub use search::{Census, Reductions};
 pub use trace::{Replay, Trace, TraceError};

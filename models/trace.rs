@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{About, Model, Position, Step};
 
-const FORMAT: &str = "diarchy-trace";
-const VERSION: u32 = 1;
+pub(super) const FORMAT: &str = "diarchy-trace";
+pub(super) const VERSION: u32 = 1;
 
 /// A path as named actions, so that it means the same after the code has changed, or else fails
 /// at a step that can be named.

@@ -58,7 +58,7 @@ impl History {
     fn all_have_stored(&mut self, charter: &Charter, node: NodeId, txid: Txid, roster: &Roster) {
         let stored = &self.reign(txid.term).stored;
         let lacks = |id: &NodeId| stored.get(id) < Some(&txid.index);
-        if let Some(replica) = roster.in_sync.iter().find(lacks) {
+        if let Some(replica) = roster.in_sync.minus(charter.unseen).iter().find(lacks) {
             let [a, b] = [node, replica].map(|id| self.name(charter, id));
             let sentence =
                 format!("{a} commits entry {txid}, which the in-sync {b} has never had on disk");

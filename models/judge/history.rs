@@ -5,18 +5,20 @@ use std::sync::Arc;
 
 use super::Fact;
 use crate::models::{Properties, Property, Violation};
-use crate::protocol::{Entry, Index, Kind, NodeId, Roster, Settings, Term, Txid};
+use crate::protocol::{Entry, Index, Kind, NodeId, NodeSet, Roster, Settings, Term, Txid};
 
 /// What is true of the cluster, whatever its nodes were told.
 #[derive(Clone, Debug)]
 pub struct Charter {
     pub(super) founding: Roster,
     pub(super) settings: Settings,
+    /// The nodes whose steps the judge is not being shown.
+    pub(super) unseen: NodeSet,
 }
 
 impl Charter {
     pub fn new(founding: &Roster, settings: &Settings) -> Self {
-        Self { founding: founding.clone(), settings: settings.clone() }
+        Self { founding: founding.clone(), settings: settings.clone(), unseen: NodeSet::EMPTY }
     }
 }
 

@@ -16,7 +16,7 @@ pub(super) use history::{Charter, History};
 pub(super) use watch::Watch;
 
 use super::{Properties, Violation};
-use crate::protocol::{Durable, Effect, Input, NodeId, Roster, Settings, Txid};
+use crate::protocol::{Durable, Effect, Input, Kind, NodeId, Roster, Settings, Txid};
 
 /// Judges one run, step by step. A step costs no more as the run grows longer.
 ///
@@ -49,8 +49,17 @@ impl Judge {
         disk: &Durable,
         effects: &[Effect],
     ) -> Result<(), Violation> {
-        let facts = self.watches.entry(node).or_default().start(disk, effects);
+        let mut facts = self.watches.entry(node).or_default().start(disk, effects);
+        if self.charter.unseen.contains(node) {
+            self.charter.unseen = self.charter.unseen.without(node);
+            facts.splice(..0, unseen_facts(disk, &self.charter.settings));
+        }
         self.record(node, &facts)
+    }
+
+    /// The node's steps are missing from here to its next start. What it stored is taken on trust.
+    pub fn lose_sight(&mut self, node: NodeId) {
+        self.charter.unseen = self.charter.unseen.with(node);
     }
 
     /// The node took one step. [`Input::Flushed`] means that its last write is on its disk.
@@ -90,4 +99,15 @@ impl Judge {
     pub fn committed(&self) -> Txid {
         self.history.committed()
     }
+}
+
+/// What a node's disk shows to have happened while it was out of sight.
+fn unseen_facts(disk: &Durable, settings: &Settings) -> Vec<Fact> {
+    let ends = disk.term_starts.windows(2).map(|it| Txid { index: it[1].index - 1, ..it[0] });
+    let later = disk.entries.iter().filter_map(|entry| match &entry.kind {
+        Kind::Roster(roster) => Some(roster),
+        Kind::Command(_) => None,
+    });
+    let waived = later.chain([&disk.applied.roster]).any(|it| it.min_sites < settings.min_sites);
+    ends.map(Fact::Stored).chain(waived.then_some(Fact::Waived)).collect()
 }
