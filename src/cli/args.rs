@@ -16,6 +16,7 @@ pub struct Args {
 pub enum Command {
     Check(super::check::Check),
     Explore(super::explore::Explore),
+    Simulate(super::simulate::Simulate),
     Init(super::init::Init),
     Node(super::node::Node),
     Key(super::key::Key),
@@ -37,6 +38,7 @@ impl Command {
         match self {
             Self::Check(check) => check.run(),
             Self::Explore(explore) => explore.run(),
+            Self::Simulate(simulate) => simulate.run(),
             Self::Init(init) => init.run(),
             Self::Node(node) => node.run(),
             Self::Key(key) => key.run(),

@@ -17,6 +17,7 @@ mod operating;
 mod outcome;
 mod printing;
 mod restore;
+mod simulate;
 mod status;
 mod submit;
 mod switchover;

@@ -1,0 +1,404 @@
+//! A simulated host: the real driver and workers, over a simulated disk and clock.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::agenda::OwnClock;
+use super::audit::Audit;
+use super::network::Place;
+use super::port::{CONSOLE, Outgoing, Port};
+use super::referee::PROBE;
+use super::world::{Event, World};
+use super::{Dice, Failure, Reach, SimDisk};
+use crate::protocol::{Incarnation, Member, Node, NodeId, NodeSet};
+use crate::server::{self, Clock, Done, Error, Job, Launched, Setup};
+use crate::storage;
+use crate::wire::Peer;
+
+/// Wall clocks are set within an hour of this, anew at each start.
+const EPOCH: Duration = Duration::from_secs(1_800_000_000);
+
+pub(super) enum Arrival {
+    Message(Peer, Bytes),
+    Opened(Peer, [u8; 8]),
+    Closed(Peer),
+    Done(Result<Done, Error>),
+    Stop,
+    /// A client has read, so that its link has room.
+    Room,
+}
+
+pub(super) struct Machine {
+    pub cluster: usize,
+    pub id: NodeId,
+    pub name: String,
+    pub place: Place,
+    pub incarnation: Incarnation,
+    pub disk: SimDisk,
+    pub dice: Dice,
+    /// Counts its processes, so that what was meant for one never reaches the next.
+    pub life: u32,
+    pub process: Option<Box<Process>>,
+    pub ills: Ills,
+    /// It will not be started again.
+    pub is_retired: bool,
+}
+
+/// What faults have done to a machine.
+#[derive(Default)]
+pub(super) struct Ills {
+    pub down_until: Duration,
+    pub frozen_until: Duration,
+    pub hung_until: Duration,
+    pub slow_until: Duration,
+    pub slowness: Duration,
+    /// Its disk may refuse a write or a flush.
+    pub may_fail: bool,
+    pub was_full: bool,
+    pub is_damaged: bool,
+    pub is_wiped: bool,
+    /// What a lying disk really holds.
+    pub truth: Option<SimDisk>,
+}
+
+pub(super) struct Process {
+    pub parts: Launched<Port, SimDisk>,
+    clock: OwnClock,
+    /// The jobs of the journal, of the archive and the chores. The first of each is under way.
+    pub lanes: [VecDeque<Job>; 3],
+    inbox: Vec<Arrival>,
+    busy_until: Duration,
+    wake_at: Duration,
+    pub linked: NodeSet,
+    /// What it has said on the console.
+    pub said: Vec<Bytes>,
+    pub audit: Option<Audit>,
+    pub is_audited: bool,
+}
+
+impl Machine {
+    pub fn node(&self) -> Option<&Node> {
+        self.process.as_ref().map(|process| process.parts.driver.node())
+    }
+
+    fn job_time(&mut self, now: Duration, usual: Duration) -> Duration {
+        let slowness = if now < self.ills.slow_until { self.ills.slowness } else { Duration::ZERO };
+        self.dice.up_to(usual + slowness)
+    }
+}
+
+impl Process {
+    pub fn perform(&mut self, job: Job) -> Result<Done, Error> {
+        match job {
+            Job::Journal(job) => self.parts.journal.perform(job),
+            Job::Archive(job) => self.parts.archive.perform(job),
+            Job::Chore(chore) => chore(),
+        }
+    }
+
+    fn turn(&mut self, now: Duration) -> Result<(), Error> {
+        let driver = &mut self.parts.driver;
+        driver.begin_turn(self.clock.read(now));
+        for arrival in self.inbox.drain(..) {
+            match arrival {
+                Arrival::Message(peer, bytes) => driver.on_message(peer, &bytes)?,
+                Arrival::Opened(peer, hello) => driver.on_opened(peer, &hello),
+                Arrival::Closed(peer) => driver.on_closed(peer),
+                Arrival::Done(done) => driver.on_done(done?)?,
+                Arrival::Stop => driver.begin_stop(),
+                Arrival::Room => {}
+            }
+        }
+        driver.end_turn()
+    }
+
+    /// Lets the disk finish, as a server does once it has handed over.
+    fn finish(&mut self) -> Result<(), Error> {
+        self.parts.driver.finish_stop();
+        let mut jobs: VecDeque<Job> = self.lanes.iter_mut().flat_map(std::mem::take).collect();
+        for outgoing in self.parts.driver.world.outgoing.drain(..) {
+            if let Outgoing::Job(job) = outgoing {
+                jobs.push_back(job);
+            }
+        }
+        while let Some(job) = jobs.pop_front() {
+            if let Done::Continue(chore) = self.perform(job)? {
+                jobs.push_back(Job::Chore(chore));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl World<'_> {
+    /// Gives a machine to each member of the committed roster that has none.
+    pub fn add_machines(&mut self, cluster: usize) {
+        let roster = self.referee(cluster).roster.clone();
+        for Member { id, name, site, .. } in &roster.members {
+            if self.clusters[cluster].machines.contains_key(id) {
+                continue;
+            }
+            let at = self.machines.len();
+            let stream = (1 + cluster as u64) << 32 | u64::from(id.number());
+            let mut dice = Dice::new(self.plan.seed, stream);
+            let delay = dice.up_to(self.clusters[cluster].plan.timeout() / 4);
+            self.agenda.after(delay, Event::Start(at));
+            self.clusters[cluster].machines.insert(*id, at);
+            self.referee(cluster).reached.add(Reach::Newcomer, (!roster.is_founding()).into());
+            self.machines.push(Machine {
+                cluster,
+                id: *id,
+                name: name.clone(),
+                place: self.network.add_place(site),
+                incarnation: Incarnation(dice.any()),
+                disk: SimDisk::new(dice.any()),
+                dice,
+                life: 0,
+                process: None,
+                ills: Ills::default(),
+                is_retired: false,
+            });
+        }
+    }
+
+    pub fn start(&mut self, at: usize) -> Result<(), Failure> {
+        let (now, machine) = (self.now(), &mut self.machines[at]);
+        if machine.process.is_some() || machine.is_retired {
+            return Ok(());
+        }
+        let ready = machine.ills.down_until.max(machine.ills.hung_until);
+        if now < ready {
+            self.agenda.at(ready, Event::Start(at));
+            return Ok(());
+        }
+        let cluster = machine.cluster;
+        let (plan, referee) = (self.clusters[cluster].plan, self.clusters[cluster].referee.clone());
+        let setup =
+            Setup { id: machine.id, incarnation: machine.incarnation, ..plan.setup.clone() };
+        let epoch = EPOCH + machine.dice.up_to(Duration::from_secs(3600)) * (plan.drift > 1).into();
+        let clock = Clock { now: Duration::ZERO, epoch: (epoch + now).as_micros() as u64 };
+        let started =
+            server::start(setup.clone(), machine.disk.clone(), (plan.application)(), clock);
+        let launched = started.and_then(|started| {
+            referee.borrow_mut().now = now;
+            referee.borrow_mut().start(&setup, &started.durable);
+            let (outgoing, unread) = (Vec::new(), BTreeMap::new());
+            started.launch(
+                Port { id: setup.id, referee, outgoing, link_room: plan.link_room, unread },
+                clock,
+            )
+        });
+        let parts = match launched {
+            Ok(parts) => parts,
+            Err(error) => return self.fail(at, &error),
+        };
+        machine.process = Some(Box::new(Process {
+            parts,
+            clock: OwnClock::new(now, plan.drift, &mut machine.dice),
+            lanes: Default::default(),
+            inbox: vec![Arrival::Opened(CONSOLE, PROBE.0)],
+            busy_until: now,
+            wake_at: Duration::MAX,
+            linked: NodeSet::EMPTY,
+            said: Vec::new(),
+            audit: None,
+            is_audited: false,
+        }));
+        let is_restart = machine.life > 0;
+        self.referee(cluster).reached.add(Reach::Restart, is_restart.into());
+        self.agenda.after(self.network.weather.far, Event::Relink(cluster));
+        self.take_turn(at)
+    }
+
+    pub fn arrive(&mut self, at: usize, arrival: Arrival) -> Result<(), Failure> {
+        let machine = &mut self.machines[at];
+        let Some(process) = &mut machine.process else { return Ok(()) };
+        if let Arrival::Message(Peer::Client(link), _) | Arrival::Opened(Peer::Client(link), _) =
+            arrival
+            && self.links.get(link.number as usize).is_some_and(|it| it.life != machine.life)
+        {
+            return Ok(());
+        }
+        process.inbox.push(arrival);
+        self.take_turn(at)
+    }
+
+    pub fn wake(&mut self, at: usize) -> Result<(), Failure> {
+        let now = self.now();
+        let process = self.machines[at].process.as_mut();
+        let Some(process) = process.filter(|it| it.wake_at == now) else { return Ok(()) };
+        process.wake_at = Duration::MAX;
+        let due = process.clock.when(process.parts.driver.next_deadline());
+        if process.inbox.is_empty() && due > now {
+            self.wake_by(at, due);
+            return Ok(());
+        }
+        self.take_turn(at)
+    }
+
+    fn wake_by(&mut self, at: usize, time: Duration) {
+        let time = time.max(self.now());
+        if let Some(process) = self.machines[at].process.as_mut().filter(|it| time < it.wake_at) {
+            process.wake_at = time;
+            self.agenda.at(time, Event::Wake(at));
+        }
+    }
+
+    /// Or else as soon as the process is free.
+    fn take_turn(&mut self, at: usize) -> Result<(), Failure> {
+        let (now, cluster) = (self.now(), self.machines[at].cluster);
+        let applied = {
+            let mut referee = self.referee(cluster);
+            referee.cues = 0;
+            referee.applied
+        };
+        let machine = &mut self.machines[at];
+        let Some(process) = &mut machine.process else { return Ok(()) };
+        let free = process.busy_until.max(machine.ills.frozen_until);
+        if now < free {
+            self.wake_by(at, free);
+            return Ok(());
+        }
+        let turn_time = self.clusters[cluster].plan.turn_time;
+        if !turn_time.is_zero() {
+            process.busy_until = now + machine.dice.up_to(turn_time);
+        }
+        let turned = process.turn(now);
+        let may_stop = process.parts.driver.may_stop();
+        let due = process.clock.when(process.parts.driver.next_deadline());
+        self.take_failure(cluster)?;
+        if self.referee(cluster).applied > applied {
+            self.add_machines(cluster);
+        }
+        if let Err(error) = turned {
+            return self.fail(at, &error);
+        }
+        self.send_out(at);
+        if may_stop {
+            return self.stop_cleanly(at);
+        }
+        self.wake_by(at, due);
+        self.spring_ambushes(at)
+    }
+
+    fn send_out(&mut self, at: usize) {
+        let Some(process) = &mut self.machines[at].process else { return };
+        let mut outgoing = std::mem::take(&mut process.parts.driver.world.outgoing);
+        for outgoing in outgoing.drain(..) {
+            match outgoing {
+                Outgoing::Send(Peer::Node(to), bytes) => self.send_to_peer(at, to, bytes),
+                Outgoing::Send(CONSOLE, bytes) => {
+                    let process = self.machines[at].process.iter_mut();
+                    process
+                        .filter(|it| it.audit.is_some())
+                        .for_each(|it| it.said.push(bytes.clone()));
+                }
+                Outgoing::Send(Peer::Client(link), bytes) => {
+                    self.send_to_actor(link.number as usize, bytes);
+                }
+                Outgoing::Close(link) => self.break_link(link.number as usize),
+                Outgoing::Job(job) => self.queue_job(at, job),
+            }
+        }
+        if let Some(process) = &mut self.machines[at].process {
+            process.parts.driver.world.outgoing = outgoing;
+        }
+    }
+
+    fn queue_job(&mut self, at: usize, job: Job) {
+        let lane = match job {
+            Job::Journal(_) => 0,
+            Job::Archive(_) => 1,
+            Job::Chore(_) => 2,
+        };
+        let Some(process) = &mut self.machines[at].process else { return };
+        process.lanes[lane].push_back(job);
+        if process.lanes[lane].len() == 1 {
+            self.begin_job(at, lane);
+        }
+    }
+
+    fn begin_job(&mut self, at: usize, lane: usize) {
+        let (now, machine) = (self.now(), &mut self.machines[at]);
+        let time = machine.job_time(now, self.clusters[machine.cluster].plan.disk_time);
+        let done = (now + time)
+            .min(now.max(self.plan.calm) + self.clusters[machine.cluster].plan.disk_time);
+        self.agenda.at(done, Event::JobDone { machine: at, life: machine.life, lane });
+    }
+
+    /// A job touches the disk all at once, when its time is up.
+    pub fn finish_job(&mut self, at: usize, life: u32, lane: usize) -> Result<(), Failure> {
+        let (now, machine) = (self.now(), &mut self.machines[at]);
+        let is_alive = machine.life == life;
+        let Some(process) = machine.process.as_mut().filter(|_| is_alive) else { return Ok(()) };
+        let free = machine.ills.hung_until.max(machine.ills.frozen_until);
+        if now < free {
+            self.agenda.at(free, Event::JobDone { machine: at, life, lane });
+            return Ok(());
+        }
+        let job = process.lanes[lane].pop_front().expect("a job was under way");
+        let done = process.perform(job);
+        // A worker takes no job after an error.
+        if done.is_ok() && !process.lanes[lane].is_empty() {
+            self.begin_job(at, lane);
+        }
+        self.arrive(at, Arrival::Done(done))
+    }
+
+    fn stop_cleanly(&mut self, at: usize) -> Result<(), Failure> {
+        let (now, machine) = (self.now(), &mut self.machines[at]);
+        let (cluster, is_hung) = (machine.cluster, now < machine.ills.hung_until);
+        if let Some(Err(error)) =
+            machine.process.as_mut().filter(|_| !is_hung).map(|it| it.finish())
+        {
+            return self.fail(at, &error);
+        }
+        self.referee(cluster).reached.note(Reach::CleanStop);
+        self.halt(at, Duration::ZERO);
+        Ok(())
+    }
+
+    /// A node may stop only for a cause that a fault has given it.
+    fn fail(&mut self, at: usize, error: &Error) -> Result<(), Failure> {
+        use storage::Error::{Failed, Io};
+        let Machine { cluster, id, ref name, ref ills, .. } = self.machines[at];
+        let is_member = self.referee(cluster).roster.member(id).is_some();
+        let (reach, is_for_good) = match error {
+            Error::Storage(Io { .. } | Failed(_)) if ills.may_fail => (Reach::DiskError, false),
+            Error::Storage(error) if ills.was_full && error.is_disk_full() => {
+                (Reach::DiskError, false)
+            }
+            Error::Storage(error) if ills.is_damaged && !matches!(error, Io { .. }) => {
+                (Reach::DiskError, !error.needs_repair())
+            }
+            Error::Impostor(_) if ills.is_wiped => (Reach::Impostor, true),
+            Error::Removed if !is_member => (Reach::Removed, true),
+            _ => {
+                let sentence = format!("{name} stops for no good cause: {error}");
+                return Err(Failure::new("keeps-running", sentence).of(cluster));
+            }
+        };
+        self.referee(cluster).reached.note(reach);
+        let machine = &mut self.machines[at];
+        machine.is_retired = is_for_good;
+        machine.ills.may_fail = false;
+        machine.disk.heal();
+        self.halt(at, self.clusters[cluster].plan.timeout());
+        Ok(())
+    }
+
+    /// Ends the process, if there is one. The next starts within `pause`, or when its fault ends.
+    pub fn halt(&mut self, at: usize, pause: Duration) {
+        let machine = &mut self.machines[at];
+        let (cluster, id) = (machine.cluster, machine.id);
+        self.agenda.after(machine.dice.up_to(pause), Event::Start(at));
+        if machine.process.take().is_some() {
+            machine.life += 1;
+            machine.ills.frozen_until = Duration::ZERO;
+            self.referee(cluster).stop(id);
+            self.break_links_of(at);
+        }
+    }
+}

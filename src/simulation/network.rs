@@ -1,0 +1,123 @@
+//! How long a message takes between two places, if it arrives at all.
+
+use std::time::Duration;
+
+use super::Dice;
+
+/// The network when no fault strikes it. Its loss, duplicates and stragglers end at the calm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Weather {
+    /// The least delay within a site.
+    pub near: Duration,
+    /// The least delay between two sites.
+    pub far: Duration,
+    /// How much longer a message may take, in percent. That alone reorders messages.
+    pub jitter: u32,
+    /// These three are percentages of messages.
+    pub loss: u32,
+    pub duplicates: u32,
+    pub stragglers: u32,
+    /// How late a straggler or a duplicate may be.
+    pub lateness: Duration,
+}
+
+impl Weather {
+    /// Nothing is lost, repeated or late.
+    pub fn fair(near: Duration, far: Duration) -> Self {
+        let lateness = Duration::ZERO;
+        Self { near, far, jitter: 50, loss: 0, duplicates: 0, stragglers: 0, lateness }
+    }
+
+    /// The delay of a message that is not late.
+    pub fn delay(&self, is_near: bool, dice: &mut Dice) -> Duration {
+        let least = if is_near { self.near } else { self.far };
+        least
+            + Duration::from_micros(
+                dice.below(least.as_micros() as u64 * u64::from(self.jitter) / 100),
+            )
+    }
+}
+
+/// Where a machine or an actor is on the network.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    /// One bit, which no other place has.
+    pub bit: Places,
+    pub site: usize,
+}
+
+pub(super) type Places = u128;
+
+/// A fault on the paths from some places to others.
+pub(super) struct Obstacle {
+    pub from: Places,
+    pub to: Places,
+    /// In percent.
+    pub loss: u32,
+    pub delay: Duration,
+    pub until: Duration,
+}
+
+pub(super) struct Network {
+    pub weather: Weather,
+    pub obstacles: Vec<Obstacle>,
+    sites: Vec<String>,
+    places: u32,
+}
+
+impl Network {
+    pub fn new(weather: Weather) -> Self {
+        Self { weather, obstacles: Vec::new(), sites: Vec::new(), places: 0 }
+    }
+
+    pub fn add_place(&mut self, site: &str) -> Place {
+        assert!(self.places < Places::BITS, "a run has at most 128 nodes and actors");
+        let site = self.site(site).unwrap_or_else(|| {
+            self.sites.push(site.into());
+            self.sites.len() - 1
+        });
+        self.places += 1;
+        Place { bit: 1 << (self.places - 1), site }
+    }
+
+    pub fn site(&self, name: &str) -> Option<usize> {
+        self.sites.iter().position(|site| site == name)
+    }
+
+    pub fn calm(&mut self) {
+        self.weather = Weather { loss: 0, duplicates: 0, stragglers: 0, ..self.weather };
+        self.obstacles.clear();
+    }
+
+    fn between(&self, from: Place, to: Place, now: Duration) -> impl Iterator<Item = &Obstacle> {
+        let applies =
+            move |it: &&Obstacle| it.from & from.bit != 0 && it.to & to.bit != 0 && now < it.until;
+        self.obstacles.iter().filter(applies)
+    }
+
+    /// A link needs both directions.
+    pub fn can_link(&self, a: Place, b: Place, now: Duration) -> bool {
+        self.between(a, b, now).chain(self.between(b, a, now)).all(|it| it.loss < 100)
+    }
+
+    /// None if the message is lost.
+    pub fn delay(
+        &self,
+        from: Place,
+        to: Place,
+        now: Duration,
+        dice: &mut Dice,
+    ) -> Option<Duration> {
+        let mut delay = self.weather.delay(from.site == to.site, dice);
+        for obstacle in self.between(from, to, now) {
+            if dice.percent(obstacle.loss) {
+                return None;
+            }
+            delay += dice.up_to(obstacle.delay);
+        }
+        if dice.percent(self.weather.stragglers) {
+            delay += dice.up_to(self.weather.lateness);
+        }
+        (!dice.percent(self.weather.loss)).then_some(delay)
+    }
+}

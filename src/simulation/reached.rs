@@ -1,0 +1,150 @@
+//! Counts what runs have reached. A check that never meets its case proves nothing.
+
+use crate::protocol::{
+    Effect, Event, Fault, Input, Message, Refusal, RosterReason, StepDown, Timer,
+};
+
+macro_rules! reaches {
+    ($($variant:ident $name:literal)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Reach { $($variant,)* }
+
+        impl Reach {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+    };
+}
+
+reaches! {
+    Step "steps"
+    Election "elections"
+    BackedCredential "backed-credentials"
+    RoundRetried "rounds-retried"
+    Handover "handovers"
+    DownForLaterTerm "steps-down-for-later-term"
+    DownForNoQuorum "steps-down-for-no-quorum"
+    DownForSlowFlush "steps-down-for-slow-flush"
+    DropForSilence "drops-for-silence"
+    DropForLag "drops-for-lag"
+    Rejoin "rejoins"
+    Retirement "retirements"
+    Promotion "promotions"
+    OrderedRoster "ordered-rosters"
+    FaultCounted "faults-counted"
+    StandAside "standings-aside"
+    Reject "rejects"
+    Load "loads"
+    Compaction "compactions"
+    Offer "snapshot-offers"
+    Restore "snapshots-restored"
+    Copy "copies-from-peers"
+    RefusedNotSequencer "refusals-not-sequencer"
+    RefusedHandingOver "refusals-handing-over"
+    RefusedOverloaded "refusals-overloaded"
+    RefusedChangePending "refusals-change-pending"
+    RefusedOrder "refusals-of-unsafe-orders"
+    LogCut "runs-with-a-log-cut"
+    WaiverCommit "runs-that-commit-under-a-waiver"
+    Repair "runs-with-damage-repaired"
+    Restart "restarts"
+    CleanStop "clean-stops"
+    DiskError "stops-for-disk-errors"
+    Impostor "impostors-turned-away"
+    Removed "removed-nodes-turned-away"
+    Newcomer "newcomers"
+    Reply "replies-checked"
+    InDoubt "messages-left-in-doubt"
+    SessionResumed "sessions-resumed"
+    SessionExpired "sessions-expired"
+    OutputRead "outputs-read"
+    OutputsGone "readers-told-outputs-are-gone"
+    Audit "nodes-audited"
+    Recovery "recoveries"
+    NoQuorumLeft "runs-left-without-a-quorum"
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reached([u64; Reach::ALL.len()]);
+
+impl Default for Reached {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl Reached {
+    pub fn count(&self, reach: Reach) -> u64 {
+        self.0[reach as usize]
+    }
+
+    pub(super) fn add(&mut self, reach: Reach, count: u64) {
+        self.0[reach as usize] += count;
+    }
+
+    pub(super) fn note(&mut self, reach: Reach) {
+        self.add(reach, 1);
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        Reach::ALL.iter().for_each(|&reach| self.add(reach, other.count(reach)));
+    }
+
+    pub(super) fn step(&mut self, input: &Input, effects: &[Effect]) {
+        self.note(Reach::Step);
+        match input {
+            Input::Timer(Timer::Retry) if !effects.is_empty() => self.note(Reach::RoundRetried),
+            Input::Compacted(1..) => self.note(Reach::Compaction),
+            Input::StandAside(true) => self.note(Reach::StandAside),
+            _ => {}
+        }
+        for effect in effects {
+            match effect {
+                Effect::Send { message, .. } => self.message(message),
+                Effect::Report(event) => self.event(event),
+                Effect::Load { .. } => self.note(Reach::Load),
+                Effect::Restore(_) => self.note(Reach::Restore),
+                _ => {}
+            }
+        }
+    }
+
+    fn message(&mut self, message: &Message) {
+        self.note(match message {
+            Message::Credential { credential, .. } if credential.backed => Reach::BackedCredential,
+            Message::Handover { .. } => Reach::Handover,
+            Message::Reject { .. } => Reach::Reject,
+            Message::Offer { .. } => Reach::Offer,
+            Message::Copy { .. } => Reach::Copy,
+            _ => return,
+        });
+    }
+
+    fn event(&mut self, event: &Event) {
+        let reach = match *event {
+            Event::Elected { .. } => Reach::Election,
+            Event::SteppedDown { why: StepDown::LaterTerm, .. } => Reach::DownForLaterTerm,
+            Event::SteppedDown { why: StepDown::NoQuorum, .. } => Reach::DownForNoQuorum,
+            Event::SteppedDown { why: StepDown::SlowFlush, .. } => Reach::DownForSlowFlush,
+            Event::Roster { why: RosterReason::Review { silent, lagging, joined }, .. } => {
+                self.add(Reach::DropForSilence, silent.len() as u64);
+                self.add(Reach::DropForLag, lagging.len() as u64);
+                return self.add(Reach::Rejoin, joined.len() as u64);
+            }
+            Event::Roster { why: RosterReason::Retired(_), .. } => Reach::Retirement,
+            Event::Roster { why: RosterReason::Promoted(_), .. } => Reach::Promotion,
+            Event::Roster { why: RosterReason::Ordered, .. } => Reach::OrderedRoster,
+            Event::Roster { .. } => return,
+            Event::Fault(Fault::Dropped | Fault::SlowFlush) => Reach::FaultCounted,
+            Event::Refused(Refusal::NotSequencer) => Reach::RefusedNotSequencer,
+            Event::Refused(Refusal::HandingOver) => Reach::RefusedHandingOver,
+            Event::Refused(Refusal::Overloaded) => Reach::RefusedOverloaded,
+            Event::Refused(Refusal::ChangePending) => Reach::RefusedChangePending,
+            Event::Refused(_) => Reach::RefusedOrder,
+        };
+        self.note(reach);
+    }
+}

@@ -1,0 +1,127 @@
+//! Watches every step of one cluster, and keeps the one true account of what has committed.
+
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::history::History;
+use super::outcome::Digester;
+use super::{ClusterPlan, Cue, Failure, Reached};
+use crate::models::{Happening, Judge, Moment};
+use crate::protocol::{Durable, Effect, Entry, Event, Index, Input, Kind, NodeId, Roster};
+use crate::server::Setup;
+use crate::service::{Answer, ClientId, Command, Output, Outputs, Service};
+
+/// In whose name the run itself proposes, to see whether the cluster can commit.
+pub(super) const PROBE: ClientId = ClientId([0; 8]);
+
+pub(super) struct Referee {
+    pub now: Duration,
+    pub judge: Judge,
+    pub digest: Digester,
+    pub reached: Reached,
+    pub history: History,
+    pub moments: Option<Vec<Moment>>,
+    /// The first, until the world takes it.
+    pub failure: Option<Failure>,
+    /// The cues of this turn.
+    pub cues: u16,
+    /// The latest sequencer, with the latest processor that it named.
+    pub roles: Option<(NodeId, NodeId)>,
+    /// It applies each committed entry once, and never restarts or takes a snapshot.
+    reference: Service,
+    pub applied: Index,
+    pub outputs: Vec<Output>,
+    /// The latest that has committed.
+    pub roster: Arc<Roster>,
+    pub has_committed_probe: bool,
+}
+
+impl Referee {
+    pub fn new(plan: &ClusterPlan, is_recording: bool) -> Self {
+        Self {
+            now: Duration::ZERO,
+            judge: Judge::new(&plan.setup.founding, &plan.setup.settings),
+            digest: Digester::default(),
+            reached: Reached::default(),
+            history: History::default(),
+            moments: is_recording.then(Vec::new),
+            failure: None,
+            cues: 0,
+            roles: None,
+            reference: Service::new((plan.application)()),
+            applied: 0,
+            outputs: Vec::new(),
+            roster: plan.setup.founding.clone(),
+            has_committed_probe: false,
+        }
+    }
+
+    pub fn start(&mut self, setup: &Setup, disk: &Durable) {
+        (self.now, setup.id, disk).hash(&mut self.digest);
+        self.record(setup.id, || {
+            Happening::Start(setup.incarnation, disk.clone().into(), setup.settings.clone().into())
+        });
+        let verdict = self.judge.start(setup.id, disk, &[]);
+        self.weigh(verdict.map_err(Failure::from));
+    }
+
+    pub fn stop(&mut self, node: NodeId) {
+        self.record(node, || Happening::Stop);
+    }
+
+    pub fn step(&mut self, node: NodeId, input: Input, effects: &[Effect]) {
+        (self.now, node, &input, effects).hash(&mut self.digest);
+        self.reached.step(&input, effects);
+        let verdict = self.judge.step(node, &input, effects);
+        self.weigh(verdict.map_err(Failure::from));
+        self.record(node, || Happening::Input(input));
+        for effect in effects {
+            self.cues |= Cue::of(effect).map_or(0, Cue::bit);
+            match effect {
+                Effect::Report(Event::Roster { roster, .. }) => {
+                    self.roles = Some((node, roster.processor));
+                }
+                Effect::Apply { first, entries } => {
+                    let known = (self.applied + 1).saturating_sub(*first) as usize;
+                    let verdict = entries.iter().skip(known).try_for_each(|it| self.apply(it));
+                    self.weigh(verdict);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn apply(&mut self, entry: &Entry) -> Result<(), Failure> {
+        self.applied += 1;
+        match &entry.kind {
+            Kind::Roster(roster) => self.roster = roster.clone(),
+            Kind::Command(bytes) => {
+                self.has_committed_probe |=
+                    Command::decode(bytes).is_some_and(|it| it.client == PROBE);
+            }
+        }
+        let mut outputs = Outputs::default();
+        let answer = self.reference.apply(self.applied, entry, &mut outputs);
+        let answer = answer.map_err(|why| Failure::new("keeps-running", why.to_string()))?;
+        self.outputs.extend(outputs.take(self.applied).outputs());
+        match answer {
+            Some((client, Answer::Committed { session, number, index, .. })) => {
+                self.history.committed((client, session, number), index)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn weigh(&mut self, verdict: Result<(), Failure>) {
+        if let Err(failure) = verdict {
+            self.failure.get_or_insert(failure);
+        }
+    }
+
+    fn record(&mut self, node: NodeId, what: impl FnOnce() -> Happening) {
+        if let Some(moments) = &mut self.moments {
+            moments.push(Moment { micros: self.now.as_micros() as u64, node, what: what() });
+        }
+    }
+}
