@@ -31,6 +31,10 @@ pub enum Command {
     Backup(super::backup::Backup),
     Restore(super::restore::Restore),
     Detach(super::detach::Detach),
+    Elect(super::elect::Elect),
+    Leases(super::leases::Leases),
+    #[command(subcommand, hide = true)]
+    Helper(super::elect::Helper),
 }
 
 impl Command {
@@ -53,6 +57,9 @@ impl Command {
             Self::Backup(backup) => backup.run(),
             Self::Restore(restore) => restore.run(),
             Self::Detach(detach) => detach.run(),
+            Self::Elect(elect) => elect.run(),
+            Self::Leases(leases) => leases.run(),
+            Self::Helper(helper) => helper.run(),
         }
     }
 }

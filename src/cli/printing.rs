@@ -52,7 +52,7 @@ fn is_command(c: char) -> bool {
 }
 
 /// The bytes as text that a terminal only shows.
-fn printable(bytes: &[u8]) -> String {
+pub fn printable(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {

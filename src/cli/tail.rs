@@ -114,7 +114,7 @@ fn explain(error: &Error, reached: Option<Position>) -> String {
 }
 
 /// With nothing to write, a follower would never learn that its reader has gone.
-fn end_with_the_pipe() -> io::Result<()> {
+pub fn end_with_the_pipe() -> io::Result<()> {
     if FileType::from_raw_mode(fstat(io::stdout())?.st_mode) != FileType::Fifo {
         return Ok(());
     }
