@@ -12,7 +12,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("service", &["protocol"]),
     ("storage", &["protocol"]),
     ("wire", &["protocol"]),
-    ("models", &["protocol"]),
+    ("models", &["client"]),
     ("apps", &["service"]),
     ("config", &["service", "storage", "wire"]),
     ("client", &["config", "net", "service"]),

@@ -18,7 +18,10 @@ pub enum ModelError {
 /// nothing until it is walked or checked.
 pub fn all() -> Vec<Arc<dyn Model>> {
     let listed = |(scope, quick): (Scope, bool)| scope.listed(quick, Vec::new());
-    presets::all().map(listed).chain(naive::all()).collect()
+    let models = presets::all().map(listed);
+    #[cfg(feature = "node")]
+    let models = models.chain(super::lease::all());
+    models.chain(naive::all()).collect()
 }
 
 /// The scope of the model of this name, to build another on. The naive models have none.

@@ -7,6 +7,8 @@
 mod catalogue;
 mod cluster;
 mod judge;
+#[cfg(feature = "node")]
+mod lease;
 mod model;
 mod naive;
 mod presets;

@@ -50,6 +50,8 @@ properties! {
     Recovers Always "recovers" "once faults stop, a connected quorum commits within 10 rounds"
     SomeCandidate Always "some-candidate" "a pre-election among a connected majority gives a candidate"
     NeverStuck Always "never-stuck" "no state with a live majority is stuck with an entry waiting"
+    OneHolder Always "one-holder" "no two controllers act as the holder of one lease at once"
+    TokensRise Always "tokens-rise" "each spell as the holder has a greater token than all before it"
     SequencerElected Sometimes "sequencer-elected" "a sequencer is elected"
     EntryCommits Sometimes "entry-commits" "an entry commits"
     CommandCommits Sometimes "command-commits" "a client's command commits"
@@ -66,6 +68,7 @@ properties! {
     SnapshotRestored Sometimes "snapshot-restored" "a replica restores a peer's snapshot"
     CopiedFromPeer Sometimes "copied-from-peer" "a node stores entries that it fetched in a pre-election"
     DamageRepaired Sometimes "damage-repaired" "a node regains the log that damage cut short"
+    LeasePassesOn Sometimes "lease-passes-on" "a lease runs out, and another controller takes it"
 }
 
 impl Property {

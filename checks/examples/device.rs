@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The greatest token seen. It is on disk, or a restart would let an old controller back in.
-pub struct Fence {
+struct Fence {
     greatest: u64,
     file: PathBuf,
 }
 
 impl Fence {
-    pub fn open(file: &Path) -> io::Result<Self> {
+    fn open(file: &Path) -> io::Result<Self> {
         let greatest = match fs::read_to_string(file) {
             Ok(text) => text.trim().parse().map_err(io::Error::other)?,
             Err(error) if error.kind() == io::ErrorKind::NotFound => 0,
@@ -26,7 +26,7 @@ impl Fence {
     }
 
     /// Check and act as one step: nothing else may be admitted in between.
-    pub fn admits(&mut self, token: u64) -> io::Result<bool> {
+    fn admits(&mut self, token: u64) -> io::Result<bool> {
         if token > self.greatest {
             let draft = self.file.with_added_extension("new");
             fs::write(&draft, token.to_string())?;
@@ -39,7 +39,7 @@ impl Fence {
     }
 }
 
-pub fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [address, file] = &arguments[..] else {
         return Err("give the address to listen on, and a file for the greatest token".into());
@@ -47,7 +47,7 @@ pub fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(serve(&TcpListener::bind(address)?, Fence::open(file.as_ref())?)?)
 }
 
-pub fn serve(listener: &TcpListener, mut fence: Fence) -> io::Result<()> {
+fn serve(listener: &TcpListener, mut fence: Fence) -> io::Result<()> {
     for stream in listener.incoming() {
         let mut stream = stream?;
         let reply = match read_command(&stream) {

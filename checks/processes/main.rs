@@ -2,11 +2,14 @@
 
 mod applications;
 mod demo;
+mod elect;
 mod failover;
 mod harness;
 mod input;
 mod library;
 mod loading;
+#[path = "../failures/needs.rs"]
+mod needs;
 mod node;
 mod pipeline;
 mod resuming;

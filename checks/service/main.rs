@@ -2,6 +2,8 @@
 
 mod expiry;
 mod images;
+mod leases;
+mod lessor;
 mod pages;
 mod replica;
 mod sessions;

@@ -13,6 +13,8 @@ use super::duration;
 use super::outcome::Outcome;
 use super::printing::{Records, answer_no, note, printable};
 
+const COLUMNS: [&str; 7] = ["lease", "id", "state", "token", "progress", "faults", "priority"];
+
 /// Lists each lease's holder, and those that wait for it, the best first.
 #[derive(clap::Args)]
 pub struct Leases {
@@ -101,11 +103,11 @@ impl Leases {
             note("no controller is registered");
         } else if out.is_terminal() {
             let mut table = Table::new();
-            table.load_style(presets::NOTHING);
-            table.set_header(["lease", "id", "state", "token", "progress", "faults", "priority"]);
+            table.load_style(presets::UTF8_FULL_CONDENSED).set_header(COLUMNS);
             table.add_rows(rows.map(|row| row.map(|cell| printable(cell.as_bytes()))));
-            writeln!(out, "{}", table.trim_fmt())?;
+            writeln!(out, "{table}")?;
         } else {
+            writeln!(out, "{}", COLUMNS.join("\t"))?;
             rows.into_iter().try_for_each(|row| writeln!(out, "{}", row.join("\t")))?;
         }
         if self.follow { writeln!(out) } else { Ok(()) }

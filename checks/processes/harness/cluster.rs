@@ -122,6 +122,16 @@ impl Cluster {
         self.root.path().join("client")
     }
 
+    /// A further client folder, whose traffic alone passes through a relay of its own.
+    pub fn relayed_client(&self, name: &str) -> (PathBuf, Relay) {
+        copy(&self.client_folder(), &self.host(name), &["cluster.toml", "client.key"]);
+        let pairs: Vec<_> = self.addresses.values().map(|&at| (private_address(), at)).collect();
+        for (known, listening) in &pairs {
+            self.edit_file(name, &listening.to_string(), &known.to_string());
+        }
+        (self.host(name), Relay::start(pairs))
+    }
+
     pub fn relay(&self) -> &Relay {
         self.relay.as_ref().expect("the cluster was started with a relay")
     }

@@ -1,0 +1,61 @@
+//! Setting the date, on a node or on a holder, changes nothing. It needs Debian's `libfaketime`.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::SystemTime;
+use std::{fs, io};
+
+use super::controller::{await_grid, await_waiting, await_words, elect, elect_through, file};
+use crate::harness::{FIVE, Layout, Process, eventually};
+use crate::needs::or_skip;
+
+fn libfaketime() -> io::Result<PathBuf> {
+    let folders = fs::read_dir("/usr/lib")?.flatten().map(|folder| folder.path());
+    let mut places = folders.map(|folder| folder.join("faketime/libfaketimeMT.so.1"));
+    places.find(|place| place.exists()).ok_or(io::Error::other("libfaketime is not installed"))
+}
+
+#[test]
+fn a_step_of_an_hour_moves_no_lease_and_no_role() {
+    let Some(library) = or_skip(libfaketime()) else { return };
+    let cluster = Layout(FIVE.0, &["--standby", "c1", "--timeout", "3s"]).create();
+    let set_clock = |name: &str, offset: &str| {
+        fs::write(file(&cluster, "draft"), offset).unwrap();
+        fs::rename(file(&cluster, "draft"), file(&cluster, &format!("{name}.clock"))).unwrap();
+    };
+    let with_clock = |name: &str, mut command: Command| {
+        set_clock(name, "+0");
+        command.env("FAKETIME_TIMESTAMP_FILE", file(&cluster, &format!("{name}.clock")));
+        command.envs([("FAKETIME_NO_CACHE", "1"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")]);
+        command.env("LD_PRELOAD", &library);
+        Process::spawn(command)
+    };
+    let start = |name| with_clock(name, cluster.node_command(name));
+    let _nodes: Vec<_> = cluster.names().into_iter().map(start).collect();
+    let before = cluster.await_status("it can commit", |status| status["can_commit"] == true);
+
+    let flags = "--as x --ttl 1m --progress-file progress";
+    let script = "while read -r _; do date +%s; done";
+    let command = elect_through(&cluster, &cluster.client_folder(), flags, script);
+    let mut holder = with_clock("holder", command);
+    await_words(&holder, "holding it");
+    let _waiter = elect(&cluster, "--as y --ttl 1m", "true");
+    let grid = await_waiting(&cluster, &["y"]);
+
+    let [sequencer, processor] = ["sequencer", "processor"].map(|it| before[it].as_str().unwrap());
+    let steps = [sequencer, processor, "holder"].map(|name| [(name, "+1h"), (name, "-1h")]);
+    for (progress, (name, offset)) in (1..).zip(steps.into_iter().flatten()) {
+        set_clock(name, offset);
+        fs::write(file(&cluster, "progress"), progress.to_string()).unwrap();
+        let after = await_grid(&cluster, "it renews", |it| it["holder"]["progress"] == progress);
+        assert_eq!((&after["token"], &after["waiting"]), (&grid["token"], &grid["waiting"]));
+    }
+    let after = cluster.await_status("it can commit", |status| status["can_commit"] == true);
+    assert_eq!((&after["term"], &after["sequencer"]), (&before["term"], &before["sequencer"]));
+
+    // The program still runs, and the date that it sees was really set.
+    holder.write("\n");
+    let seen: u64 =
+        eventually("it answers", || String::from_utf8(holder.stdout()).ok()?.trim().parse().ok());
+    assert!((3500..3700).contains(&(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() - seen)));
+}
