@@ -56,7 +56,7 @@ fn upstream_that_keeps_little() -> Cluster {
 }
 
 fn bulky(numbers: std::ops::Range<usize>) -> String {
-    numbers.map(|number| format!("{number:x<65536}\n")).collect()
+    numbers.map(|number| format!("{number:x<65535}x\n")).collect()
 }
 
 #[test]
