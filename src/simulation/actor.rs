@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::agenda::OwnClock;
 use super::referee::Referee;
 use super::{Dice, Failure};
 use crate::client::{Conversation, Routes};
@@ -59,5 +60,6 @@ pub struct Scene<'a> {
     pub dice: &'a mut Dice,
     /// Set it to end this process and start another.
     pub restart: bool,
+    pub(super) clock: OwnClock,
     pub(super) referee: &'a mut Referee,
 }

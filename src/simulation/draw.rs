@@ -31,6 +31,9 @@ impl Plan {
             plan.actors.push(reader(site));
         }
         plan.add_faults(dice, 0);
+        if dice.percent(15) {
+            plan.add_controllers(dice);
+        }
         plan
     }
 

@@ -3,7 +3,7 @@
 use std::hash::Hasher;
 use std::time::Duration;
 
-use super::Reached;
+use super::{Reached, Spell};
 use crate::models::Violation;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub struct Outcome {
     pub digest: u64,
     pub simulated: Duration,
     pub reached: Reached,
+    /// Those of the first cluster's controllers.
+    pub spells: Vec<Spell>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

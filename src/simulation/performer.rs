@@ -93,7 +93,8 @@ impl<'a> World<'a> {
         let Performer { cast, actor, clock, dice, .. } = &mut self.performers[at];
         let referee = &mut self.clusters[cast.cluster].referee.borrow_mut();
         let now = clock.read(true_time);
-        let scene = &mut Scene { now, true_time, is_calm, dice, restart: false, referee };
+        let scene =
+            &mut Scene { now, true_time, is_calm, dice, restart: false, clock: *clock, referee };
         Some(f(actor.as_deref_mut()?, scene))
     }
 

@@ -62,6 +62,7 @@ reaches! {
     SessionExpired "sessions-expired"
     OutputRead "outputs-read"
     OutputsGone "readers-told-outputs-are-gone"
+    LeasePassedOn "leases-passed-on"
     Audit "nodes-audited"
     Recovery "recoveries"
     NoQuorumLeft "runs-left-without-a-quorum"

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::history::History;
 use super::outcome::Digester;
+use super::spells::Spells;
 use super::{ClusterPlan, Cue, Failure, Reached};
 use crate::models::{Happening, Judge, Moment};
 use crate::protocol::{Durable, Effect, Entry, Event, Index, Input, Kind, NodeId, Roster};
@@ -21,6 +22,7 @@ pub(super) struct Referee {
     pub digest: Digester,
     pub reached: Reached,
     pub history: History,
+    pub spells: Spells,
     pub moments: Option<Vec<Moment>>,
     /// The first, until the world takes it.
     pub failure: Option<Failure>,
@@ -45,6 +47,7 @@ impl Referee {
             digest: Digester::default(),
             reached: Reached::default(),
             history: History::default(),
+            spells: Spells::default(),
             moments: is_recording.then(Vec::new),
             failure: None,
             cues: 0,

@@ -131,7 +131,11 @@ impl<'a> World<'a> {
                 reached.add(reach, referee.judge.found().contains(witness).into());
             }
         }
-        (Outcome { failure, digest: digest.finish(), simulated: self.now(), reached }, recordings)
+        let spells = std::mem::take(&mut self.referee(0).spells.0);
+        (
+            Outcome { failure, digest: digest.finish(), simulated: self.now(), reached, spells },
+            recordings,
+        )
     }
 
     fn play(&mut self) -> Result<(), Failure> {
