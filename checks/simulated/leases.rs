@@ -70,6 +70,7 @@ fn an_outage_shorter_than_the_lease_does_not_disturb_the_holder() {
         (Harm::PowerCut, Target::Processor, 60_000),
         (Harm::Cut(Target::Everyone), Target::Site("b".into()), 60_000),
         (Harm::PowerCut, Target::Nodes, TTL / 3),
+        (Harm::FullDisk(28 << 10), Target::Nodes, 60_000),
         (Harm::Freeze, Target::Actor(0), TTL * 7 / 10),
     ];
     for (seed, (harm, target, lasts)) in (0..).zip(outages) {

@@ -112,7 +112,10 @@ impl Elect {
         match ended?.0 {
             Exit::Code(code) => process::exit(code),
             Exit::Signal(signal) => {
-                signal_hook::low_level::emulate_default_handler(signal)?;
+                // The first process of a container cannot end itself with a signal.
+                if process::id() != 1 {
+                    signal_hook::low_level::emulate_default_handler(signal)?;
+                }
                 process::exit(128 + signal)
             }
         }
