@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use diarchy::protocol::Settings;
 use diarchy::service::leases::Terms;
-use diarchy::simulation::{Cast, ClusterPlan, Dice, Fault, Harm, Plan, Reach, Spell, Target, Workload};
+use diarchy::simulation::{
+    Cast, ClusterPlan, Dice, Fault, Harm, Plan, Reach, Spell, Target, Workload,
+};
 
 use crate::{drawn, fault};
 
@@ -15,7 +17,10 @@ const SETTLED: u64 = 3000;
 /// Two sites and a standby, with a timeout of 500 ms, and every clock up to 5% off.
 fn two_controllers(seed: u64, faults: impl IntoIterator<Item = Fault>) -> Plan {
     let settings = Settings { min_sites: 2, ..Settings::default() };
-    let cluster = ClusterPlan { drift: 50, ..ClusterPlan::new(&[2, 2, 1], 1, settings, &Workload::default()) };
+    let cluster = ClusterPlan {
+        drift: 50,
+        ..ClusterPlan::new(&[2, 2, 1], 1, settings, &Workload::default())
+    };
     let mut plan = Plan::quiet(seed, cluster, Duration::from_millis(SETTLED + TTL + 2000));
     for (id, site) in [("x", "a"), ("y", "b")] {
         let terms = Terms { ttl: Duration::from_millis(TTL), ..Terms::new("grid", id) };
@@ -53,12 +58,27 @@ fn the_next_controller_starts_within_the_ttl_and_a_second_even_through_a_failove
     // The last failover begins as late as it can and still end with the ttl.
     let failovers = [None, Some(0), Some(TTL / 2), Some(TTL - 700)];
     for (seed, (harm, failover)) in (0..).zip(itertools::iproduct!(harms, failovers)) {
-        let of_cluster = failover.map(|after| fault(SETTLED + after, 60_000, Harm::Kill, Target::Sequencer));
+        let of_cluster =
+            failover.map(|after| fault(SETTLED + after, 60_000, Harm::Kill, Target::Sequencer));
         let of_holder = fault(SETTLED, 60_000, harm, Target::Actor(0));
         let spells = spells(&two_controllers(seed, of_cluster.into_iter().chain([of_holder])));
         let [first, second, ..] = &spells[..] else { panic!("seed {seed}: {spells:?}") };
         assert_eq!((&*first.id, &*second.id), ("x", "y"), "seed {seed}");
-        assert!(second.from <= Duration::from_millis(SETTLED + TTL + 1000), "seed {seed}: {spells:?}");
+        assert!(
+            second.from <= Duration::from_millis(SETTLED + TTL + 1000),
+            "seed {seed}: {spells:?}"
+        );
+    }
+}
+
+#[test]
+fn a_renewal_that_an_outage_leaves_uncommitted_counts_from_its_arrival() {
+    let death = SETTLED + 350;
+    for seed in 0..4 {
+        let cut = |site: &str| fault(SETTLED, 2000, Harm::Freeze, Target::Site(site.into()));
+        let faults = [cut("b"), cut("c"), fault(death, 60_000, Harm::Kill, Target::Actor(0))];
+        let spells = spells(&two_controllers(seed, faults));
+        assert!(spells[1].from <= Duration::from_millis(death + TTL + 1000), "{spells:?}");
     }
 }
 
@@ -83,7 +103,8 @@ fn an_outage_shorter_than_the_lease_does_not_disturb_the_holder() {
 #[test]
 fn a_clock_beyond_the_drift_bound_is_caught() {
     let failures = (0..20).filter_map(|seed| {
-        let mut plan = two_controllers(seed, [fault(SETTLED, 60_000, Harm::Freeze, Target::Actor(0))]);
+        let mut plan =
+            two_controllers(seed, [fault(SETTLED, 60_000, Harm::Freeze, Target::Actor(0))]);
         plan.actors[0].drift = 200;
         plan.run().failure
     });

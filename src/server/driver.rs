@@ -125,6 +125,7 @@ impl<W: World> Driver<W> {
 
     pub fn begin_turn(&mut self, now: Duration) {
         self.clock.now = now;
+        self.time_arrivals();
     }
 
     /// A client's `hello` is its [`crate::service::ClientId`].

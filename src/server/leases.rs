@@ -1,9 +1,10 @@
 //! The node's part in leases: it logs requests and lapses, and tells those who watch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use super::{Driver, Error, World};
-use crate::protocol::{Index, Input, Role};
+use crate::protocol::{Index, Input, Role, Txid};
 use crate::service::leases::{Expiries, LeaseCommand, LeaseRequest, Leases};
 use crate::service::{self, Answer, Command, FaultWindow, Operation, Response};
 use crate::wire::ClientId;
@@ -11,11 +12,16 @@ use crate::wire::ClientId;
 /// The sender of a lapse, which has no answer.
 const NOBODY: service::ClientId = service::ClientId([0; 8]);
 
+/// Entries that come while this many arrivals are unapplied are timed from when they are applied.
+const MOST_ARRIVALS: usize = 4096;
+
 #[derive(Debug, Default)]
 pub(super) struct Leasing {
     pub(super) expiries: Expiries,
     /// Each link's unanswered request for a list: the lease, and the change that it knows.
     pub(super) watchers: BTreeMap<ClientId, (Option<String>, Option<Index>)>,
+    /// Where the log has ended, and by when, until that is applied.
+    arrivals: VecDeque<(Txid, Duration)>,
     /// The latest change that watchers and contenders were told of.
     announced: Index,
 }
@@ -59,6 +65,15 @@ impl<W: World> Driver<W> {
         }
     }
 
+    /// Called at the start of a turn, when all of the log came before the clock was read.
+    pub(super) fn time_arrivals(&mut self) {
+        let (log, arrivals) = (self.node.log(), &mut self.leasing.arrivals);
+        let is_new = arrivals.back().is_none_or(|&(txid, _)| txid != log.last());
+        if is_new && log.last().index > log.applied() && arrivals.len() < MOST_ARRIVALS {
+            arrivals.push_back((log.last(), self.clock.now));
+        }
+    }
+
     pub(super) fn end_silent_leases(&mut self) -> Result<(), Error> {
         let (table, is_sequencer) = (self.applier.service.leases(), self.is_sequencer());
         let lapses = self.leasing.expiries.lapses(self.clock.now, table, is_sequencer);
@@ -69,6 +84,13 @@ impl<W: World> Driver<W> {
 
     pub(super) fn follow_leases(&mut self) {
         let table = self.applier.service.leases();
+        let (log, arrivals) = (self.node.log(), &mut self.leasing.arrivals);
+        while let Some((txid, time)) = arrivals.pop_front_if(|it| it.0.index <= log.applied()) {
+            // Otherwise those entries were cut, and others have taken their places.
+            if log.holds(txid) {
+                self.leasing.expiries.backdate(txid.index, time, table);
+            }
+        }
         self.leasing.expiries.notice(self.clock.now, table);
         let before = std::mem::replace(&mut self.leasing.announced, table.changed());
         if before == table.changed() {

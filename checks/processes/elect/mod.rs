@@ -2,6 +2,7 @@
 
 mod clocks;
 mod controller;
+mod forging;
 mod renewing;
 mod standby;
 mod stopping;
