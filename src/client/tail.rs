@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Conversation, Routes, Stall};
 use crate::protocol::{NodeId, NodeSet};
-use crate::service::{Page, Position, Request, Response, TailEnd};
+use crate::service::{Page, Position, Request, Response, TailEnd, View};
 
 /// The bytes of records that may be on their way or unread. One output may pass it.
 const WINDOW: i64 = 4 << 20;
@@ -139,6 +139,16 @@ impl TailState {
             && (self.reading.node.is_some() || is_processor)
     }
 
+    /// A node that was named may since have been replaced, and have another number.
+    fn on_view(&mut self, node: NodeId, view: View) {
+        let name = self.reading.node.map(|named| self.routes.name(named));
+        self.routes.learn(node, view);
+        if self.reading.node.is_some_and(|named| !self.routes.everyone().contains(named)) {
+            let heir = self.routes.members().iter().find(|it| Some(&it.1) == name.as_ref());
+            self.reading.node = heir.map(|&(id, ..)| id).or(self.reading.node);
+        }
+    }
+
     fn on_page(&mut self, node: NodeId, number: u64, page: &Page, at_end: bool) {
         let Some(stream) = self.stream.as_mut().filter(|stream| stream.number == number) else {
             return;
@@ -192,7 +202,7 @@ impl Conversation for TailState {
 
     fn receive(&mut self, _: Duration, node: NodeId, response: Response) {
         match response {
-            Response::View(view) => self.routes.learn(node, view),
+            Response::View(view) => self.on_view(node, view),
             _ if self.last_step.is_some() => {}
             Response::Outputs { stream, page, at_end } => self.on_page(node, stream, &page, at_end),
             Response::TailEnded { stream, why } => {
