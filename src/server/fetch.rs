@@ -17,6 +17,8 @@ pub(super) struct Fetch {
     peer: NodeId,
     wants_snapshot: bool,
     stage: Stage,
+    /// The peer cannot read its outputs, so the next is asked at the deadline.
+    is_unserved: bool,
     /// When the peer is given up on.
     deadline: Duration,
 }
@@ -63,11 +65,12 @@ impl<W: World> Driver<W> {
     pub(super) fn keep_fetching(&mut self) {
         let now = self.clock.now;
         let failed = self.fetch.take_if(|fetch| fetch.deadline().is_some_and(|due| due <= now));
-        if self.fetch.is_none() && self.lacks_outputs() {
+        let wants_snapshot = failed.as_ref().is_some_and(|fetch| fetch.is_unserved);
+        if self.fetch.is_none() && (wants_snapshot || self.lacks_outputs()) {
             let others = self.peers.linked.intersection(self.node.roster().everyone());
             let tried = failed.map(|fetch| fetch.peer);
             if let Some(peer) = others.iter().find(|&peer| Some(peer) > tried).or(others.first()) {
-                self.ask_for_outputs(peer, false);
+                self.ask_for_outputs(peer, wants_snapshot);
             }
         }
     }
@@ -85,7 +88,7 @@ impl<W: World> Driver<W> {
             Stage::Storing { .. } => {}
         }
         let deadline = self.clock.now + self.setup.settings.timeout * 4;
-        self.fetch = Some(Fetch { peer, wants_snapshot, stage, deadline });
+        self.fetch = Some(Fetch { peer, wants_snapshot, stage, is_unserved: false, deadline });
     }
 
     pub(super) fn on_outputs(
@@ -125,6 +128,11 @@ impl<W: World> Driver<W> {
             Err(TailEnd::Gone { through }) if through > self.applier.recent.through() => {
                 self.applier.recent.restart_after(through);
                 self.world.submit(Job::Archive(ArchiveJob::RestartAfter(through)));
+            }
+            // The core would only ask the same peer again.
+            Err(TailEnd::Unreadable(_)) if wants_snapshot => {
+                self.fetch.iter_mut().for_each(|fetch| fetch.is_unserved = true);
+                return;
             }
             Err(_) => return,
         }
