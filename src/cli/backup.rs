@@ -13,17 +13,18 @@ pub struct Backup {
     target: Target,
     /// The file to write; it must not exist
     file: PathBuf,
+    /// Copy this node [default: the one that has applied the most]
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
 }
 
 impl Backup {
     pub fn run(self) -> anyhow::Result<Outcome> {
         self.target.operate(|operator| {
-            let backup = operator.back_up(&self.file)?;
+            let backup = operator.back_up(&self.file, self.node.as_deref())?;
             let (file, node, through) = (word(&self.file), backup.node, backup.through);
             if !backup.is_current {
-                note(format_args!(
-                    "warning: the cluster has no processor, so {node} may lack the latest commits"
-                ));
+                note(format_args!("warning: {node} may lack the latest commits"));
             }
             Ok(format!("Wrote {file}: the state and outputs up to index {through}, from {node}."))
         })

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::backup_file::{Head, Part, Writer};
 use super::draft::Draft;
-use super::operator::names;
+use super::operator::{member, names};
 use super::{Error, Operator};
 use crate::client::{Console, Stall};
 use crate::protocol::{Index, NodeId, NodeSet, Time};
@@ -22,25 +22,30 @@ pub struct Backup {
     pub node: String,
     /// The last entry that it covers.
     pub through: Index,
-    /// False if the cluster had no working processor, so that the node may have been behind.
+    /// False if the node was behind the processor, or there was none to tell.
     pub is_current: bool,
 }
 
 impl Operator {
     /// Writes a new file, which holds every message that was answered before the call.
-    pub fn back_up(&self, file: &Path) -> Result<Backup, Error> {
+    /// `from` names the node to copy; by default it is the one that has applied the most.
+    pub fn back_up(&self, file: &Path, from: Option<&str>) -> Result<Backup, Error> {
         let draft = Draft::new(file)?;
         let report = self.survey()?;
-        let sound = report.nodes.values().filter(|status| !status.repairing);
+        let named = from.map(|name| member(&report.roster, name)).transpose()?;
+        let sound = report.nodes.values().filter(|it| !it.repairing && it.stage.outvoted.is_none());
+        let sound = sound.filter(|status| named.is_none_or(|named| named.id == status.id));
         // All else being equal, not a node that commits wait for.
         let fitness = |it: &&NodeStatus| (it.applied, !report.roster.in_sync.contains(it.id));
         let source = sound.max_by_key(fitness).ok_or_else(|| {
-            Error::refused(Stall::NoNode, "start any one node whose data is intact")
+            let cause = from.map_or(Stall::NoNode, |name| Stall::Unreachable(name.into()));
+            Error::refused(cause, "start a node whose data is intact")
         })?;
         let processor = report.processor().and_then(|node| report.nodes.get(&node));
-        let is_current = processor.is_some_and(|it| it.view.current && !it.repairing);
         let head = self.copy(&mut self.client.console()?, source.id, &draft.path())?;
         draft.publish()?;
+        let is_current =
+            processor.is_some_and(|it| it.view.current && it.applied <= head.committed);
         let node = names(&report.roster, NodeSet::of(source.id));
         Ok(Backup { node, through: head.last.index, is_current })
     }
@@ -106,7 +111,7 @@ fn copy_outputs(
             }
             Response::TailEnded { why, .. } => {
                 let cause = format_args!("cannot copy the outputs after {reached}: {why}");
-                return Err(Error::refused(cause, "see that node's log, and run this again"));
+                return Err(Error::refused(cause, "run this again, from another node with --node"));
             }
             _ => return Err(confused()),
         }
