@@ -17,9 +17,10 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("config", &["service", "storage", "wire"]),
     ("client", &["config", "net", "service"]),
     ("server", &["client"]),
+    ("operations", &["client"]),
     ("simulation", &["apps", "models", "server"]),
     ("explorer", &["models", "net"]),
-    ("cli", &["explorer", "simulation"]),
+    ("cli", &["explorer", "operations", "simulation"]),
 ];
 
 const CRATES_OF_THE_CORE: [&str; 2] = ["bytes", "serde"];

@@ -4,13 +4,15 @@ mod applications;
 mod demo;
 mod elect;
 mod failover;
+#[cfg(target_os = "linux")]
+mod failures;
 mod harness;
 mod input;
 mod library;
 mod loading;
-#[path = "../failures/needs.rs"]
 mod needs;
 mod node;
+mod operations;
 mod pipeline;
 mod resuming;
 mod status;

@@ -1,10 +1,11 @@
 //! Who is let in, and what is counted and dropped.
 
-use diarchy::wire::{ClientId, Counters, Identity, Key, Options, Peer};
+use diarchy::wire::{ClientId, Counters, Epitaph, Identity, Key, Options, Peer};
 use rand::RngExt;
 
 use crate::network::{
-    CLIENT_KEY, Datagram, NODE_KEY, Network, Path, T, client, ms, node, node_with, options, peer,
+    CLIENT_KEY, CLUSTER, Datagram, NODE_KEY, Network, Path, T, client, ms, node, node_with,
+    options, peer,
 };
 
 const OTHER_KEY: Key = Key::from_bytes([3; 32]);
@@ -191,4 +192,21 @@ fn keys_change_one_node_at_a_time_with_every_link_able_to_open() {
     network.restart(user, client_of(&old), &[0, 1]);
     network.run(T);
     assert_eq!(network.hosts[user].opened(), []);
+}
+
+#[test]
+fn an_epitaph_is_believed_only_under_the_hearers_own_key() {
+    let is_believed = |hearer: Options, node_key: &Key, client_key: &Key| {
+        let supersedes = vec![Epitaph::new(CLUSTER, node_key, client_key)];
+        let mut network = Network::new(0, Path::of(ms(1)));
+        network.add(Options { cluster: [7; 16], supersedes, ..node(0) }, &[]);
+        network.add(hearer, &[0]);
+        network.run(T);
+        assert!(network.at(1).counters().datagrams_received > 0 && !network.at(0).is_superseded());
+        network.at(1).is_superseded()
+    };
+    assert!(is_believed(node(1), &NODE_KEY, &OTHER_KEY));
+    assert!(is_believed(client(), &OTHER_KEY, &CLIENT_KEY));
+    assert!(!is_believed(node(1), &CLIENT_KEY, &CLIENT_KEY));
+    assert!(!is_believed(client(), &OTHER_KEY, &OTHER_KEY));
 }

@@ -27,11 +27,11 @@ pub const FIVE: Layout = Layout(
 
 /// If the test fails, the log of every run of every node is shown.
 pub struct Cluster {
-    running: BTreeMap<String, Process>,
-    earlier_logs: Vec<(String, String)>,
-    addresses: BTreeMap<&'static str, SocketAddr>,
+    pub(super) running: BTreeMap<String, Process>,
+    pub(super) earlier_logs: Vec<(String, String)>,
+    pub(super) addresses: BTreeMap<&'static str, SocketAddr>,
     relay: Option<Relay>,
-    root: TempDir,
+    pub(super) root: TempDir,
     /// What follows `node DIR NAME`, for the nodes that have more.
     pub node_arguments: BTreeMap<&'static str, Vec<String>>,
 }
@@ -44,7 +44,12 @@ impl Layout {
 
     /// Like `create`, with more arguments for `init`.
     pub fn create_with(self, more: &[&str]) -> Cluster {
-        Cluster::create(self, more, false)
+        Cluster::create(self, more, false, |_| private_address())
+    }
+
+    /// Like `create`, with each node's address chosen by its name.
+    pub fn create_at(self, address: impl Fn(&str) -> SocketAddr) -> Cluster {
+        Cluster::create(self, &[], false, address)
     }
 
     /// Starts every node, and waits until the cluster can commit.
@@ -54,15 +59,19 @@ impl Layout {
 
     /// Like `start`, but with all traffic passing through [`Cluster::relay`].
     pub fn start_relayed(self) -> Cluster {
-        Cluster::create(self, &[], true).started()
+        Cluster::create(self, &[], true, |_| private_address()).started()
     }
 }
 
 impl Cluster {
-    fn create(Layout(nodes, arguments): Layout, more: &[&str], is_relayed: bool) -> Self {
+    fn create(
+        Layout(nodes, arguments): Layout,
+        more: &[&str],
+        is_relayed: bool,
+        address: impl Fn(&str) -> SocketAddr,
+    ) -> Self {
         let root = TempDir::with_prefix("diarchy-test-").unwrap();
-        let known: BTreeMap<_, _> =
-            nodes.iter().map(|&(name, _)| (name, private_address())).collect();
+        let known: BTreeMap<_, _> = nodes.iter().map(|&(name, _)| (name, address(name))).collect();
         let origin = root.path().join("init");
         let mut init = diarchy(["init"]);
         init.arg(&origin).args(arguments).args(more);
@@ -161,7 +170,12 @@ impl Cluster {
     }
 
     pub fn start(&mut self, name: &str) {
-        let earlier = self.running.insert(name.into(), Process::spawn(self.node_command(name)));
+        self.start_with(name, self.node_command(name));
+    }
+
+    /// `command` must end up as the node's own process.
+    pub fn start_with(&mut self, name: &str, command: Command) {
+        let earlier = self.running.insert(name.into(), Process::spawn(command));
         assert!(earlier.is_none(), "{name} was already running");
     }
 
@@ -185,9 +199,13 @@ impl Cluster {
 
     /// Sends the signal, and waits for the node to end.
     pub fn stop(&mut self, name: &str, signal: Signal) -> Finished {
-        let mut node = self.running.remove(name).expect("the node is running");
-        node.signal(signal);
-        let finished = node.await_end();
+        self.node(name).signal(signal);
+        self.await_end(name)
+    }
+
+    #[track_caller]
+    pub fn await_end(&mut self, name: &str) -> Finished {
+        let finished = self.running.remove(name).expect("the node is running").await_end();
         self.earlier_logs.push((name.into(), finished.stderr.clone()));
         finished
     }
@@ -285,7 +303,7 @@ impl Drop for Cluster {
     }
 }
 
-fn copy(from: &Path, to: &Path, files: &[impl AsRef<Path>]) {
+pub(super) fn copy(from: &Path, to: &Path, files: &[impl AsRef<Path>]) {
     fs::create_dir_all(to).unwrap();
     for file in files {
         fs::copy(from.join(file), to.join(file)).unwrap();

@@ -1,8 +1,10 @@
 //! Starts clusters of real nodes, harms them, and runs commands against them.
 
 mod cluster;
+mod operating;
 mod process;
 mod relay;
+mod traffic;
 
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -10,7 +12,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use cluster::{Cluster, FIVE, Layout, ONE, THREE};
+pub use operating::names;
 pub use process::{Finished, Process, diarchy, terminal};
+pub use traffic::Traffic;
 
 /// Only a test that fails waits this long, so it can suit a machine that is very busy.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,7 +41,7 @@ pub fn numbered(numbers: impl IntoIterator<Item = usize>) -> String {
 
 /// An address that nothing else will take, even while its node is down: the host part comes from
 /// this process's id, and the port is below those that the kernel hands out.
-fn private_address() -> SocketAddr {
+pub fn private_address() -> SocketAddr {
     static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
     let [_, high, middle, low] = std::process::id().to_be_bytes();
     let own = Ipv4Addr::new(127, high + 1, middle, low);

@@ -1,15 +1,10 @@
 //! The private networks that other tests and the benchmarks stand on.
-#![cfg(target_os = "linux")]
-
-#[path = "failures/needs.rs"]
-mod needs;
-#[path = "../benches/support/network/mod.rs"]
-mod network;
 
 use std::net::UdpSocket;
 use std::time::{Duration, Instant};
 
-use network::{Namespace, Sites};
+use super::network::{Namespace, Sites};
+use crate::needs;
 
 fn socket(namespace: &Namespace, site: usize, host: usize) -> UdpSocket {
     let bind = || UdpSocket::bind((Sites::address(site, host), 7000));

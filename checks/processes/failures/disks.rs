@@ -1,0 +1,93 @@
+//! A node finds its files damaged when it starts.
+
+use std::fs::{self, File};
+use std::io::Write;
+
+use crate::harness::{Cluster, Layout, numbered, private_address};
+use crate::operations::{THREE, bulky};
+
+/// Changes one byte of the first `text` in the node's files of this kind.
+fn damage(cluster: &Cluster, name: &str, kind: &str, text: &str) {
+    let damaged = cluster.files(name, kind).into_iter().any(|path| {
+        let mut bytes = fs::read(&path).unwrap();
+        let place = bytes.windows(text.len()).position(|window| window == text.as_bytes());
+        place.inspect(|&place| bytes[place] ^= 1).is_some() && fs::write(path, bytes).is_ok()
+    });
+    assert!(damaged, "no {kind} file holds {text:?}");
+}
+
+#[test]
+fn zeros_or_half_a_record_after_the_end_of_a_log_do_no_harm() {
+    let mut cluster = THREE.start();
+    cluster.run_with("submit", numbered(0..10)).exits(0);
+    for tail in [&[0; 4096][..], b"half of a frame"] {
+        cluster.kill("a3");
+        let newest = cluster.files("a3", ".log").pop().unwrap();
+        File::options().append(true).open(newest).unwrap().write_all(tail).unwrap();
+        cluster.start_all();
+        cluster.assert_outputs(numbered(0..10));
+    }
+}
+
+#[test]
+fn a_log_damaged_in_the_middle_casts_no_vote_until_peers_have_repaired_it() {
+    let mut cluster = THREE.start();
+    cluster.kill("a3");
+    for line in ["first\n", "second\n", "third\n"] {
+        cluster.run_with("submit", line).exits(0);
+    }
+    cluster.kill_all();
+    damage(&cluster, "a2", ".log", "first");
+    cluster.start("a2");
+    cluster.start("a3");
+    cluster.await_status("a2 is repairing", |it| {
+        it["warnings"].to_string().contains("a2 found damage")
+    });
+    cluster.run_with("submit --timeout 2s", "never\n").exits(1);
+    cluster.start_all();
+    cluster.await_nodes("in_sync", &["a1", "a2", "a3"]);
+    cluster.kill("a1");
+    cluster.run_with("submit", "fourth\n").exits(0);
+    cluster.assert_outputs("first\nsecond\nthird\nfourth\n");
+}
+
+#[test]
+fn lost_outputs_and_snapshots_are_copied_from_peers() {
+    let mut cluster = THREE.create();
+    cluster.set("retain", 8 << 20);
+    cluster.start_all();
+    cluster.run_with("submit", bulky(0..250)).exits(0);
+    for (kind, count) in [(".out", 1), (".snap", usize::MAX)] {
+        cluster.assert_outputs(bulky(0..250));
+        cluster.kill("a3");
+        let newest = cluster.files("a3", kind).into_iter().rev().take(count);
+        newest.for_each(|path| fs::remove_file(path).unwrap());
+        cluster.start_all();
+        cluster
+            .await_status("it is repaired", |status| status["warnings"] == serde_json::json!([]));
+    }
+    cluster.assert_outputs(bulky(0..250));
+}
+
+#[test]
+fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one() {
+    let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
+    cluster.set("retain", 8 << 20);
+    cluster.start_all();
+    cluster.run_with("submit", bulky(0..250)).exits(0);
+    cluster.assert_outputs(bulky(0..250));
+    cluster.operate("switchover init --to a1").exits(0);
+    damage(&cluster, "a1", ".out", &format!("{:016}", 50));
+    cluster.run("tail --node a1").exits(1).says("damaged");
+    assert!(cluster.run("tail").exits(0).bodies() == bulky(0..250).as_bytes());
+    cluster.operate("backup init file --node a1").exits(1).says("from another node");
+    cluster.operate("backup init file --node a2").exits(0);
+
+    let address = private_address();
+    cluster.operate(&format!("member add init a4=a@{address}")).exits(0);
+    cluster.deploy("a4", address);
+    cluster.start_all();
+    cluster.await_nodes("voters", &cluster.names());
+    cluster.kill("a1");
+    cluster.assert_outputs(bulky(0..250));
+}

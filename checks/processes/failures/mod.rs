@@ -1,0 +1,42 @@
+//! Faults of the network, the disk, the clock and the name service. `checks/failures.md` lists them.
+
+mod clocks;
+mod disks;
+mod firewall;
+mod flushes;
+mod history;
+mod memory;
+#[path = "../../../benches/support/network/mod.rs"]
+mod network;
+mod partitions;
+mod random;
+mod resolving;
+mod sites;
+mod snapshots;
+mod space;
+mod tampering;
+
+use std::io;
+use std::process::Command;
+
+use crate::harness::{Cluster, names};
+
+/// A node in sync that has no role.
+#[track_caller]
+fn follower(cluster: &Cluster) -> String {
+    let status = cluster.await_status("a follower is in sync", |status| {
+        status["can_commit"] == true && names(&status["in_sync"]).len() > 2
+    });
+    let has_no_role = |name: &&str| status["sequencer"] != *name && status["processor"] != *name;
+    names(&status["in_sync"]).into_iter().rfind(has_no_role).unwrap().into()
+}
+
+/// What the command prints, if it works.
+fn output_of(words: &str) -> io::Result<String> {
+    let mut parts = words.split(' ');
+    let output = Command::new(parts.next().unwrap_or_default()).args(parts).output();
+    match output.ok().filter(|output| output.status.success()) {
+        Some(output) => Ok(String::from_utf8_lossy(&output.stdout).trim().into()),
+        None => Err(io::Error::other(format!("`{words}` fails"))),
+    }
+}

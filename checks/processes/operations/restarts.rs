@@ -1,0 +1,100 @@
+//! Switchovers and rolling restarts, for an upgrade or a change of keys.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use super::{FIVE, FIVE_SHRINKING, THREE};
+use crate::harness::{Cluster, Layout, Traffic, numbered};
+
+/// So long that, even on a busy machine, only a node that is truly waited for reaches it.
+const PATIENT: Layout = Layout(FIVE.0, &["--timeout=2s", "--standby=c1"]);
+const IN_SYNC: &[&str] = &["a1", "a2", "b1", "b2"];
+
+fn restart(cluster: &mut Cluster, name: &str) {
+    cluster.stop(name, Signal::TERM).exits(0);
+    cluster.start_all();
+}
+
+#[test]
+fn a_switchover_takes_one_term_and_no_timeout() {
+    let cluster = PATIENT.start();
+    let traffic = Traffic::start(&cluster);
+    let first = cluster.await_nodes("in_sync", IN_SYNC)["term"].as_u64().unwrap();
+    for (name, term) in [("b2", 1), ("b2", 1), ("c1", 2), ("a2", 3)] {
+        let said = format!("{name} is the sequencer, in term {}.", first + term);
+        cluster.operate(&format!("switchover init --to {name}")).exits(0).says(&said);
+        traffic.await_commit();
+        cluster.await_status("all are in touch", |status| status["survivable_failures"] == 2);
+    }
+    traffic.assert_nothing_lost(&cluster);
+    assert!(!cluster.logs().contains("silen"), "somebody was waited for");
+}
+
+#[test]
+fn a_switchover_to_nobody_or_without_the_node_key_is_refused() {
+    let mut cluster = THREE.start();
+    cluster.operate("switchover init --to a9").exits(1).says("choose one of a1, a2, a3");
+    cluster.operate("switchover client --to a2").exits(2).says("node.key");
+    cluster.kill("a3");
+    cluster.await_nodes("in_sync", &["a1", "a2"]);
+    cluster.operate("switchover init --to a3").exits(1).says("not a voter that is in touch");
+}
+
+#[test]
+fn the_role_returns_to_the_site_of_the_last_switchover() {
+    let mut cluster = FIVE_SHRINKING.start();
+    let traffic = Traffic::start(&cluster);
+    cluster.await_nodes("in_sync", IN_SYNC);
+    cluster.operate("switchover init --to b1").exits(0);
+    traffic.await_commit();
+    cluster.kill("b1");
+    cluster.kill("b2");
+    traffic.await_commit();
+    cluster.start_all();
+    cluster.await_status("site b leads", |it| it["sequencer"] == "b1" || it["sequencer"] == "b2");
+    traffic.assert_nothing_lost(&cluster);
+}
+
+#[test]
+fn in_a_rolling_restart_nobody_is_waited_for() {
+    let mut cluster = PATIENT.start();
+    let traffic = Traffic::start(&cluster);
+    for name in cluster.names() {
+        cluster.await_status("all are in touch", |status| status["survivable_failures"] == 2);
+        restart(&mut cluster, name);
+        traffic.await_commit();
+    }
+    traffic.assert_nothing_lost(&cluster);
+    assert!(!cluster.logs().contains("silen"), "somebody was waited for");
+    let status = cluster.run("status --json").json();
+    assert!(status["nodes"].as_array().unwrap().iter().all(|it| it["faults"] == 0), "{status}");
+}
+
+#[test]
+fn both_keys_are_changed_while_messages_flow() {
+    let mut cluster = THREE.start();
+    fs::create_dir(cluster.path("stale")).unwrap();
+    for file in ["cluster.toml", "client.key", "node.key"] {
+        fs::copy(cluster.path("init").join(file), cluster.path("stale").join(file)).unwrap();
+    }
+    let mut sent = 0;
+    for step in ["add", "switch", "retire"] {
+        let mut submit = cluster.spawn("submit --timeout 60s");
+        submit.write(numbered([sent])).await_lines(1);
+        cluster.operate(&format!("key {step} init node")).exits(0);
+        cluster.operate(&format!("key {step} init client")).exits(0);
+        for (name, done) in cluster.names().into_iter().zip(1..) {
+            cluster.stop(name, Signal::TERM).exits(0);
+            // The other two hold different keys, and must commit between them.
+            submit.write(numbered([sent + done])).await_lines(1 + done);
+            cluster.send_files(name);
+            cluster.start_all();
+        }
+        sent += submit.finish().exits(0).labels().len();
+        cluster.send_files_to_clients();
+    }
+    cluster.assert_outputs(numbered(0..sent));
+    cluster.operate("status stale").exits(1).says("no node answers");
+    cluster.operate("backup stale file").exits(1).says("no node answers");
+}
