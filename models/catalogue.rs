@@ -20,7 +20,7 @@ pub fn all() -> Vec<Arc<dyn Model>> {
     let listed = |(scope, quick): (Scope, bool)| scope.listed(quick, Vec::new());
     let models = presets::all().map(listed);
     #[cfg(feature = "node")]
-    let models = models.chain(super::lease::all());
+    let models = models.chain(super::lease::all()).chain(super::hand_off::all());
     models.chain(naive::all()).collect()
 }
 

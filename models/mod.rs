@@ -6,6 +6,8 @@
 
 mod catalogue;
 mod cluster;
+#[cfg(feature = "node")]
+mod hand_off;
 mod judge;
 #[cfg(feature = "node")]
 mod lease;

@@ -52,6 +52,8 @@ properties! {
     NeverStuck Always "never-stuck" "no state with a live majority is stuck with an entry waiting"
     OneHolder Always "one-holder" "no two controllers act as the holder of one lease at once"
     TokensRise Always "tokens-rise" "each spell as the holder has a greater token than all before it"
+    ExactlyOnce Always "exactly-once" "a stage takes its upstream's outputs once each and in order"
+    AllConsumed Always "all-consumed" "a pipeline comes to rest only with every output taken, and that noted upstream"
     SequencerElected Sometimes "sequencer-elected" "a sequencer is elected"
     EntryCommits Sometimes "entry-commits" "an entry commits"
     CommandCommits Sometimes "command-commits" "a client's command commits"
@@ -69,6 +71,8 @@ properties! {
     CopiedFromPeer Sometimes "copied-from-peer" "a node stores entries that it fetched in a pre-election"
     DamageRepaired Sometimes "damage-repaired" "a node regains the log that damage cut short"
     LeasePassesOn Sometimes "lease-passes-on" "a lease runs out, and another controller takes it"
+    RepeatDropped Sometimes "repeat-dropped" "a stage drops an output that reached its log twice"
+    BothFailOver Sometimes "both-fail-over" "every output is taken though both stages have failed over"
 }
 
 impl Property {

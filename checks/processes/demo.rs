@@ -9,8 +9,8 @@ use tempfile::TempDir;
 use crate::harness::{Process, diarchy};
 
 /// In a process group of its own, by which its nodes can be found.
-fn start(temporary: &TempDir) -> Process {
-    let mut demo = diarchy(["demo"]);
+fn start(temporary: &TempDir, arguments: &[&str]) -> Process {
+    let mut demo = diarchy(["demo"].iter().chain(arguments));
     demo.env("TMPDIR", temporary.path()).process_group(0);
     Process::spawn(demo)
 }
@@ -24,16 +24,24 @@ fn assert_gone(demo: &Process, temporary: &TempDir) {
 #[test]
 fn it_kills_the_sequencer_and_loses_nothing() {
     let temporary = TempDir::new().unwrap();
-    let mut demo = start(&temporary);
+    let mut demo = start(&temporary, &[]);
     let shown = demo.finish().exits(0).says("Killed the sequencer").says("Nothing was lost");
     assert_eq!(shown.text().matches("once each and in order").count(), 5);
     assert_gone(&demo, &temporary);
 }
 
 #[test]
+fn a_pipeline_loses_a_site_and_no_trade() {
+    let temporary = TempDir::new().unwrap();
+    let mut demo = start(&temporary, &["--pipeline"]);
+    demo.finish().exits(0).says("Killed all four").says("crossings").says("undisturbed run");
+    assert_gone(&demo, &temporary);
+}
+
+#[test]
 fn an_interrupt_cleans_up_too() {
     let temporary = TempDir::new().unwrap();
-    let mut demo = start(&temporary);
+    let mut demo = start(&temporary, &[]);
     demo.await_lines(2);
     demo.signal(Signal::INT);
     demo.finish().exits(130);

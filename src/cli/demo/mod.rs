@@ -1,6 +1,11 @@
 //! `diarchy demo`: a real cluster loses its sequencer, and no message.
 
+macro_rules! say {
+    ($($words:tt)*) => { writeln!(io::stdout(), $($words)*)? };
+}
+
 mod orders;
+mod pipeline;
 mod stage;
 
 use std::collections::VecDeque;
@@ -17,6 +22,7 @@ use self::stage::Stage;
 use super::outcome::Outcome;
 use super::printing::answer_no;
 
+const APP: &str = "log";
 const ORDERS: usize = 20_000;
 const IN_FLIGHT: usize = 500;
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -26,16 +32,16 @@ const TRIES: usize = 3;
 
 /// Runs five nodes on this machine, kills the sequencer in mid-stream, and shows that nothing is lost.
 #[derive(clap::Args)]
-pub struct Demo {}
-
-macro_rules! say {
-    ($($words:tt)*) => { writeln!(io::stdout(), $($words)*)? };
+pub struct Demo {
+    /// Run two stages, risk and matching, and lose a whole site
+    #[arg(long)]
+    pipeline: bool,
 }
 
 impl Demo {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let stage = Stage::new()?;
-        let ending = perform(&stage);
+        let ending = if self.pipeline { pipeline::perform(&stage) } else { perform(&stage) };
         let casualty = stage.casualty();
         drop(stage);
         match ending {
@@ -55,13 +61,13 @@ fn perform(stage: &Stage) -> anyhow::Result<()> {
     say!(
         "Starting five nodes on loopback: a1 and a2 in site east, b1 and b2 in west, standby c1 in north."
     );
-    let client = start(stage)?;
+    let client = start(stage, &[APP])?.remove(0);
     let victim = show_roles(&await_report(stage, &client, |_| true)?)?;
 
     let orders = orders::generate(ORDERS);
     say!("\nSending {ORDERS} orders, such as {}", orders[0]);
     let pause = send(&client, &orders, || {
-        stage.kill(&victim);
+        stage.kill(APP, &victim);
         say!(
             "  Killed the sequencer, {victim}, with SIGKILL while {IN_FLIGHT} orders were in flight."
         );
@@ -72,7 +78,7 @@ fn perform(stage: &Stage) -> anyhow::Result<()> {
     show_roles(&report)?;
 
     say!("\nRestarting {victim}, and reading every node's own copy.");
-    stage.start(&victim)?;
+    stage.start(APP, &victim)?;
     let has_caught_up = |now: &Report| {
         now.those(|node| Some(node.applied) >= report.commit()) == now.roster.everyone()
     };
@@ -84,13 +90,17 @@ fn perform(stage: &Stage) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn start(stage: &Stage) -> anyhow::Result<Client> {
+/// Gives a client of each application's cluster.
+fn start(stage: &Stage, apps: &[&'static str]) -> anyhow::Result<Vec<Client>> {
     let mut tries = 1;
     loop {
-        let client = Client::connect(stage.set()?)?.with_timeout(PATIENCE);
-        match await_report(stage, &client, |_| true) {
+        let clients = stage.set(apps)?.into_iter().map(Client::connect);
+        let clients: Vec<_> =
+            clients.map_ok(|client| client.with_timeout(PATIENCE)).try_collect()?;
+        match clients.iter().try_for_each(|client| await_report(stage, client, |_| true).map(drop))
+        {
             Err(_) if tries < TRIES && stage.casualty().is_some() => tries += 1,
-            outcome => return outcome.map(|_| client),
+            outcome => return outcome.map(|()| clients),
         }
     }
 }

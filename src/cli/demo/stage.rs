@@ -10,6 +10,8 @@ use std::{env, io, thread};
 
 use anyhow::Context;
 use diarchy::config::{self, Spec};
+use diarchy::service::Position;
+use itertools::iproduct;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;
@@ -22,20 +24,21 @@ pub struct Stage(Arc<Mutex<Props>>);
 
 #[derive(Default)]
 struct Props {
-    nodes: BTreeMap<String, Child>,
+    /// By application and name.
+    nodes: BTreeMap<(&'static str, String), Child>,
     folder: Option<TempDir>,
 }
 
 impl Props {
-    fn kill(&mut self, name: &str) {
-        if let Some(mut node) = self.nodes.remove(name) {
+    fn kill(&mut self, is_chosen: impl Fn((&str, &str)) -> bool) {
+        for (_, mut node) in self.nodes.extract_if(.., |(app, name), _| is_chosen((app, name))) {
             // Either fails only if the process has already gone.
             let _ = (node.kill(), node.wait());
         }
     }
 
     fn clear(&mut self) {
-        NODES.iter().for_each(|(name, _)| self.kill(name));
+        self.kill(|_| true);
         self.folder = None;
     }
 
@@ -60,45 +63,61 @@ impl Stage {
         Ok(Self(props))
     }
 
-    /// Writes a new cluster on ports that are free now, starts it, and gives its folder.
-    pub fn set(&self) -> anyhow::Result<PathBuf> {
+    /// Writes a cluster for each application, fed by the one before, on ports that are free now.
+    /// Starts them, and gives their folders.
+    pub fn set(&self, apps: &[&'static str]) -> anyhow::Result<Vec<PathBuf>> {
         let mut props = self.props();
         props.clear();
         let folder = TempDir::with_prefix("diarchy-demo-");
         props.folder = Some(folder.context("cannot make a temporary folder; set TMPDIR")?);
-        let (mut spec, mut ports) = (Spec::default(), Vec::new());
-        for (name, site) in NODES {
-            let port = UdpSocket::bind("127.0.0.1:0").context("cannot use the loopback address")?;
-            spec.add_node(name, site, &port.local_addr()?.to_string()).standby = name == STANDBY;
-            ports.push(port);
+        let (mut clusters, mut ports) = (Vec::new(), Vec::new());
+        for &app in apps {
+            let mut spec = Spec { app: app.into(), ..Spec::default() };
+            for (name, site) in NODES {
+                let port =
+                    UdpSocket::bind("127.0.0.1:0").context("cannot use the loopback address")?;
+                spec.add_node(name, site, &port.local_addr()?.to_string()).standby =
+                    name == STANDBY;
+                ports.push(port);
+            }
+            if let Some(upstream) = clusters.last() {
+                spec.consume(upstream, Position::START)?;
+            }
+            clusters.push(config::create(props.path(app), &spec)?);
         }
-        let cluster = config::create(props.path("cluster"), &spec)?;
         drop((ports, props));
-        NODES.iter().try_for_each(|(name, _)| self.start(name))?;
-        Ok(cluster.dir)
+        iproduct!(apps, NODES).try_for_each(|(app, (name, _))| self.start(app, name))?;
+        Ok(clusters.into_iter().map(|cluster| cluster.dir).collect())
     }
 
-    pub fn start(&self, name: &str) -> anyhow::Result<()> {
+    pub fn start(&self, app: &'static str, name: &str) -> anyhow::Result<()> {
         let mut props = self.props();
         let mut node = Command::new(env::current_exe()?);
-        node.arg("node").arg(props.path("cluster")).arg(name);
-        node.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(props.path(name))?);
+        node.arg("node").arg(props.path(app)).arg(name);
+        node.stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(File::create(props.path(app).join(name))?);
         let node = node.spawn().with_context(|| format!("cannot start node {name}"))?;
-        props.nodes.insert(name.into(), node);
+        props.nodes.insert((app, name.into()), node);
         Ok(())
     }
 
-    pub fn kill(&self, name: &str) {
-        self.props().kill(name);
+    pub fn kill(&self, app: &str, name: &str) {
+        self.props().kill(|node| node == (app, name));
+    }
+
+    pub fn kill_site(&self, site: &str) {
+        self.props().kill(|(_, name)| NODES.contains(&(name, site)));
     }
 
     /// The log of a node that has ended by itself.
     pub fn casualty(&self) -> Option<String> {
         let mut props = self.props();
         let mut nodes = props.nodes.iter_mut();
-        let name = nodes.find_map(|(name, node)| node.try_wait().ok()?.map(|_| name.clone()))?;
-        let log = fs::read_to_string(props.path(&name)).unwrap_or_default();
-        Some(format!("node {name} stopped:\n{log}"))
+        let (app, name) =
+            nodes.find_map(|(name, node)| node.try_wait().ok()?.map(|_| name.clone()))?;
+        let log = fs::read_to_string(props.path(app).join(&name)).unwrap_or_default();
+        Some(format!("node {name} of {app} stopped:\n{log}"))
     }
 
     fn props(&self) -> MutexGuard<'_, Props> {

@@ -1,0 +1,114 @@
+//! The hand-off between two stages, over the real `Feeder`, `Intake` and `Consumers`.
+//!
+//! Each cluster is reduced to what the core's models show of it: one log, whose committed part
+//! stays and whose rest a failover may cut anywhere. The upstream drops each output as soon as it
+//! may, and a new sequencer reads on without waiting for the entries that it inherited.
+
+mod narration;
+mod state;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use self::state::{Action, OUTPUTS, State};
+use super::model::{At, Space};
+use super::{
+    About, Control, Counterexample, Lane, Model, Position, Properties, Property, Report, run,
+};
+
+const UPSTREAM: [&str; 2] = ["up1", "up2"];
+const DOWNSTREAM: [&str; 2] = ["down1", "down2"];
+
+const SCOPE: &str = "Two stages of two nodes, each reduced to its log, and three outputs of two \
+    entries. The upstream's processor may die, a link may break, and the downstream's sequencer \
+    may change twice, losing any uncommitted tail.";
+
+struct HandOff {
+    about: About,
+    /// The flaw: the downstream takes every output in its log, whichever it follows.
+    is_unguarded: bool,
+}
+
+pub fn all() -> [Arc<dyn Model>; 2] {
+    use Property::{AllConsumed, BothFailOver, ExactlyOnce, RepeatDropped};
+    let lane = |site: &'static str| {
+        move |name: &str| Lane { name: name.into(), site: site.into(), standby: false }
+    };
+    let sound = About {
+        name: "hand-off".into(),
+        scope: SCOPE.into(),
+        changed_bounds: Vec::new(),
+        nodes: [UPSTREAM.map(lane("upstream")), DOWNSTREAM.map(lane("downstream"))].concat(),
+        properties: Properties::of(&[ExactlyOnce, AllConsumed, RepeatDropped, BothFailOver]),
+        breaks: Properties::NONE,
+        quick: true,
+    };
+    let flawed = About {
+        name: "hand-off-unguarded".into(),
+        scope: format!("Flaw: a stage takes every output that reaches its log. {SCOPE}"),
+        properties: ExactlyOnce.into(),
+        breaks: ExactlyOnce.into(),
+        quick: false,
+        ..sound.clone()
+    };
+    [sound, flawed].map(|about| {
+        let space = HandOff { is_unguarded: about.is_flawed(), about };
+        Arc::new(Listed(Arc::new(space))) as _
+    })
+}
+
+struct Listed(Arc<HandOff>);
+
+impl Model for Listed {
+    fn about(&self) -> &About {
+        &self.0.about
+    }
+
+    fn start(&self) -> Arc<dyn Position> {
+        Arc::new(At::start(&self.0))
+    }
+
+    fn check(&self, control: &Control) -> Report {
+        let (about, began) = (self.about(), Instant::now());
+        let search = run::breadth_first(&self.0, self.0.start(), about.goal(), control);
+        let broken = about.worth_showing(search.found);
+        let show = |path| Counterexample::new(&At::start(&self.0), path, broken, true);
+        Report::new(about, &search, search.path.as_deref().map(show), began)
+    }
+}
+
+impl Space for HandOff {
+    type State = State;
+    type Action = Action;
+
+    fn start(&self) -> State {
+        State::new()
+    }
+
+    fn actions(&self, state: &State, actions: &mut Vec<Action>) {
+        actions.extend(state.progress().chain(state.faults()));
+    }
+
+    fn next(&self, state: &State, action: &Action) -> State {
+        let mut next = state.clone();
+        next.take(*action, self.is_unguarded);
+        next
+    }
+
+    /// Every step uses up an output, an entry or a fault, so every run comes to rest.
+    fn found(&self, state: &State) -> Properties {
+        let due = OUTPUTS.iter().map(|&(_, text)| text.as_bytes());
+        let is_in_order = state.taken.iter().eq(due.take(state.taken.len()));
+        let is_whole = state.taken.len() == OUTPUTS.len();
+        let is_at_rest = state.progress().next().is_none();
+        let is_done = is_whole && state.is_all_noted();
+        let found = [
+            (Property::ExactlyOnce, !is_in_order),
+            (Property::AllConsumed, is_at_rest && !is_done),
+            (Property::RepeatDropped, state.has_dropped),
+            (Property::BothFailOver, is_whole && state.term > 1 && state.processor > 0),
+        ];
+        let found = found.into_iter().filter(|&(_, is_so)| is_so).map(|(property, _)| property);
+        found.collect::<Properties>().intersection(self.about.properties)
+    }
+}
