@@ -21,6 +21,8 @@ mod search;
 mod trace;
 mod verdict;
 mod view;
+#[cfg(feature = "node")]
+mod whole;
 mod words;
 
 pub use catalogue::{ModelError, all, find, scope};

@@ -100,7 +100,7 @@ impl Serialize for Property {
 /// A set of properties. What is *found* in a state is such a set: the `always` properties that
 /// are broken there, and the witnesses that are reached.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Properties(pub(super) u32);
+pub struct Properties(pub(super) u64);
 
 impl Properties {
     pub const NONE: Self = Self(0);

@@ -9,7 +9,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -157,7 +157,7 @@ struct Guarded<S: Space> {
     space: Arc<S>,
     from: S::State,
     goal: Goal,
-    found: AtomicU32,
+    found: AtomicU64,
     met: AtomicBool,
     halt: AtomicBool,
 }
@@ -168,7 +168,7 @@ impl<S: Space> Guarded<S> {
             space: space.clone(),
             from,
             goal,
-            found: AtomicU32::new(0),
+            found: AtomicU64::new(0),
             met: AtomicBool::new(false),
             halt: AtomicBool::new(control.is_over()),
         }

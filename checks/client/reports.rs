@@ -36,6 +36,7 @@ fn report(change: impl FnOnce(&mut Vec<NodeStatus>)) -> Report {
         flush_overdue: false,
         busy: None,
         sessions: 0,
+        stage: Default::default(),
         dropped: Vec::new(),
     };
     let mut statuses = NODES.map(status).into();

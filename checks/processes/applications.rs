@@ -116,6 +116,19 @@ fn a_node_that_diverges_is_named_and_serves_nothing_until_mended() {
 }
 
 #[test]
+fn the_sequencer_answers_for_a_processor_that_has_diverged() {
+    let layout = Layout(&[("a1", "a"), ("a2", "a"), ("b1", "b")], &["--min-sites", "2"]);
+    let mut cluster = accounts(layout, "60s");
+    fs::write(script(&cluster, "b1"), EXAMPLE.replace("return b\"ok\"", "return b\"no\"")).unwrap();
+    cluster.start_all();
+    deposit(&cluster, 1);
+    cluster.await_status("b1 is outvoted", |it| it["diverged"][0]["outvoted"] == true);
+    cluster.run_with("submit --timeout 60s", "alice 1\n").exits(0).says("\tok");
+    cluster.spawn("tail --follow").await_lines(2);
+    assert_eq!(cluster.run("tail").exits(0).bodies(), balances(1..=2).as_bytes());
+}
+
+#[test]
 fn an_application_that_reads_a_clock_is_caught_on_every_node() {
     let cluster = accounts(THREE, "60s");
     for name in cluster.names() {

@@ -8,13 +8,11 @@ mod narration;
 mod state;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use self::state::{Action, OUTPUTS, State};
-use super::model::{At, Space};
-use super::{
-    About, Control, Counterexample, Lane, Model, Position, Properties, Property, Report, run,
-};
+use super::model::Space;
+use super::whole::Whole;
+use super::{About, Lane, Model, Properties, Property};
 
 const UPSTREAM: [&str; 2] = ["up1", "up2"];
 const DOWNSTREAM: [&str; 2] = ["down1", "down2"];
@@ -53,28 +51,8 @@ pub fn all() -> [Arc<dyn Model>; 2] {
     };
     [sound, flawed].map(|about| {
         let space = HandOff { is_unguarded: about.is_flawed(), about };
-        Arc::new(Listed(Arc::new(space))) as _
+        Arc::new(Whole(Arc::new(space))) as _
     })
-}
-
-struct Listed(Arc<HandOff>);
-
-impl Model for Listed {
-    fn about(&self) -> &About {
-        &self.0.about
-    }
-
-    fn start(&self) -> Arc<dyn Position> {
-        Arc::new(At::start(&self.0))
-    }
-
-    fn check(&self, control: &Control) -> Report {
-        let (about, began) = (self.about(), Instant::now());
-        let search = run::breadth_first(&self.0, self.0.start(), about.goal(), control);
-        let broken = about.worth_showing(search.found);
-        let show = |path| Counterexample::new(&At::start(&self.0), path, broken, true);
-        Report::new(about, &search, search.path.as_deref().map(show), began)
-    }
 }
 
 impl Space for HandOff {

@@ -7,13 +7,10 @@ mod narration;
 mod rules;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use self::rules::{Bounds, Flaw, LeaseRules};
-use super::model::{At, Narrated, Space};
-use super::{
-    About, Control, Counterexample, Lane, Model, Position, Properties, Property, Report, run,
-};
+use super::whole::Whole;
+use super::{About, Lane, Model, Properties, Property};
 
 const CONTROLLERS: [&str; 2] = ["x", "y"];
 const CLUSTER: &str = "cluster";
@@ -51,28 +48,5 @@ fn model(name: &str, scope: &str, bounds: Bounds, flaw: Option<Flaw>) -> Arc<dyn
         breaks,
         quick: flaw.is_none() && bounds == BOUNDS,
     };
-    Arc::new(LeaseModel(Arc::new(LeaseRules { about, flaw, bounds })))
-}
-
-struct LeaseModel(Arc<LeaseRules>);
-
-impl Model for LeaseModel {
-    fn about(&self) -> &About {
-        self.0.about()
-    }
-
-    fn start(&self) -> Arc<dyn Position> {
-        Arc::new(At::start(&self.0))
-    }
-
-    fn check(&self, control: &Control) -> Report {
-        let (about, began, start) = (self.about(), Instant::now(), At::start(&self.0));
-        let search = run::depth_first(&self.0, about.goal(), control);
-        let broken = about.worth_showing(search.found);
-        let counterexample = search.path.as_ref().map(|path| {
-            let shortest = self.0.shortest(&self.0.start(), broken, control);
-            Counterexample::new(&start, shortest.as_ref().unwrap_or(path), broken, shortest.is_ok())
-        });
-        Report::new(about, &search, counterexample, began)
-    }
+    Arc::new(Whole(Arc::new(LeaseRules { about, flaw, bounds })))
 }

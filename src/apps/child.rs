@@ -17,6 +17,9 @@ const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
 const LONGEST_HEADER: u64 = 80;
 
+/// The least time allowed for a request that waits for the program to start, or moves a whole state.
+const LONG_PATIENCE: Duration = Duration::from_secs(60);
+
 /// All the frames that answer one message. It bounds what a runaway child can make the node hold.
 const LONGEST_ANSWER: u64 = 256 << 20;
 
@@ -25,6 +28,8 @@ pub struct Child {
     input: BufWriter<UnixStream>,
     output: BufReader<UnixStream>,
     patience: Duration,
+    /// What the sockets are set to.
+    timeout: Option<Duration>,
     process: process::Child,
     _guard: Guard,
 }
@@ -46,20 +51,18 @@ impl Drop for Child {
 }
 
 impl Child {
-    /// Starts `command`, which has failed if it is ever silent for `patience` with a request open.
+    /// Starts `command`, which has failed if it is ever silent on a message for `patience`.
     pub fn spawn(mut command: Command, patience: Duration) -> io::Result<Self> {
         let mut guard = Command::new("/bin/sh");
         guard.args(["-c", GUARD]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let guard = Guard(guard.process_group(0).spawn()?);
         // Sockets, because a pipe has no timeouts.
         let ((input, stdin), (output, stdout)) = (UnixStream::pair()?, UnixStream::pair()?);
-        input.set_write_timeout(Some(patience))?;
-        output.set_read_timeout(Some(patience))?;
         command.stdin(OwnedFd::from(stdin)).stdout(OwnedFd::from(stdout));
         command.env_remove("NOTIFY_SOCKET");
         let process = command.process_group(guard.0.id() as i32).spawn()?;
         let (input, output) = (BufWriter::new(input), BufReader::new(output));
-        Ok(Self { input, output, patience, process, _guard: guard })
+        Ok(Self { input, output, patience, timeout: None, process, _guard: guard })
     }
 
     fn ask(
@@ -68,11 +71,13 @@ impl Child {
         bytes: &[u8],
         outputs: Option<&mut Outputs>,
     ) -> Result<Vec<u8>, Failure> {
-        let answer = self.send(word, bytes).and_then(|()| self.receive(outputs));
+        let patience =
+            if outputs.is_some() { self.patience } else { self.patience.max(LONG_PATIENCE) };
+        let answer = self.send(word, bytes, patience).and_then(|()| self.receive(outputs));
         answer.map_err(|error| {
             let what = match error.kind() {
                 ErrorKind::WouldBlock | ErrorKind::TimedOut => {
-                    format!("was silent for {:?}", self.patience)
+                    format!("was silent for {patience:?}")
                 }
                 ErrorKind::Other => error.to_string(),
                 _ => match self.process.try_wait() {
@@ -84,7 +89,11 @@ impl Child {
         })
     }
 
-    fn send(&mut self, word: &str, bytes: &[u8]) -> io::Result<()> {
+    fn send(&mut self, word: &str, bytes: &[u8], patience: Duration) -> io::Result<()> {
+        if self.timeout.replace(patience) != Some(patience) {
+            self.input.get_ref().set_write_timeout(self.timeout)?;
+            self.output.get_ref().set_read_timeout(self.timeout)?;
+        }
         writeln!(self.input, "{word} {}", bytes.len())?;
         self.input.write_all(bytes)?;
         self.input.flush()

@@ -13,7 +13,7 @@ use super::duration;
 
 #[derive(clap::Args)]
 pub struct Choice {
-    /// How long COMMAND may be silent on a request before it is killed and started again
+    /// How long COMMAND may be silent on a message before it is killed and started again
     #[arg(long, value_name = "D", default_value = "10s", value_parser = duration::parse)]
     app_timeout: Duration,
     /// The program of an application that is not built in; see docs/applications.md

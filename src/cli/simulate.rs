@@ -41,6 +41,9 @@ pub struct Simulate {
     /// Make the disks forget what they have flushed, to see the checks fail.
     #[arg(long)]
     lying_disks: bool,
+    /// Run a pipeline of this many clusters, with faults in all.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=4), conflicts_with = "idle")]
+    stages: Option<u8>,
     /// Leave five nodes alone for this long instead, with no client and no fault.
     #[arg(long, value_name = "D", value_parser = duration::parse)]
     idle: Option<Duration>,
@@ -94,7 +97,10 @@ impl Simulate {
                 let settings = Settings { min_sites: 2, ..Settings::default() };
                 Plan::quiet(seed, ClusterPlan::new(&[2, 2, 1], 1, settings, &workload), length)
             }
-            None => Plan::draw(seed, &workload),
+            None => match self.stages {
+                Some(stages) => Plan::draw_pipeline(seed, &vec![workload; stages.into()]),
+                None => Plan::draw(seed, &workload),
+            },
         };
         if self.lying_disks { plan.with_lying_disks() } else { plan }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use super::{Conversation, Routes, Stall};
+use super::{Conversation, Route, Routes, Stall};
 use crate::protocol::{NodeId, NodeSet};
 use crate::service::{Page, Position, Request, Response, TailEnd, View};
 
@@ -46,6 +46,8 @@ pub struct TailState {
     unread: i64,
     /// The nodes that ended a stream, and the position at which they did.
     unable: BTreeMap<NodeId, (Option<Position>, TailEnd)>,
+    /// Those that have diverged. If the processor has, the sequencer answers in its place.
+    shunned: NodeSet,
     give_up_at: Option<Duration>,
     last_step: Option<TailStep>,
 }
@@ -71,6 +73,7 @@ impl TailState {
             pages: VecDeque::new(),
             unread: 0,
             unable: BTreeMap::new(),
+            shunned: NodeSet::EMPTY,
             give_up_at: None,
             last_step: None,
         }
@@ -110,7 +113,10 @@ impl TailState {
     }
 
     fn preferred(&self) -> Option<NodeId> {
-        self.reading.node.or(self.routes.route().map(|route| route.processor))
+        let answering = |Route { sequencer, processor, .. }| {
+            if self.shunned.contains(processor) { sequencer } else { processor }
+        };
+        self.reading.node.or(self.routes.route().map(answering))
     }
 
     fn source(&self) -> Option<NodeId> {
@@ -132,7 +138,8 @@ impl TailState {
     fn has_last_word(&self, node: NodeId) -> bool {
         let term = self.routes.route().map(|route| route.term);
         let is_processor = self.routes.view(node).is_some_and(|view| {
-            view.current && view.processor == Some(node) && Some(view.term) == term
+            let answers = view.processor.is_some_and(|it| it == node || self.shunned.contains(it));
+            view.current && answers && Some(view.term) == term
         });
         !self.reading.follow
             && self.preferred() == Some(node)
@@ -193,6 +200,7 @@ impl Conversation for TailState {
     fn link_reset(&mut self, node: NodeId) {
         self.routes.forget(node);
         self.unable.remove(&node);
+        self.shunned = self.shunned.without(node);
         self.stream.take_if(|stream| stream.node == node);
     }
 
@@ -206,6 +214,9 @@ impl Conversation for TailState {
             _ if self.last_step.is_some() => {}
             Response::Outputs { stream, page, at_end } => self.on_page(node, stream, &page, at_end),
             Response::TailEnded { stream, why } => {
+                if why == TailEnd::Diverged {
+                    self.shunned = self.shunned.with(node);
+                }
                 self.stream.take_if(|present| present.number == stream).inspect(|_| {
                     self.unable.insert(node, (self.reading.after, why));
                 });

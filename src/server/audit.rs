@@ -89,8 +89,7 @@ impl Audit {
 
     /// Why this node serves no output.
     pub(super) fn refusal(&self) -> Option<TailEnd> {
-        let first = self.outvoted.as_ref()?.start();
-        Some(TailEnd::Unreadable(format!("from entry {first} on they differ from the majority's")))
+        self.outvoted.as_ref().map(|_| TailEnd::Diverged)
     }
 }
 
@@ -113,6 +112,15 @@ impl<W: World> Driver<W> {
                 self.claim(peer, self.applier.checksums.latest());
             }
         }
+    }
+
+    /// A processor that is outvoted answers nobody, and keeps the role if it is alone in its site.
+    pub(super) fn should_answer(&self) -> bool {
+        let processor = self.audit.peers.get(&self.node.roster().processor);
+        let is_overruled =
+            || processor.and_then(|it| it.differs).is_some_and(|at| at <= self.backed());
+        self.audit.outvoted.is_none()
+            && (self.node.is_processor() || (self.is_sequencer() && is_overruled()))
     }
 
     fn backed(&self) -> Index {

@@ -113,7 +113,7 @@ impl<W: World> Driver<W> {
             return Ok(());
         };
         self.propose_settings()?;
-        let mut busy = self.busy();
+        let hindrance = self.busy();
         for bytes in commands {
             let is_sound = |it: &Command| {
                 it.client == client
@@ -128,6 +128,10 @@ impl<W: World> Driver<W> {
                 self.clients.queue_answer(client, refusal);
                 continue;
             }
+            // These give no outputs, and a session must outlast the wait for a stage.
+            let is_upkeep =
+                matches!(command.operation, Operation::Touch { .. } | Operation::Close { .. });
+            let mut busy = hindrance.filter(|&why| !(is_upkeep && why == Busy::StageBehind));
             if busy.is_none() {
                 self.step(Input::Propose(bytes))?;
                 busy = self.refusal.take().map(|refusal| match refusal {
@@ -150,10 +154,10 @@ impl<W: World> Driver<W> {
             || !self.peers.short.intersection(self.node.roster().in_sync).is_empty()
         {
             Some(Busy::NoSpace)
-        } else if self.is_stage_behind() {
-            Some(Busy::StageBehind)
+        } else if self.is_choked() {
+            Some(Busy::Overloaded)
         } else {
-            self.is_choked().then_some(Busy::Overloaded)
+            self.is_stage_behind().then_some(Busy::StageBehind)
         }
     }
 

@@ -324,11 +324,10 @@ impl<W: World> Driver<W> {
     }
 
     fn apply(&mut self, first: Index, entries: &[Entry]) -> Result<(), Error> {
-        let (is_processor, is_sequencer) =
-            (self.node.is_processor() && self.audit.outvoted.is_none(), self.is_sequencer());
+        let (should_answer, is_sequencer) = (self.should_answer(), self.is_sequencer());
         self.applier.apply(first, entries, |client, answer| {
             // So a holder that reaches only the sequencer keeps its lease.
-            if is_processor || (is_sequencer && matches!(answer, Answer::Lease(_))) {
+            if should_answer || (is_sequencer && matches!(answer, Answer::Lease(_))) {
                 self.clients.queue_answer(client, answer);
             }
         })?;

@@ -25,7 +25,7 @@ pub enum Error {
     DiskHung(std::time::Duration),
     #[error("the application failed: {0}")]
     Application(Failure),
-    #[error("the application did not take the app_settings in cluster.toml: {0}")]
+    #[error("the application failed when it was given the app_settings of cluster.toml: {0}")]
     Settings(Failure),
     #[error(
         "the stored outputs after entry {0} are lost, and there is no other node to copy them \

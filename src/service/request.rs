@@ -120,4 +120,6 @@ pub enum TailEnd {
          after index {} is no longer part of the log", .0.after
     )]
     Abandoned(Abandoned),
+    #[error("the node's outputs differ from the majority's; see `diarchy status`")]
+    Diverged,
 }

@@ -10,10 +10,13 @@ use super::audit::Audit;
 use super::network::Place;
 use super::port::{CONSOLE, Outgoing, Port};
 use super::referee::PROBE;
+use super::uplink::Uplink;
 use super::world::{Event, World};
 use super::{Dice, Failure, Reach, SimDisk};
+use crate::client::Conversation;
 use crate::protocol::{Incarnation, Member, Node, NodeId, NodeSet};
 use crate::server::{self, Clock, Done, Error, Job, Launched, Setup};
+use crate::service::Response;
 use crate::storage;
 use crate::wire::Peer;
 
@@ -26,6 +29,8 @@ pub(super) enum Arrival {
     Closed(Peer),
     Done(Result<Done, Error>),
     Stop,
+    /// From the upstream's nodes. None is a link that has closed or opened.
+    Upstream(Vec<(NodeId, Option<Response>)>),
     /// A client has read, so that its link has room.
     Room,
 }
@@ -42,6 +47,7 @@ pub(super) struct Machine {
     pub life: u32,
     pub process: Option<Box<Process>>,
     pub ills: Ills,
+    pub uplink: Option<Uplink>,
     /// It will not be started again.
     pub is_retired: bool,
 }
@@ -65,7 +71,7 @@ pub(super) struct Ills {
 
 pub(super) struct Process {
     pub parts: Launched<Port, SimDisk>,
-    clock: OwnClock,
+    pub clock: OwnClock,
     /// The jobs of the journal, of the archive and the chores. The first of each is under way.
     pub lanes: [VecDeque<Job>; 3],
     inbox: Vec<Arrival>,
@@ -100,7 +106,8 @@ impl Process {
 
     fn turn(&mut self, now: Duration) -> Result<(), Error> {
         let driver = &mut self.parts.driver;
-        driver.begin_turn(self.clock.read(now));
+        let now = self.clock.read(now);
+        driver.begin_turn(now);
         for arrival in self.inbox.drain(..) {
             match arrival {
                 Arrival::Message(peer, bytes) => driver.on_message(peer, &bytes)?,
@@ -108,6 +115,15 @@ impl Process {
                 Arrival::Closed(peer) => driver.on_closed(peer),
                 Arrival::Done(done) => driver.on_done(done?)?,
                 Arrival::Stop => driver.begin_stop(),
+                Arrival::Upstream(news) => {
+                    let feeder = driver.upstream().expect("only a stage has an uplink");
+                    for (node, response) in news {
+                        match response {
+                            Some(response) => feeder.receive(now, node, response),
+                            None => feeder.link_reset(node),
+                        }
+                    }
+                }
                 Arrival::Room => {}
             }
         }
@@ -158,6 +174,7 @@ impl World<'_> {
                 life: 0,
                 process: None,
                 ills: Ills::default(),
+                uplink: None,
                 is_retired: false,
             });
         }
@@ -175,8 +192,12 @@ impl World<'_> {
         }
         let cluster = machine.cluster;
         let (plan, referee) = (self.clusters[cluster].plan, self.clusters[cluster].referee.clone());
-        let setup =
+        let mut setup =
             Setup { id: machine.id, incarnation: machine.incarnation, ..plan.setup.clone() };
+        if let Some((source, upstream)) = setup.upstream.as_mut().zip(plan.upstream) {
+            source.routes =
+                super::pipeline::routes(&self.clusters[upstream].referee.borrow().roster);
+        }
         let epoch = EPOCH + machine.dice.up_to(Duration::from_secs(3600)) * (plan.drift > 1).into();
         let clock = Clock { now: Duration::ZERO, epoch: (epoch + now).as_micros() as u64 };
         let started =
@@ -209,6 +230,7 @@ impl World<'_> {
         let is_restart = machine.life > 0;
         self.referee(cluster).reached.add(Reach::Restart, is_restart.into());
         self.agenda.after(self.network.weather.far, Event::Relink(cluster));
+        self.reset_uplink(at);
         self.take_turn(at)
     }
 
@@ -266,6 +288,8 @@ impl World<'_> {
             process.busy_until = now + machine.dice.up_to(turn_time);
         }
         let turned = process.turn(now);
+        self.pass_requests(at);
+        let process = self.machines[at].process.as_mut().expect("it has just had a turn");
         let may_stop = process.parts.driver.may_stop();
         let due = process.clock.when(process.parts.driver.next_deadline());
         self.take_failure(cluster)?;
@@ -399,6 +423,7 @@ impl World<'_> {
             machine.ills.frozen_until = Duration::ZERO;
             self.referee(cluster).stop(id);
             self.break_links_of(at);
+            self.reset_uplink(at);
         }
     }
 }

@@ -84,6 +84,10 @@ impl Network {
         self.sites.iter().position(|site| site == name)
     }
 
+    pub fn site_name(&self, place: Place) -> String {
+        self.sites[place.site].clone()
+    }
+
     pub fn calm(&mut self) {
         self.weather = Weather { loss: 0, duplicates: 0, stragglers: 0, ..self.weather };
         self.obstacles.clear();

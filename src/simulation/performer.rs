@@ -1,5 +1,6 @@
 //! Runs an actor: its clock, its links and its turns.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -9,15 +10,17 @@ use super::agenda::OwnClock;
 use super::links::peer;
 use super::machine::Arrival;
 use super::network::Place;
+use super::pipeline::routes;
 use super::world::{Event, World};
 use super::{Actor, Birth, Cast, Dice, Failure, Scene};
-use crate::client::Routes;
-use crate::protocol::{Member, NodeId, NodeSet};
+use crate::protocol::{NodeId, NodeSet};
 use crate::service::ClientId;
 use crate::wire::codec;
 
 pub(super) struct Performer<'a> {
-    pub cast: &'a Cast,
+    pub cast: Cow<'a, Cast>,
+    /// The machine whose links to its upstream it holds, if that is its part.
+    pub host: Option<usize>,
     pub place: Place,
     pub dice: Dice,
     pub client: ClientId,
@@ -32,12 +35,13 @@ pub(super) struct Performer<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn add_performer(&mut self, cast: &'a Cast) {
+    pub fn add_performer(&mut self, cast: Cow<'a, Cast>) {
         let at = self.performers.len();
         let mut dice = Dice::new(self.plan.seed, 2 + at as u64);
         self.performers.push(Performer {
-            cast,
             place: self.network.add_place(&cast.site),
+            cast,
+            host: None,
             client: ClientId([0; 8]),
             actor: None,
             clock: OwnClock::new(Duration::ZERO, 0, &mut dice),
@@ -72,7 +76,7 @@ impl<'a> World<'a> {
         self.act(at)
     }
 
-    fn wake_actor_by(&mut self, at: usize, time: Duration) {
+    pub fn wake_actor_by(&mut self, at: usize, time: Duration) {
         let time = time.max(self.now());
         if time < self.performers[at].wake_at {
             self.performers[at].wake_at = time;
@@ -120,6 +124,9 @@ impl<'a> World<'a> {
             }
             self.send_requests(at);
         }
+        if let Some(machine) = self.performers[at].host {
+            self.pass_news(machine);
+        }
         let Performer { actor: Some(actor), clock, .. } = &mut self.performers[at] else {
             return Ok(());
         };
@@ -134,14 +141,11 @@ impl<'a> World<'a> {
     fn give_birth(&mut self, at: usize) {
         let (now, performer) = (self.now(), &mut self.performers[at]);
         let cluster = &self.clusters[performer.cast.cluster];
-        let contact = |it: &Member| (it.id, it.name.clone(), it.address.clone());
         performer.client = ClientId(performer.dice.any().to_le_bytes());
         performer.clock = OwnClock::new(now, performer.cast.drift, &mut performer.dice);
         performer.actor = Some((performer.cast.make)(Birth {
             client: performer.client,
-            routes: Routes::new(
-                cluster.referee.borrow().roster.members.iter().map(contact).collect(),
-            ),
+            routes: routes(&cluster.referee.borrow().roster),
             timeout: cluster.plan.timeout(),
             keeps_all: cluster.plan.setup.retain.is_none(),
         }));

@@ -38,6 +38,8 @@ pub struct ClusterPlan {
     pub drift: u32,
     /// The bytes that may be on their way to one client.
     pub link_room: usize,
+    /// The cluster that feeds it. [`Plan::add_stage`] sets it.
+    pub upstream: Option<usize>,
 }
 
 impl Plan {
@@ -110,6 +112,7 @@ impl ClusterPlan {
             turn_time: Duration::ZERO,
             drift: 0,
             link_room: 4 << 20,
+            upstream: None,
         }
     }
 

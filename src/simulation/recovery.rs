@@ -116,6 +116,9 @@ impl World<'_> {
             self.replace(cluster, id)?;
             return Ok(Some(format!("{name} cannot be replaced")));
         }
+        if let Some(lack) = self.drain_upstream(cluster)? {
+            return Ok(Some(lack));
+        }
         let waiting = (0..self.performers.len())
             .find(|&at| self.performers[at].cast.cluster == cluster && !self.is_content(at));
         Ok(waiting.map(|at| format!("{} is still waiting", self.performers[at].cast.name)))

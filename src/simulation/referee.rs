@@ -31,7 +31,7 @@ pub(super) struct Referee {
     /// The latest sequencer, with the latest processor that it named.
     pub roles: Option<(NodeId, NodeId)>,
     /// It applies each committed entry once, and never restarts or takes a snapshot.
-    reference: Service,
+    pub reference: Service,
     pub applied: Index,
     pub outputs: Vec<Output>,
     /// The latest that has committed.

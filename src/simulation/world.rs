@@ -1,6 +1,7 @@
 //! One run: its clusters, its actors, and the events between them.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::hash::Hasher;
@@ -85,7 +86,7 @@ impl<'a> World<'a> {
             dice: Dice::new(plan.seed, 1),
         };
         (0..plan.clusters.len()).for_each(|cluster| world.add_machines(cluster));
-        plan.actors.iter().for_each(|cast| world.add_performer(cast));
+        plan.actors.iter().for_each(|cast| world.add_performer(Cow::Borrowed(cast)));
         for fault in plan.faults.iter().filter(|fault| fault.at < plan.calm) {
             world.agenda.at(fault.at, Event::Strike(fault));
         }

@@ -49,7 +49,7 @@ impl Document {
     pub fn new(words: &Words) -> Self {
         let (report, roster) = (words.report, &words.report.roster);
         let mut stages = Stages::new(words);
-        let reason = words.reason().or_else(|| stages.stopped());
+        let reason = stages.stopped().or_else(|| words.reason());
         Self {
             term: report.term(),
             sequencer: report.sequencer().map(|status| words.name(status.id)),
