@@ -15,7 +15,7 @@ fn trades(lines: &str) -> Vec<String> {
 fn every_way_of_saving_gives_the_same_trades() {
     let each_row =
         |change: &dyn Fn(&str) -> String| CLEAN.lines().map(|row| change(row) + "\n").collect();
-    let variants: [String; 11] = [
+    let variants: [String; 14] = [
         CLEAN.into(),
         format!("\u{feff}{CLEAN}"),
         CLEAN.replace('\n', "\r\n\r\n"),
@@ -26,6 +26,9 @@ fn every_way_of_saving_gives_the_same_trades() {
         CLEAN.replace(',', " , "),
         each_row(&|row| format!("\"{}\"", row.replace(',', "\",\"").replace('.', ","))),
         each_row(&|row| format!("{row},,")),
+        CLEAN.replace("-1", "\u{2212}1"),
+        CLEAN.replace("-1", "(1)"),
+        CLEAN.replace("-1", "1-"),
         CLEAN.replace("00,-1", "00.0,-1.0"),
     ];
     for variant in variants {

@@ -20,7 +20,15 @@ pub fn routes() -> Routes {
 
 pub fn view((term, roster): (Term, Index), sequencer: NodeId, processor: NodeId) -> View {
     let (sequencer, processor) = (Some(sequencer), Some(processor));
-    View { term, roster, sequencer, processor, current: true, members: NODES.map(contact).into() }
+    View {
+        term,
+        roster,
+        sequencer,
+        processor,
+        current: true,
+        members: NODES.map(contact).into(),
+        born: None,
+    }
 }
 
 /// Every node sends this view.

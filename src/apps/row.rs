@@ -116,6 +116,8 @@ fn is_seconds(field: &str) -> bool {
 
 /// `18.0` is how data frames write 18. Any other mark could be a decimal or a thousands mark.
 fn whole(name: &str, field: &str) -> Result<i64, String> {
+    // The only negative number in the format, as spreadsheets can write it.
+    let field = if matches!(field, "\u{2212}1" | "(1)" | "1-") { "-1" } else { field };
     field.strip_suffix(".0").unwrap_or(field).parse().map_err(|_| {
         let unit = if name == "price" { " of 1/10,000 dollar" } else { "" };
         format!(
