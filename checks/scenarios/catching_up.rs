@@ -1,6 +1,6 @@
 //! When the only node that reaches a quorum is behind, it copies a peer's log and then stands.
 
-use diarchy::protocol::{Credential, Input, Message, Order, Timer, Txid};
+use diarchy::protocol::{Credential, Effect, Input, Message, Order, Timer, Txid};
 
 use crate::story::{FIVE, Probe, Story, T, credential, stretch, txid};
 
@@ -84,10 +84,13 @@ fn it_takes_only_the_copy_that_it_awaits_from_a_log_that_is_ahead() {
     assert!(a5.ignores_from("a2", copy(2, ahead)));
     assert!(a5.ignores_from("a2", copy(3, own)));
     assert!(a5.ignores_from("a2", copy(3, txid(4, 99))));
-    assert_eq!(a5.clone().hear("a2", copy(3, txid(3, own.index + 1))), [], "that was all");
+    let mut finished = a5.clone();
+    assert_eq!(finished.hear("a2", copy(3, txid(3, own.index + 1))), []);
+    assert_eq!(finished.last().index, own.index + 1);
     let more = Message::Fetch { round: 3, after: own.index + 1 };
     assert_eq!(a5.hear("a2", copy(3, ahead)), [("a2".into(), more)]);
     assert_eq!(a5.node.commit(), own.index + 1);
+    assert!(a5.effects.contains(&Effect::SetTimer(Timer::Retry, T / 2)));
 }
 
 #[test]

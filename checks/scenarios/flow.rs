@@ -178,3 +178,15 @@ fn a_second_loss_is_repaired_at_once_if_the_first_resend_was_acknowledged() {
         story.commit(next);
     }
 }
+
+#[test]
+fn an_ack_for_what_came_before_a_lost_batch_brings_no_second_resend() {
+    let story = Story::running(THREE);
+    let mut a1 = story.probe("a1");
+    let index = a1.last().index;
+    a1.give(Input::Propose("x".into()));
+    assert_eq!(a1.hear("a3", Message::Reject { term: 1, hint: index }).len(), 1);
+
+    a1.hear("a3", Message::Ack { term: 1, index, aside: false });
+    assert_eq!(a1.hear("a3", Message::Reject { term: 1, hint: index }), []);
+}

@@ -221,3 +221,9 @@ fn an_idle_cluster_sends_only_heartbeats_and_flushes_nothing() {
     assert!(a1.effects.contains(&Effect::SetTimer(Timer::Heartbeat, T / 4)));
     assert!(!a1.effects.iter().any(|effect| matches!(effect, Effect::Flush(_))));
 }
+
+#[test]
+fn an_ack_that_says_nothing_new_leaves_no_trace() {
+    let story = Story::running(THREE);
+    assert!(story.probe("a2").ignores_from("a3", Message::Ack { term: 1, index: 0, aside: false }));
+}
