@@ -42,8 +42,8 @@ fn it_fetches_the_peers_snapshot() {
     assert_recovers(&mut story);
 }
 
-/// `a5` at the close of its window in round 3. A quorum replied in round 2, and now `a2` has.
-fn after_hearing(story: &Story, claim: Credential) -> (Probe<'_>, Vec<(String, Message)>) {
+/// `a5` in round 3. A quorum replied in round 2 and has again, `a2` with this claim.
+fn hearing(story: &Story, claim: Credential) -> Probe<'_> {
     let reply = |credential| Message::Credential { credential, reply: true };
     let mut a5 = story.probe("a5");
     a5.fire(Timer::NoSequencer);
@@ -53,6 +53,12 @@ fn after_hearing(story: &Story, claim: Credential) -> (Probe<'_>, Vec<(String, M
     a5.fire(Timer::Retry);
     a5.hear("a2", reply(claim));
     a5.hear("a4", reply(credential(3, a5.last())));
+    a5
+}
+
+/// The same once its window has closed, with what it then sent.
+fn after_hearing(story: &Story, claim: Credential) -> (Probe<'_>, Vec<(String, Message)>) {
+    let mut a5 = hearing(story, claim);
     let sent = a5.fire(Timer::Window);
     (a5, sent)
 }
@@ -134,4 +140,12 @@ fn a_node_that_learns_in_a_round_that_it_was_expelled_leaves_the_round() {
 
     assert_eq!(a5.fire(Timer::Retry), []);
     assert_eq!(a5.node.round(), None);
+}
+
+#[test]
+fn it_copies_nothing_once_it_has_endorsed_in_that_round() {
+    let story = Story::running(FIVE);
+    let mut a5 = hearing(&story, credential(3, txid(1, 99)));
+    assert_eq!(a5.hear("a1", Message::Handover { term: 2, to: story.id("a4") }).len(), 1);
+    assert_eq!(a5.fire(Timer::Window), []);
 }

@@ -116,3 +116,13 @@ fn commits_do_not_wait_for_a_long_repair() {
 
     story.within(2 * T, |story| story.committed() == "x y z");
 }
+
+#[test]
+fn a_sequencer_is_followed_though_an_old_roster_gave_its_number_to_another() {
+    let story = Story::running(THREE);
+    let mut a2 = story.probe("a2");
+    let message = Message::Sync { term: 2, stretch: stretch(a2.last(), &[2], 0) };
+    let from = story.id("a3");
+    a2.give(Input::Message(Envelope { from, incarnation: Incarnation(99), message }));
+    assert_eq!((a2.node.sequencer(), a2.last().term), (Some(from), 2));
+}
