@@ -8,8 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use diarchy::explorer::{self, Story};
-use diarchy::models::{self, Control, Model, ModelError, Trace, Verdict};
+use diarchy::explorer::{self, Impatient, Story};
+use diarchy::models::{self, Control, Model, ModelError, TraceFile};
 
 use super::check::with_progress;
 use super::duration;
@@ -98,18 +98,19 @@ impl Explore {
         if fs::canonicalize(source).is_ok_and(|it| fs::canonicalize(page).ok() == Some(it)) {
             bail!("the page would overwrite the trace {}; name another file", source.display());
         }
-        let (story, verdict) = match self.open(source)? {
-            Subject::Trace(story) => (*story, None),
+        let story = match self.open(source)? {
+            Subject::Trace(story) => *story,
             Subject::Model(model) => {
+                let model = Impatient(model);
                 let threads = thread::available_parallelism().map_or(1, usize::from);
-                let report = with_progress(&*model, &Control::new(threads, self.timeout));
-                (Story::of_check(&*model, &report)?, Some(report.verdict))
+                let report = with_progress(&model, &Control::new(threads, self.timeout));
+                Story::of_check(&model, &report)?
             }
         };
         fs::write(page, story.to_page())
             .with_context(|| format!("cannot save the page as {}", page.display()))?;
         writeln!(io::stdout(), "{}", page.display())?;
-        if verdict == Some(Verdict::CutOff) {
+        if story.is_cut_off() {
             note("the check was cut off, so the page shows only the first state; raise --timeout");
             return Ok(Outcome::CutOff);
         }
@@ -118,5 +119,8 @@ impl Explore {
 }
 
 fn read(path: &Path) -> anyhow::Result<Story> {
-    Ok(Story::of_trace(&Trace::read(path)?)?)
+    Ok(match TraceFile::read(path)? {
+        TraceFile::Path(trace) => Story::of_trace(&trace)?,
+        TraceFile::Run(recording) => Story::of_recording(&recording)?,
+    })
 }

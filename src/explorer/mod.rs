@@ -3,8 +3,10 @@
 //! A [`Story`] is one run, packed for the page. [`serve`] shows it or any model on loopback, and
 //! [`Story::to_page`] gives one file that needs no server.
 
+mod impatient;
 mod page;
 mod post;
+mod recorded;
 mod routes;
 mod search;
 mod story;
@@ -12,7 +14,7 @@ mod table;
 mod telling;
 mod walk;
 
+pub use impatient::Impatient;
 pub use routes::serve;
-pub use story::Story;
-pub use telling::{Telling, TooLong};
-pub use walk::WalkError;
+pub use story::{Story, StoryError};
+pub use telling::TooLong;

@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Instant;
 
 use serde::Serialize;
 
+use super::Impatient;
 use super::story::CheckSummary;
-use crate::models::{About, Control, Model, Position, Properties, Route, Verdict};
+use crate::models::{About, Control, Model, Position, Properties, Route};
 
 /// The oldest search is forgotten beyond this many.
 const REMEMBERED: usize = 256;
@@ -18,8 +19,6 @@ const REMEMBERED: usize = 256;
 pub struct Searches {
     recent: VecDeque<Arc<Search>>,
     started: u64,
-    /// Held while a search runs, so that two never share the memory.
-    turn: Arc<Mutex<()>>,
 }
 
 pub struct Search {
@@ -65,7 +64,7 @@ impl Search {
 
     fn is_worth_keeping(&self) -> bool {
         match self.answer.get() {
-            Some(Answer::Checked(check)) => check.verdict != Verdict::CutOff,
+            Some(Answer::Checked(check)) => check.is_whole,
             Some(_) => false,
             None => true,
         }
@@ -90,7 +89,10 @@ impl Searches {
         }
         let checks = Some((about.name.clone(), about.changed_bounds.clone()));
         self.start(checks, move |control| {
-            Answer::Checked(CheckSummary::new(model.about(), &model.check(control)))
+            Answer::Checked(CheckSummary::new(
+                model.about(),
+                &Impatient(model.clone()).check(control),
+            ))
         })
     }
 
@@ -123,9 +125,8 @@ impl Searches {
             self.recent.pop_front();
         }
         self.recent.push_back(search.clone());
-        let (progress, turn) = (search.progress(), self.turn.clone());
+        let progress = search.progress();
         thread::spawn(move || {
-            let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
             let answer = catch_unwind(AssertUnwindSafe(|| work(&search.control)));
             search.answer.get_or_init(|| answer.unwrap_or(Answer::Failed));
         });

@@ -3,10 +3,23 @@
 use serde::Serialize;
 
 use super::table::{Id, Table};
-use crate::models::{About, Property, Report, StepKind, Trace, Verdict, Violation};
+use super::telling::TooLong;
+use crate::models::{
+    About, ModelError, Property, Report, StepKind, Trace, TraceError, Verdict, Violation,
+};
 use crate::protocol::{Index, Term};
 
-/// A run of a model, a simulation or a real cluster. [`super::Telling`] makes one.
+#[derive(Debug, thiserror::Error)]
+pub enum StoryError {
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    #[error(transparent)]
+    TooLong(#[from] TooLong),
+}
+
+/// A run of a model, a simulation or a real cluster.
 ///
 /// Steps count from 1, and step 0 is the first state. A lane is a place in [`About::nodes`].
 #[derive(Serialize)]
@@ -17,6 +30,10 @@ pub struct Story {
     pub(super) check: Option<CheckSummary>,
     /// Why the run ends sooner than was asked.
     pub(super) notice: Option<String>,
+    /// What went wrong at a recording's end, which may be outside the core.
+    pub(super) failure: Option<String>,
+    /// When each step of a recording was taken. A model has no time.
+    pub(super) micros: Vec<u64>,
     pub(super) properties: Vec<Truth>,
     /// The view of each lane at step 0.
     pub(super) start: Vec<Id>,
@@ -79,6 +96,8 @@ pub(super) struct Truth {
 #[derive(Clone, Serialize)]
 pub(super) struct CheckSummary {
     pub verdict: Verdict,
+    /// False if it was cut off before a verdict, or before a path to the violation that it found.
+    pub is_whole: bool,
     pub states: u64,
     /// The witnesses that no state reaches.
     pub unreached: Vec<Property>,
@@ -92,6 +111,7 @@ impl CheckSummary {
         let found = report.counterexample.as_ref();
         Self {
             verdict: report.verdict,
+            is_whole: is_whole(report),
             states: report.states,
             unreached: report
                 .those(Verdict::Violated)
@@ -101,5 +121,17 @@ impl CheckSummary {
             actions: found.map(|it| Trace::new(about, &it.steps).actions),
             shortest: found.is_some_and(|it| it.shortest),
         }
+    }
+}
+
+fn is_whole(report: &Report) -> bool {
+    let lacks_path = !report.those(Verdict::Violated).invariants().is_empty();
+    report.counterexample.is_some() || report.verdict != Verdict::CutOff && !lacks_path
+}
+
+impl Story {
+    /// Whether it comes of a check that ended before it had something to show.
+    pub fn is_cut_off(&self) -> bool {
+        self.check.as_ref().is_some_and(|check| !check.is_whole)
     }
 }

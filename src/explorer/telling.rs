@@ -10,12 +10,17 @@ use crate::models::{About, Finding, Lane, Letter, NodeView, Step, StepKind};
 /// The page has room for no more of a log's end.
 const LOG_ENTRIES: usize = 12;
 
+const MOST_STEPS: usize = 1_000_000;
+
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "it has more than {} steps, which is more than a page can hold; save a shorter run",
-    Telling::MOST_STEPS
-)]
-pub struct TooLong;
+#[error("it has {0} steps, and a page holds {MOST_STEPS} at most; save a shorter run")]
+pub struct TooLong(usize);
+
+impl TooLong {
+    pub(super) fn check(steps: usize) -> Result<(), Self> {
+        if steps > MOST_STEPS { Err(Self(steps)) } else { Ok(()) }
+    }
+}
 
 /// A story that is still being told.
 pub struct Telling {
@@ -28,8 +33,6 @@ pub struct Telling {
 }
 
 impl Telling {
-    pub const MOST_STEPS: usize = 1_000_000;
-
     /// Starts at the first state. A node that `about` leaves out gets a lane when it is first named.
     pub fn new(mut about: About, nodes: &[NodeView], findings: Vec<Finding>) -> Self {
         let lanes = std::mem::take(&mut about.nodes);
@@ -38,6 +41,8 @@ impl Telling {
             actions: None,
             check: None,
             notice: None,
+            failure: None,
+            micros: Vec::new(),
             properties: Vec::new(),
             start: Vec::new(),
             steps: Vec::new(),
@@ -55,18 +60,7 @@ impl Telling {
     }
 
     /// Adds a step, with the state after it. `nodes` and `findings` may leave out what is unchanged.
-    ///
-    /// # Errors
-    /// If the story already has [`Self::MOST_STEPS`].
-    pub fn push(
-        &mut self,
-        step: &Step,
-        nodes: &[NodeView],
-        findings: Vec<Finding>,
-    ) -> Result<(), TooLong> {
-        if self.story.steps.len() == Self::MOST_STEPS {
-            return Err(TooLong);
-        }
+    pub fn push(&mut self, step: &Step, nodes: &[NodeView], findings: Vec<Finding>) {
         let number = self.story.steps.len() as Id + 1;
         let lane = self.lane(&step.choice.node);
         let got = step.delivered.as_ref().map(|letter| self.letter(letter));
@@ -94,7 +88,6 @@ impl Telling {
             is_routine,
         });
         self.judge(findings);
-        Ok(())
     }
 
     pub fn finish(mut self) -> Story {

@@ -5,18 +5,9 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::story::CheckSummary;
-use super::{Story, Telling, TooLong};
-use crate::models::{self, Choice, Model, ModelError, Position, Report, Trace, TraceError};
-
-#[derive(Debug, thiserror::Error)]
-pub enum WalkError {
-    #[error(transparent)]
-    Model(#[from] ModelError),
-    #[error(transparent)]
-    Trace(#[from] TraceError),
-    #[error(transparent)]
-    TooLong(#[from] TooLong),
-}
+use super::telling::{Telling, TooLong};
+use super::{Story, StoryError};
+use crate::models::{self, Choice, Model, Position, Report, Trace, TraceError};
 
 /// An action that may be taken next.
 #[derive(Serialize)]
@@ -30,7 +21,7 @@ pub struct Offer {
 impl Story {
     /// # Errors
     /// If there is no such model, or a step does not apply.
-    pub fn of_trace(trace: &Trace) -> Result<Self, WalkError> {
+    pub fn of_trace(trace: &Trace) -> Result<Self, StoryError> {
         let model = models::find(&trace.model, &trace.bounds)?;
         let (story, stale) = walk(&*model, &trace.actions)?;
         stale.map_or(Ok(story), |stale| Err(stale.into()))
@@ -40,7 +31,7 @@ impl Story {
     ///
     /// # Errors
     /// If the counterexample is too long.
-    pub fn of_check(model: &dyn Model, report: &Report) -> Result<Self, WalkError> {
+    pub fn of_check(model: &dyn Model, report: &Report) -> Result<Self, StoryError> {
         let check = CheckSummary::new(model.about(), report);
         let (story, _) = walk(model, check.actions.as_deref().unwrap_or_default())?;
         Ok(Self { check: Some(check), ..story })
@@ -50,9 +41,7 @@ impl Story {
 /// The story as far as the actions apply, and why it goes no further. An old link is still worth
 /// showing up to there.
 pub fn walk(model: &dyn Model, actions: &[String]) -> Result<(Story, Option<TraceError>), TooLong> {
-    if actions.len() > Telling::MOST_STEPS {
-        return Err(TooLong);
-    }
+    TooLong::check(actions.len())?;
     let mut at = model.start();
     let mut telling = Telling::new(model.about().clone(), &at.nodes(), at.findings());
     let mut stale = None;
@@ -63,7 +52,7 @@ pub fn walk(model: &dyn Model, actions: &[String]) -> Result<(Story, Option<Trac
             break;
         };
         at = next;
-        telling.push(&step, &at.nodes(), at.findings())?;
+        telling.push(&step, &at.nodes(), at.findings());
     }
     let mut story = telling.finish();
     story.actions = Some(actions[..story.steps.len()].into());
@@ -72,7 +61,7 @@ pub fn walk(model: &dyn Model, actions: &[String]) -> Result<(Story, Option<Trac
 }
 
 /// The state that the trace ends in.
-pub fn end_of(trace: &Trace) -> Result<Arc<dyn Position>, WalkError> {
+pub fn end_of(trace: &Trace) -> Result<Arc<dyn Position>, StoryError> {
     let model = models::find(&trace.model, &trace.bounds)?;
     Ok(trace.replay(&*model)?.positions.swap_remove(trace.actions.len()))
 }

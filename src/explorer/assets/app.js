@@ -47,7 +47,7 @@ async function visit() {
   page = loaded;
   if (page instanceof Session) {
     document.title = `${page.story.about.name} · diarchy explorer`;
-    page.go(link.at ?? page.story.violation?.at ?? 0);
+    page.go(link.at ?? page.story.climax ?? 0);
     if (!saved && link.model !== null && !link.actions) page.checkModel();
   } else {
     document.title = "diarchy explorer";

@@ -28,6 +28,10 @@ export function arrow([x1, y1], [x2, y2], crosses) {
     <path class="head" d=${head(6) + (crosses ? head(13) : "")} />`;
 }
 
+/** Where a message that no step has sent begins. @param {Point} point */
+export const unknownOrigin = ([x, y]) =>
+  svg`<circle class="origin" cx=${x} cy=${y} r="7" /><text class="unknown" x=${x} y=${y + 4}>?</text>`;
+
 /** @param {Point} from @param {Point} to */
 export function lostArrow([x1, y1], [x2, y2]) {
   return svg`<path class="shaft" d=${`M${x1},${y1}L${x2},${y2}`} />
@@ -37,7 +41,7 @@ export function lostArrow([x1, y1], [x2, y2]) {
 /** @param {Scene} scene @param {Step} step @param {Letter} letter @returns {[Point, Point]} */
 function ends({ rows, geometry, y }, step, letter) {
   const row = rows.rowOf(step.number);
-  const origin = step.source ? rows.rowOf(step.source) : row - 0.7;
+  const origin = step.source ? rows.rowOf(step.source) : row - 0.5;
   return [
     [geometry.x(letter.from), y(origin)],
     [geometry.x(letter.to), y(row)],
@@ -46,7 +50,7 @@ function ends({ rows, geometry, y }, step, letter) {
 
 /** @param {Scene} scene @param {Step} step @param {Letter} letter */
 function look(scene, step, letter) {
-  const marks = [letter.crosses && "crosses", !step.source && "unsent", step.number === scene.at && "now"];
+  const marks = [letter.crosses && "crosses", step.number === scene.at && "now"];
   return ["message", ...marks, scene.tone(step.number)].filter(Boolean).join(" ");
 }
 
@@ -58,7 +62,7 @@ function delivery(scene, step) {
   return svg`<g class=${look(scene, step, got)}>
     <title>${got.words}, from ${got.from.name} to ${got.to.name}</title>
     ${arrow(from, to, got.crosses)}
-    ${step.source ? nothing : svg`<circle class="origin" cx=${from[0]} cy=${from[1]} r="3.5" />`}
+    ${step.source ? nothing : unknownOrigin(from)}
   </g>`;
 }
 
@@ -114,6 +118,7 @@ function deliveryLabel(scene, step) {
   if (away < half + 18 || span - away < half + 12) {
     away = away < 18 || span > 2 * half + away + 24 ? distance(y - 6) + half + 5 : distance(y + 4) - half - 3;
   }
+  if (!step.source) away = Math.min(span / 2, span - half - 12);
   const x = x2 + Math.sign(x1 - x2) * away;
   return svg`<g class=${look(scene, step, got)}>
     <rect class="backing" x=${x - half - 2} y=${y - 7} width=${2 * half + 4} height="14" rx="4" />

@@ -27,7 +27,7 @@ function seeker(session) {
   return html`<form class="seeker" @submit=${submit}>
     <button id="seek">Shortest path to</button>
     <select name="goal" aria-label="What to seek">
-      ${goals.map(({ goal }, place) => html`<option value=${place}>${goal}</option>`)}
+      ${goals.map(({ goal }, place) => html`<option value=${place} data-goal=${goal}>${goal}</option>`)}
     </select>
   </form>`;
 }

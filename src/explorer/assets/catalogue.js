@@ -8,6 +8,12 @@ import { reason, splitScope } from "explorer/words.js";
 /** @param {api.Listing} listing */
 const isFlawed = ({ about }) => about.breaks.length > 0;
 
+/** @param {api.Listing} listing */
+const isNaive = ({ about }) => about.name.startsWith("naive-");
+
+/** @param {api.Listing} listing */
+const lacksVerdict = ({ check }) => !check || (check.answer?.kind === "checked" && !check.answer.is_whole);
+
 /** @type {[string, string, (listing: api.Listing) => boolean][]} */
 const SETS = [
   ["Flawed models", "Each breaks one rule or assumption on purpose. Open one to see what goes wrong.", isFlawed],
@@ -24,7 +30,8 @@ export class Catalogue {
 
   /** @param {api.Listing[]} listings @param {() => void} redraw */
   constructor(listings, redraw) {
-    this.listings = listings;
+    /** Within each set, the naive rules come first: they are the easiest to read. */
+    this.listings = listings.toSorted((a, b) => Number(isNaive(b)) - Number(isNaive(a)));
     this.redraw = redraw;
   }
 
@@ -32,9 +39,9 @@ export class Catalogue {
     this.isOpen = false;
   }
 
-  /** Follows a check that is running, then checks the flawed and quick models that have had none. */
+  /** Follows a check that is running, then checks the flawed and quick models that lack a verdict. */
   begin() {
-    const unchecked = SETS.slice(0, 2).flatMap(([, , has]) => this.listings.filter((it) => has(it) && !it.check));
+    const unchecked = SETS.slice(0, 2).flatMap(([, , has]) => this.listings.filter((it) => has(it) && lacksVerdict(it)));
     this.check([...this.listings.filter((it) => it.check && !it.check.answer), ...unchecked]);
   }
 
@@ -48,8 +55,7 @@ export class Catalogue {
           this.redraw();
           return this.isOpen;
         });
-        const isCutOff = answer?.kind === "checked" && answer.verdict === "cut-off";
-        if (!answer || isCutOff || round !== this.#round) return;
+        if (!answer || lacksVerdict(listing) || round !== this.#round) return;
       }
     } catch (error) {
       this.#fail(error);
@@ -79,7 +85,7 @@ function verdict(list, listing) {
   if (answer.kind !== "checked") return html`the model panicked ${button}`;
   const sign = { holds: "✓", violated: "✗", "cut-off": "?" }[answer.verdict];
   return html`<span class=${answer.verdict}>${sign} ${verdictWords(answer)}</span>
-    ${answer.verdict === "cut-off" ? button : nothing}`;
+    ${answer.is_whole ? nothing : button}`;
 }
 
 /** @param {Catalogue} list */

@@ -46,11 +46,23 @@ export class Scene {
   }
 }
 
+/** @param {Step} step */
+const isUnsent = (step) => step.got !== null && !step.source;
+
 /** A turning point is in bold. @param {Scene} scene @param {Step} step */
 function isKey({ story }, step) {
   const tag = tagOf(story, step)?.look;
-  const isFault = step.kind === "crash" || step.number === story.violation?.at;
-  return isFault || tag === "sequencer" || tag === "candidate";
+  const isFault = step.kind === "crash" || isUnsent(step) || step.number === story.violation?.at;
+  return isFault || tag === "sequencer" || tag === "candidate" || tag === "roster";
+}
+
+/** What the lanes cannot show of the blamed nodes' first state. @param {Scene["story"]} story */
+function opening(story) {
+  const blamed = story.lanes.filter((lane) => story.violation?.blame.includes(lane.name));
+  return blamed.flatMap((lane) => {
+    const notes = [...story.view(lane, 0).notes].filter(([label]) => label !== "sequencer");
+    return notes.length > 0 ? [`${lane.name}: ${notes.map((note) => note.join(" ")).join(", ")}`] : [];
+  });
 }
 
 /** @param {Scene} scene @param {number} row @param {(step: number) => void} pick */
@@ -59,6 +71,8 @@ function band(scene, row, pick) {
   const [number, y] = [scene.rows.steps[row], scene.y(row)];
   const step = number ? story.step(number) : null;
   const [cause, effect] = step ? [step.words, listed(consequences(step))] : ["The first state", ""];
+  const remark = step && isUnsent(step) ? [`which ${step.got?.from.name} does not send in this run`] : [];
+  const below = [...(step ? remark : opening(story)), effect].filter(Boolean).join("; ");
   const key = step !== null && isKey(scene, step);
   const room = geometry.width - geometry.words - 12;
   const font = key ? "700 12px" : "12px";
@@ -68,8 +82,8 @@ function band(scene, row, pick) {
     <title>${effect ? `${cause}; it ${effect}` : cause}</title>
     <rect class="band" x="1" y=${y - geometry.row / 2} width=${geometry.width - 2} height=${geometry.row} />
     <text class="number" x=${geometry.words - 7} y=${y + 4}>${number}</text>
-    <text class="cause" x=${geometry.words} y=${effect ? y - 2.5 : y + 4}>${fit(cause, room, font)}</text>
-    <text class="effect" x=${geometry.words} y=${y + 11}>${fit(effect, room, font)}</text>
+    <text class="cause" x=${geometry.words} y=${below ? y - 2.5 : y + 4}>${fit(cause, room, font)}</text>
+    <text class="effect" x=${geometry.words} y=${y + 11}>${fit(below, room, font)}</text>
   </g>`;
 }
 

@@ -1,7 +1,7 @@
 // The legend under the diagram, and the dialog of words and keys.
 
 import { html, svg } from "explorer/vendor/lit-html.js";
-import { arrow, lostArrow } from "explorer/arrows.js";
+import { arrow, lostArrow, unknownOrigin } from "explorer/arrows.js";
 import { shape, stretch } from "explorer/marks.js";
 
 const WORDS = [
@@ -49,10 +49,10 @@ export const legend = html`<footer class="legend">
   ${item("message", 26, svg`<g class="message">${arrow([0, 9], [31, 9], false)}</g>`)}
   ${item("between sites", 26, svg`<g class="message crosses">${arrow([0, 9], [31, 9], true)}</g>`)}
   ${item("never arrives", 26, svg`<g class="lost">${lostArrow([0, 9], [21, 9])}</g>`)}
-  ${item("sent by no step shown", 10, svg`<g class="message"><circle class="origin" cx="5" cy="9" r="3.5" /></g>`)}
+  ${item("sent by no step shown", 16, svg`<g class="message">${unknownOrigin([8, 9])}</g>`)}
   ${item("timer", 16, shape("timer", 8, 9))}${item("flush", 16, shape("flush", 8, 9))}
   ${item("crash", 16, shape("crash", 8, 9))}${item("client", 16, shape("proposal", 8, 8))}
-  ${item("operator", 16, shape("order", 8, 9))}
+  ${item("operator", 16, shape("order", 8, 9))}${item("other work", 10, shape("local", 5, 9))}
   ${["follower", "pre-election", "candidate", "sequencer", "down"].map((role) => item(role, 10, stretch(role, 5, 1, 17)))}
   <span><i class="faint">faded</i>: played no part</span>
 </footer>`;

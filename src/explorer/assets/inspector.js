@@ -13,7 +13,7 @@ const value = (now, before) => (now === before ? now : html`<mark><del>${before}
 function nodeRows({ name, now, before }, isBlamed) {
   const notes = (/** @type {typeof now} */ view) => [
     ...(view.processor ? ["processor"] : []),
-    ...[...view.notes].map((note) => note.join(" ")),
+    ...[...view.notes].map((note) => note.join(": ")),
   ];
   const old = notes(before);
   const more = notes(now).map((note, place) => [place ? " · " : "", old.includes(note) ? note : html`<mark>${note}</mark>`]);
@@ -57,10 +57,12 @@ function properties(story, at) {
 /** @param {import("explorer/session.js").Session} session */
 export function inspector({ story, at, rows }) {
   const nodes = story.lanes.map((it) => ({ name: it.name, now: story.view(it, at), before: story.view(it, at - 1) }));
+  const micros = story.packed.micros[at - 1];
+  const time = micros === undefined ? "" : `, at ${(micros / 1e6).toFixed(6)} s`;
   const isHidden = !Number.isInteger(rows.rowOf(at));
   return html`<div class="inspector">
     <section aria-live="polite">
-      <h2>Step ${figure(at)}${isHidden ? html` <span class="key">hidden by the filter</span>` : nothing}</h2>
+      <h2>Step ${figure(at)}${time}${isHidden ? html` <span class="key">hidden by the filter</span>` : nothing}</h2>
       ${stepWords(story, at)}
     </section>
     <section id="nodes"><h2>Nodes after it <span class="key"><mark>just changed</mark></span></h2>

@@ -11,32 +11,40 @@ import { html, nothing } from "explorer/vendor/lit-html.js";
 /** @param {Entry} entry */
 const txid = ({ term, index }) => `${term}:${index}`;
 
-/** @param {View} view @param {number} index */
+/** @param {View} view */
+const end = (view) => view.log.at(-1)?.index ?? view.commit;
+
+/** A node keeps few of the entries that it has applied, so their terms may be unknown.
+ * @param {View} view @param {number} index */
 function cell(view, index) {
   const entry = view.log.find((it) => it.index === index);
+  if (index > end(view)) return null;
   const disk = index <= view.flushed ? "flushed" : "unflushed";
-  return entry && { entry, state: index <= view.commit ? `committed ${disk}` : disk };
+  return {
+    text: entry ? txid(entry) : `#${index}`,
+    words: entry?.words ?? "no longer in memory",
+    state: index <= view.commit ? `committed ${disk}` : disk,
+  };
 }
 
 /** @param {Change} node @param {number[]} indexes */
 function row({ name, now, before }, indexes) {
-  const end = now.log.at(-1);
-  if (end && end.index < indexes[0]) {
-    return html`<tr><th>${name}</th><td class="quiet" colspan=${indexes.length}>ends earlier, at ${txid(end)}</td></tr>`;
+  if (end(now) > 0 && end(now) < indexes[0]) {
+    return html`<tr><th>${name}</th><td class="quiet" colspan=${indexes.length}>ends earlier, at index ${end(now)}</td></tr>`;
   }
   const cells = indexes.map((index) => {
     const [is, was] = [cell(now, index), cell(before, index)];
-    const changed = JSON.stringify(is) === JSON.stringify(was) ? "" : "changed";
-    if (!is) return html`<td class=${changed}>${was ? html`<del>${txid(was.entry)}</del>` : nothing}</td>`;
-    return html`<td class=${changed}><span class="entry ${is.state}" title="${is.state}: ${is.entry.words}"
-      >${txid(is.entry)}</span></td>`;
+    const isReplaced = is?.text !== was?.text && !is?.text.startsWith("#");
+    const changed = isReplaced || is?.state !== was?.state ? "changed" : "";
+    if (!is) return html`<td class=${changed}>${was ? html`<del>${was.text}</del>` : nothing}</td>`;
+    return html`<td class=${changed}><span class="entry ${is.state}" title="${is.state}: ${is.words}">${is.text}</span></td>`;
   });
   return html`<tr><th>${name}</th>${cells}</tr>`;
 }
 
 /** @param {Change[]} nodes */
 export function logs(nodes) {
-  const last = Math.max(0, ...nodes.flatMap(({ now, before }) => [now, before].map((it) => it.log.at(-1)?.index ?? 0)));
+  const last = Math.max(0, ...nodes.flatMap(({ now, before }) => [end(now), end(before)]));
   if (last === 0) return nothing;
   const count = Math.min(last, last < 100 ? 7 : 4);
   const indexes = Array.from({ length: count }, (_, it) => last - count + 1 + it);

@@ -10,7 +10,7 @@ import { measure } from "explorer/geometry.js";
 
 const SHAPES = {
   delivery: svg`<circle class="solid" r="4.5" />`,
-  local: svg`<circle class="hollow" r="3.5" />`,
+  local: svg`<rect class="hollow" x="-3" y="-3" width="6" height="6" />`,
   timer: svg`<circle class="hollow" r="7" /><path class="hands" d="M0,-4.5V0H3.5" />`,
   flush: svg`<path class="hollow" d="M-6,-4a6,2.5 0 0 1 12,0v8a6,2.5 0 0 1 -12,0z" />
     <path class="hands" d="M-6,-4a6,2.5 0 0 0 12,0" />`,
@@ -47,7 +47,8 @@ export function lifelines({ story, rows, geometry, first, last, y }) {
 
 /** @param {import("explorer/story.js").View} view */
 function roleTag({ role, term }) {
-  return { look: role, text: role === "down" || role === "pre-election" ? role : `${role} t${term}` };
+  const hasTerm = term > 0 && role !== "down" && role !== "pre-election";
+  return { look: role, text: hasTerm ? `${role} t${term}` : role };
 }
 
 /** @param {{look: string, text: string}} tag @param {number} x @param {number} y
@@ -60,11 +61,15 @@ function pill({ look, text }, x, y, side) {
     <text x=${middle} y=${y + 3.5}>${text}</text></g>`;
 }
 
-/** Names a new role, term or commit. @param {import("explorer/story.js").Story} story @param {Step} step */
+/** Names a new role, term, roster or commit. @param {import("explorer/story.js").Story} story @param {Step} step */
 export function tagOf(story, { lane, number }) {
   const [before, now] = [story.view(lane, number - 1), story.view(lane, number)];
   if (now.role !== before.role) return roleTag(now);
   if (now.term !== before.term) return { look: "term", text: `term ${now.term}` };
+  const end = now.log.at(-1);
+  if (now.role === "sequencer" && end?.roster && end.index > Math.max(before.commit, before.log.at(-1)?.index ?? 0)) {
+    return { look: "roster", text: "new roster" };
+  }
   return now.commit > before.commit ? { look: "commit", text: `commit ${now.commit}` } : null;
 }
 

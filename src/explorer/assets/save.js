@@ -11,11 +11,12 @@ const MOST_ROWS = 200;
 const WIDTH = 1200;
 const STYLES = [
   "fill", "stroke", "stroke-width", "stroke-dasharray", "stroke-linejoin", "opacity",
-  "font-family", "font-size", "font-weight", "text-anchor",
+  "font-family", "font-size", "font-style", "font-weight", "text-anchor",
 ];
 
-/** @param {string} name @param {string} type @param {string} text */
-function download(name, type, text) {
+/** @param {Session["story"]} story @param {string} ending @param {string} type @param {string} text */
+function download({ about }, ending, type, text) {
+  const name = `${about.name.match(/[\p{L}\p{N}]+/gu)?.join("-") ?? "run"}.${ending}`;
   const href = URL.createObjectURL(new Blob([text], { type }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
@@ -39,7 +40,7 @@ export function saveSvg(session) {
   const xml = new XMLSerializer().serializeToString(stage.children[0]);
   stage.remove();
   // XML has no way to write most control characters.
-  download(`${story.about.name}.svg`, "image/svg+xml", xml.replace(/(?![\t\n])\p{Cc}/gu, "\ufffd"));
+  download(story, "svg", "image/svg+xml", xml.replace(/(?![\t\n])\p{Cc}/gu, "\ufffd"));
 }
 
 /** The same file as `--export` writes. @param {Session} session */
@@ -48,5 +49,5 @@ export function savePage({ story, check }) {
   const slot = /** @type {HTMLElement} */ (head.querySelector("#story"));
   slot.textContent = JSON.stringify({ ...story.packed, check }).replaceAll("<", "\\u003c");
   const page = `<!doctype html>\n<html lang="en">${head.outerHTML}<body></body></html>\n`;
-  download(`${story.about.name}.html`, "text/html", page);
+  download(story, "html", "text/html", page);
 }

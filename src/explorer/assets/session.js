@@ -9,8 +9,6 @@ import { reason } from "explorer/words.js";
 
 /** @typedef {import("explorer/story.js").Packed} Packed */
 
-/** A run longer than this opens with its heartbeats hidden. */
-const LONG_RUN = 500;
 /** Browsers refuse a page that rewrites its URL at the rate of a held key. */
 const SETTLE_MS = 120;
 
@@ -42,7 +40,7 @@ export class Session {
     this.filter = {
       nodes: new Set(),
       kinds: new Set(),
-      heartbeats: this.story.length > LONG_RUN,
+      heartbeats: packed.actions === null,
       bystanders: false,
     };
     this.rows = this.#arrange();

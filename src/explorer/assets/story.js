@@ -5,13 +5,14 @@
  * @typedef {Node & {id: number}} Lane
  * @typedef {{name: string, scope: string, changed_bounds: string[], nodes: Node[],
  *   breaks: string[], quick: boolean}} About
- * @typedef {{verdict: "holds" | "violated" | "cut-off", states: number, unreached: string[],
+ * @typedef {{verdict: "holds" | "violated" | "cut-off", is_whole: boolean, states: number, unreached: string[],
  *   actions: string[] | null, shortest: boolean}} Check
  * @typedef {{property: string, sentence: string, blame: string[]}} Violation
  * @typedef {{name: string, says: string, witness: boolean,
  *   changes: [number, boolean, Violation | null][]}} Truth
  * @typedef {"delivery" | "flush" | "timer" | "crash" | "proposal" | "order" | "local"} Kind
  * @typedef {{about: About, actions: string[] | null, check: Check | null, notice: string | null,
+ *   failure: string | null, micros: number[],
  *   properties: Truth[], start: number[], texts: string[], lists: number[][], letters: number[][],
  *   entries: [number, number, boolean, number][],
  *   views: [number, number, boolean, number, number | null, number, number, number, number][],
@@ -26,6 +27,9 @@
  * @typedef {{role: string, processor: boolean, term: number, vote: string | null, log: Entry[],
  *   flushed: number, commit: number, notes: Map<string, string>}} View
  */
+
+/** A command may be any bytes. */
+const UNPRINTABLE = /[\p{Cc}\ufffd]+/gu;
 
 /**
  * The first place from 0 to `length` that fails a test which all before it pass.
@@ -87,6 +91,8 @@ export class Story {
       }
     });
     this.violation = firstViolation(packed);
+    /** The step at which the run goes wrong, if it does. */
+    this.climax = this.violation?.at ?? (packed.failure === null ? null : this.length);
   }
 
   /** @param {number} number From 1. @returns {Step} */
@@ -127,7 +133,7 @@ export class Story {
       vote: vote === null ? null : texts[vote],
       log: lists[log].map((id) => {
         const [index, entryTerm, roster, words] = entries[id];
-        return { index, term: entryTerm, roster, words: texts[words] };
+        return { index, term: entryTerm, roster, words: texts[words].replace(UNPRINTABLE, "·") };
       }),
       flushed,
       commit,

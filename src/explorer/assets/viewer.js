@@ -67,7 +67,7 @@ export function onKey(session, event) {
     PageUp: () => session.move(-20),
     Home: () => session.go(0),
     End: () => session.go(story.length),
-    v: () => session.go(story.violation?.at ?? at),
+    v: () => session.go(story.climax ?? at),
     e: () => session.go(session.election(1) ?? at),
     E: () => session.go(session.election(-1) ?? at),
     c: () => session.toggleFocus(),

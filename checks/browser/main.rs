@@ -1,0 +1,9 @@
+//! The explorer: its command, its server, and its page in headless Chromium.
+
+mod command;
+mod counterexample;
+mod explorer;
+mod page;
+mod recorded;
+mod runs;
+mod searches;
