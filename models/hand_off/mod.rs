@@ -13,46 +13,53 @@ use self::state::{Action, OUTPUTS, State};
 use super::model::Space;
 use super::whole::Whole;
 use super::{About, Lane, Model, Properties, Property};
+use crate::protocol::Term;
 
 const UPSTREAM: [&str; 2] = ["up1", "up2"];
 const DOWNSTREAM: [&str; 2] = ["down1", "down2"];
 
-const SCOPE: &str = "Two stages of two nodes, each reduced to its log, and three outputs of two \
-    entries. The upstream's processor may die, a link may break, and the downstream's sequencer \
-    may change twice, losing any uncommitted tail.";
-
 struct HandOff {
     about: About,
+    /// The downstream's.
+    last_term: Term,
     /// The flaw: the downstream takes every output in its log, whichever it follows.
     is_unguarded: bool,
 }
 
-pub fn all() -> [Arc<dyn Model>; 2] {
+pub fn all() -> [Arc<dyn Model>; 3] {
     use Property::{AllConsumed, BothFailOver, ExactlyOnce, RepeatDropped};
+    let quick = About {
+        properties: Properties::of(&[ExactlyOnce, AllConsumed, RepeatDropped, BothFailOver]),
+        quick: true,
+        ..about("hand-off", "once")
+    };
+    let deep = About { properties: quick.properties, ..about("hand-off-twice", "twice") };
+    let mut flawed = about("hand-off-unguarded", "once");
+    flawed.scope += " Flaw: the downstream takes every output that reaches its log.";
+    (flawed.properties, flawed.breaks) = (ExactlyOnce.into(), ExactlyOnce.into());
+    [(quick, 2), (deep, 3), (flawed, 2)].map(|(about, last_term)| {
+        let space = HandOff { is_unguarded: about.is_flawed(), about, last_term };
+        Arc::new(Whole(Arc::new(space))) as _
+    })
+}
+
+fn about(name: &str, how_often: &str) -> About {
     let lane = |site: &'static str| {
         move |name: &str| Lane { name: name.into(), site: site.into(), standby: false }
     };
-    let sound = About {
-        name: "hand-off".into(),
-        scope: SCOPE.into(),
+    About {
+        name: name.into(),
+        scope: format!(
+            "Two stages of two nodes, each reduced to its log, and three outputs of two entries. \
+             The upstream's processor may die, a link may break, and the downstream's sequencer \
+             may change {how_often}, losing any uncommitted tail."
+        ),
         changed_bounds: Vec::new(),
         nodes: [UPSTREAM.map(lane("upstream")), DOWNSTREAM.map(lane("downstream"))].concat(),
-        properties: Properties::of(&[ExactlyOnce, AllConsumed, RepeatDropped, BothFailOver]),
+        properties: Properties::NONE,
         breaks: Properties::NONE,
-        quick: true,
-    };
-    let flawed = About {
-        name: "hand-off-unguarded".into(),
-        scope: format!("Flaw: a stage takes every output that reaches its log. {SCOPE}"),
-        properties: ExactlyOnce.into(),
-        breaks: ExactlyOnce.into(),
         quick: false,
-        ..sound.clone()
-    };
-    [sound, flawed].map(|about| {
-        let space = HandOff { is_unguarded: about.is_flawed(), about };
-        Arc::new(Whole(Arc::new(space))) as _
-    })
+    }
 }
 
 impl Space for HandOff {
@@ -64,7 +71,7 @@ impl Space for HandOff {
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
-        actions.extend(state.progress().chain(state.faults()));
+        actions.extend(state.progress().chain(state.faults(self.last_term)));
     }
 
     fn next(&self, state: &State, action: &Action) -> State {

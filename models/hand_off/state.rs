@@ -16,7 +16,6 @@ use crate::service::{
 /// The upstream's outputs, each with its entry. A stage may stop between two of one entry.
 pub const OUTPUTS: [(Index, &str); 3] = [(1, "x"), (1, "y"), (2, "z")];
 const LAST_ENTRY: Index = 2;
-const LAST_TERM: Term = 3;
 const TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -132,8 +131,8 @@ impl State {
         enabled(own).chain(busy.map(|(down, up)| Action::Deliver { down, up }))
     }
 
-    pub fn faults(&self) -> impl Iterator<Item = Action> {
-        let cuts = (0..=self.uncommitted.len()).filter(|_| self.term < LAST_TERM);
+    pub fn faults(&self, last_term: Term) -> impl Iterator<Item = Action> {
+        let cuts = (0..=self.uncommitted.len()).filter(move |_| self.term < last_term);
         let own = [
             (self.processor == 0, Action::KillProcessor),
             (self.may_break_link, Action::BreakLink),

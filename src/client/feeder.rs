@@ -53,7 +53,9 @@ struct Office {
     retry_at: Option<Duration>,
     /// The term of the sequencer that was last told of progress, and what it was told.
     noted: Option<(Term, Position)>,
-    unnoted_bytes: usize,
+    /// The outputs whose commit is to be noted at once, and the bytes proposed since the last.
+    milestones: VecDeque<Position>,
+    since_milestone: usize,
     note_at: Duration,
     refusal: Option<String>,
     /// When the processor was last asked for its status, under which route.
@@ -92,6 +94,9 @@ impl Feeder {
         }
         let Some(office) = &mut self.office else { return };
         office.committed = committed;
+        while office.milestones.pop_front_if(|at| *at <= committed).is_some() {
+            office.note_at = now;
+        }
         if office.retry_at.take_if(|due| *due <= now).is_some() {
             self.tail.restart_after(office.proposed);
         }
@@ -140,7 +145,11 @@ impl Feeder {
         let Output { position: at, bytes } = office.unproposed.pop_front()?;
         let command = Internal::Take { after, at }.encode(&bytes);
         office.proposed = at;
-        office.unnoted_bytes += command.len();
+        office.since_milestone += command.len();
+        if office.since_milestone >= NOTE_EVERY {
+            office.since_milestone = 0;
+            office.milestones.push_back(at);
+        }
         self.refill(now);
         Some(command)
     }
@@ -176,8 +185,8 @@ impl Feeder {
         self.routes().view(route.sequencer).filter(|_| office.is_served)?;
         match office.noted.filter(|&(term, _)| term == route.term) {
             Some((_, noted)) if noted == office.committed => None,
-            Some(_) if office.unnoted_bytes < NOTE_EVERY => Some((route, office.note_at)),
-            _ => Some((route, Duration::ZERO)),
+            Some(_) => Some((route, office.note_at)),
+            None => Some((route, Duration::ZERO)),
         }
     }
 
@@ -205,7 +214,8 @@ impl Office {
             stopped: None,
             retry_at: None,
             noted: None,
-            unnoted_bytes: 0,
+            milestones: VecDeque::new(),
+            since_milestone: 0,
             note_at: Duration::ZERO,
             refusal: None,
             asked: None,
@@ -272,7 +282,7 @@ impl Conversation for Feeder {
         let office = self.office.as_mut()?;
         if let Some(route) = note {
             (office.noted, office.refusal) = (Some((route.term, office.committed)), None);
-            (office.unnoted_bytes, office.note_at) = (0, now + self.source.timeout);
+            office.note_at = now + self.source.timeout;
             let (stage, through) = (self.source.stage.clone(), office.committed);
             return Some((route.sequencer, Request::Consumed { stage, through }));
         }

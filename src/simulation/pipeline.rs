@@ -44,8 +44,10 @@ impl Plan {
             stage.setup.retain = None;
             plan.add_stage(stage);
         }
-        for cluster in &mut plan.clusters {
-            cluster.setup.stage_backlog = dice.pick(&[0, 200, 1 << 20, 1 << 20]);
+        for cluster in plan.clusters.iter_mut().filter(|_| dice.percent(40)) {
+            // It then takes one batch in each T, so a batch must hold all that waits.
+            cluster.setup.stage_backlog = 0;
+            cluster.setup.settings.limits.backlog = 1 << 20;
         }
         for number in 0..dice.pick(&[1, 2]) {
             let cast = writer(number, "a".into(), &workloads[0], timeout, dice);
