@@ -177,6 +177,50 @@ fn a_stage_takes_nothing_from_a_cluster_made_afresh() {
 }
 
 #[test]
+fn after_a_restore_upstream_a_stage_goes_on_unless_it_had_read_past_the_backup() {
+    let mut upstream = ONE.start();
+    let [mut behind, mut ahead] = [(); 2].map(|()| stage(ONE, "log", &upstream).started());
+    upstream.run_with("submit", "kept\n").exits(0);
+    await_outputs(&behind, "kept\n");
+    behind.kill("a1");
+    upstream.operate("backup init file").exits(0);
+    upstream.run_with("submit", "lost\n").exits(0);
+    await_outputs(&ahead, "kept\nlost\n");
+    ahead.kill("a1");
+
+    let id = |upstream: &Cluster| hex::encode(upstream.client().cluster().id);
+    let old = id(&upstream);
+    upstream.kill_all();
+    upstream.operate("restore init file --into new").exits(0);
+    upstream.adopt("new");
+    upstream.start_all();
+    upstream.run_with("submit", "new\n").exits(0);
+    for stage in [&mut behind, &mut ahead] {
+        stage.edit_file("a1", &old, &id(&upstream));
+        stage.start("a1");
+    }
+    await_outputs(&behind, "kept\nnew\n");
+    ahead.await_status("it stops", |it| it["upstream"]["stopped"].is_string());
+    ahead.run("status").exits(1).says("abandoned");
+    ahead.assert_outputs("kept\nlost\n");
+}
+
+#[test]
+fn a_processor_that_wakes_from_a_freeze_repeats_nothing() {
+    let upstream = FIVE.start();
+    let stage = stage(ONE, "log", &upstream).started();
+    let (frozen, mut submit) =
+        (upstream.holder("processor"), upstream.spawn("submit --timeout 60s"));
+    submit.write(numbered(0..500)).await_lines(1);
+    upstream.freeze(&frozen);
+    submit.write(numbered(500..1000)).await_lines(1000);
+    stage.spawn("tail --follow").await_lines(1000);
+    upstream.thaw(&frozen);
+    submit.write(numbered(1000..1500)).finish().exits(0);
+    await_outputs(&stage, &numbered(0..1500));
+}
+
+#[test]
 fn a_stage_follows_the_upstreams_processor_and_says_when_it_has_not() {
     const SITES: &[(&str, &str)] = &[("a1", "a"), ("a2", "a"), ("b1", "b")];
     const APART: Layout = Layout(SITES, &["--min-sites", "1", "--recovery-time", "1s"]);

@@ -7,7 +7,7 @@ use super::reader::reader;
 use super::recovery::Recovery;
 use super::world::World;
 use super::writer::writer;
-use super::{Actor, Cast, ClusterPlan, Dice, Failure, Harm, Plan, Reach, Scene, Weather, Workload};
+use super::{Actor, Cast, ClusterPlan, Dice, Failure, Harm, Plan, Scene, Weather, Workload};
 use crate::client::{Conversation, Routes, Source};
 use crate::protocol::{Member, Roster};
 use crate::service::{Outputs, Position};
@@ -121,7 +121,7 @@ impl World<'_> {
     pub fn drain_upstream(&self, cluster: usize) -> Result<Option<String>, Failure> {
         let plan = self.clusters[cluster].plan;
         let Some(upstream) = plan.upstream else { return Ok(None) };
-        let (given, mut own) = (self.referee(upstream), self.referee(cluster));
+        let (given, own) = (self.referee(upstream), self.referee(cluster));
         let last = given.outputs.last().map_or(Position::START, |output| output.position);
         if own.reference.processing().intake.consumed() != Some(last) {
             return Ok(Some(format!("the upstream's output {last} has not been taken")));
@@ -140,8 +140,6 @@ impl World<'_> {
             let sentence = "a stage's outputs are not those that its upstream's would give";
             return Err(Failure::new("exactly-once", sentence));
         }
-        let counted = own.reached.count(Reach::HandedOn);
-        own.reached.add(Reach::HandedOn, given.outputs.len() as u64 - counted);
         Ok(None)
     }
 }

@@ -56,7 +56,6 @@ reaches! {
     Impostor "impostors-turned-away"
     Removed "removed-nodes-turned-away"
     Newcomer "newcomers"
-    HandedOn "outputs-handed-to-a-stage"
     Reply "replies-checked"
     InDoubt "messages-left-in-doubt"
     SessionResumed "sessions-resumed"
