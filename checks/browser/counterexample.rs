@@ -126,6 +126,7 @@ fn every_flawed_model_opens_on_a_violation_with_labels_that_do_not_collide() {
         page.go(&format!("{}#model={name}", explorer.url));
         page.shows(".banner.violated .scope", name);
         assert_eq!(page.texts(".row.broken.now").len(), 1, "{name}");
+        assert_eq!(page.texts(".row.faded"), [""; 0], "{name}: a shortest path needs every step");
         assert_eq!(page.run(OVERLAPS, &[]), 0, "{name}");
     }
 }

@@ -70,7 +70,7 @@ function delivery(scene, step) {
  * @param {Scene} scene @param {Step} step */
 function losses({ rows, geometry, y }, step) {
   const [x, top] = [geometry.x(step.lane), y(rows.rowOf(step.number))];
-  const shown = step.lost.filter((letter) => rows.shows(letter));
+  const shown = step.lost.filter((letter) => rows.shows(letter) && letter.to !== step.lane);
   const farthest = Math.max(...shown.map((letter) => Math.abs(geometry.x(letter.to) - x)));
   return shown.map((letter) => {
     const reach = geometry.x(letter.to) - x;

@@ -137,7 +137,7 @@ export class Story {
       }),
       flushed,
       commit,
-      notes: new Map(pairs.flatMap((label, it) => (it % 2 ? [] : [[label, pairs[it + 1]]]))),
+      notes: new Map(pairs.flatMap((label, it) => (it % 2 || !pairs[it + 1] ? [] : [[label, pairs[it + 1]]]))),
     };
   }
 
@@ -155,14 +155,18 @@ export class Story {
    * @param {number} last @param {string[]} blamed
    */
   causes(last, blamed) {
+    const { steps, lists, letters, views } = this.packed;
     const marks = new Uint8Array(this.length + 1);
     const matters = this.laneById.map((lane) => blamed.includes(lane.name));
     marks[last] = 1;
     for (let number = last; number > 0; number--) {
-      const [lane, , , , got] = this.packed.steps[number - 1];
-      if (!marks[number] && !matters[lane]) continue;
+      const [lane, , , , got, sent, , changed] = steps[number - 1];
+      // A model that leaves replication out lets one step act on several nodes.
+      const senders = lists[sent].map((letter) => letters[letter][0]);
+      const touched = [lane, ...senders, ...lists[changed].map((view) => views[view][0])];
+      if (!marks[number] && !touched.some((it) => matters[it])) continue;
       marks[number] = 1;
-      matters[lane] = true;
+      for (const it of touched) matters[it] = true;
       if (got) marks[got[1]] = 1;
     }
     marks[0] = 1;

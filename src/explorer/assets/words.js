@@ -18,11 +18,14 @@ export function splitScope(scope) {
 }
 
 /** All that came of a step, as phrases. @param {import("explorer/story.js").Step} step */
-export function consequences({ outcomes, sent }) {
+export function consequences({ lane, outcomes, sent }) {
   /** @type {Map<string, string[]>} */
   const receivers = new Map();
-  for (const { label, to } of sent) receivers.set(label, [...(receivers.get(label) ?? []), to.name]);
-  return [...outcomes, ...[...receivers].map(([label, to]) => `sends ${label} to ${listed(to)}`)];
+  for (const { from, label, to } of sent) {
+    const deed = from === lane ? `sends ${label}` : `has ${from.name} send ${label}`;
+    receivers.set(deed, [...(receivers.get(deed) ?? []), to.name]);
+  }
+  return [...outcomes, ...[...receivers].map(([deed, to]) => `${deed} to ${listed(to)}`)];
 }
 
 /** @param {unknown} error */
