@@ -32,7 +32,7 @@ pub struct State {
     handles_made: u64,
     idle_checks: BTreeSet<(Duration, Handle)>,
     /// Each session's `Touch` or `Close` that is still to be sent. They are never retried.
-    notices: BTreeMap<SessionId, Bytes>,
+    notices: BTreeMap<SessionId, Notice>,
     events: VecDeque<Event>,
     denied: Option<String>,
 }
@@ -49,6 +49,12 @@ struct Session {
     used: bool,
     /// Its user has left, and it goes once all is answered.
     left: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Notice {
+    Touch,
+    Close,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +143,7 @@ impl State {
         if id.is_none() || session.unanswered.is_empty() {
             self.remove(now, handle);
             if let Some(id) = id.filter(|_| origin != Origin::Existing) {
-                self.notices.insert(id, self.encode(Operation::Close { session: id }));
+                self.notices.insert(id, Notice::Close);
             }
         }
     }
@@ -198,8 +204,7 @@ impl State {
         match (session.id, holder_has_left) {
             // A retry opened a second session, which nobody knows of.
             (Some(_), None) if session.origin == Origin::New => {
-                let close = self.encode(Operation::Close { session: opened.id });
-                self.notices.insert(opened.id, close);
+                self.notices.insert(opened.id, Notice::Close);
             }
             // The earlier holder's answers were lost. The retry that fetches them opens it again.
             (Some(_), _) | (None, Some(true)) => {}
@@ -264,6 +269,28 @@ impl State {
         }
     }
 
+    /// A `Close` goes first, since an `Open` of its session may follow. A `Touch` goes after the
+    /// oldest command, or it could take the only room that a busy sequencer has, at every retry.
+    fn next_batch(&mut self, now: Duration) -> Vec<Bytes> {
+        let (mut commands, mut touches) = (Vec::new(), Vec::new());
+        for _ in 0..NOTICES_PER_BATCH {
+            match self.notices.pop_first() {
+                Some((session, Notice::Close)) => {
+                    commands.push(self.encode(Operation::Close { session }))
+                }
+                Some((session, Notice::Touch)) => {
+                    touches.push(self.encode(Operation::Touch { session }))
+                }
+                None => break,
+            }
+        }
+        let closes = commands.len();
+        self.attempts.fill(now, &mut commands);
+        let after_oldest = commands.len().min(closes + 1);
+        commands.splice(after_oldest..after_oldest, touches);
+        commands
+    }
+
     fn touch_idle_sessions(&mut self, now: Duration) {
         while let Some(&(_, handle)) = self.idle_checks.first().filter(|&&(at, _)| at <= now) {
             self.idle_checks.pop_first();
@@ -272,7 +299,7 @@ impl State {
             self.idle_checks.insert((session.idle_check, handle));
             let was_used = std::mem::take(&mut session.used);
             if let Some(id) = session.id.filter(|_| !was_used) {
-                self.notices.insert(id, self.encode(Operation::Touch { session: id }));
+                self.notices.insert(id, Notice::Touch);
             }
         }
     }
@@ -328,9 +355,7 @@ impl Conversation for State {
         // With no link to the processor the answers would be lost, and all would be sent twice.
         self.routes.view(route.processor)?;
         self.routes.view(route.sequencer).filter(|_| has_room(route.sequencer))?;
-        let notices = std::iter::from_fn(|| self.notices.pop_first());
-        let mut commands = notices.take(NOTICES_PER_BATCH).map(|(_, notice)| notice).collect();
-        self.attempts.fill(now, &mut commands);
+        let commands = self.next_batch(now);
         let attempt = self.attempts.number();
         (!commands.is_empty()).then_some((route.sequencer, Request::Propose { attempt, commands }))
     }
