@@ -151,7 +151,7 @@ impl<W: World> Driver<W> {
     /// Why it would refuse a message, for reasons that the core cannot know.
     pub(super) fn busy(&self) -> Option<Busy> {
         if self.space.is_short
-            || !self.peers.short.intersection(self.node.roster().in_sync).is_empty()
+            || self.peers.short.keys().any(|&peer| self.node.roster().in_sync.contains(peer))
         {
             Some(Busy::NoSpace)
         } else if self.is_choked() {

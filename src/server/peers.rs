@@ -1,5 +1,8 @@
 //! Messages from other nodes: the core's envelopes, and what drivers say among themselves.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +50,8 @@ pub(super) enum Note {
 #[derive(Debug, Default)]
 pub(super) struct Peers {
     pub(super) linked: NodeSet,
-    pub(super) short: NodeSet,
+    /// Those that are short of space, and when each last said so.
+    pub(super) short: BTreeMap<NodeId, Duration>,
     /// Those for whom the journal is being read.
     pub(super) loading: NodeSet,
     /// Those for whom the archive is being read.
@@ -66,7 +70,7 @@ impl<W: World> Driver<W> {
 
     pub(super) fn on_peer_closed(&mut self, node: NodeId) {
         self.peers.linked = self.peers.linked.without(node);
-        self.peers.short = self.peers.short.without(node);
+        self.peers.short.remove(&node);
     }
 
     pub(super) fn tell(&mut self, node: NodeId, note: &Note) {
@@ -129,8 +133,8 @@ impl<W: World> Driver<W> {
             }
             Note::Outputs { after, page, snapshot } => self.on_outputs(from, after, page, snapshot),
             Note::Chunk { index, offset, chunk } => self.on_chunk(from, index, offset, chunk),
-            Note::ShortOfSpace(true) => self.peers.short = self.peers.short.with(from),
-            Note::ShortOfSpace(false) => self.peers.short = self.peers.short.without(from),
+            Note::ShortOfSpace(true) => drop(self.peers.short.insert(from, self.clock.now)),
+            Note::ShortOfSpace(false) => drop(self.peers.short.remove(&from)),
             // A sender that is behind may simply not have heard of this node's admission.
             Note::Disowned { as_of, impostor: None } if as_of <= self.node.log().last() => {}
             Note::Disowned { impostor, .. } => {

@@ -7,6 +7,9 @@ use super::{ArchiveJob, Driver, Job, World};
 
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
 
+/// A node that is short says so at every measuring. The note that it no longer is may be lost.
+const BELIEVED_FOR: Duration = Duration::from_millis(2500);
+
 #[derive(Debug, Default)]
 pub(super) struct Space {
     /// It is into its reserve: it stands aside, and as the sequencer refuses messages.
@@ -21,6 +24,10 @@ impl<W: World> Driver<W> {
     pub(super) fn measure_space(&mut self) {
         if self.space.measure_at <= self.clock.now {
             self.space.measure_at = self.clock.now + MEASURE_EVERY;
+            self.peers.short.retain(|_, told| self.clock.now < *told + BELIEVED_FOR);
+            if self.space.is_short {
+                self.tell_peers_of_space();
+            }
             if !std::mem::replace(&mut self.space.measuring, true) {
                 self.world.submit(Job::Archive(ArchiveJob::MeasureSpace));
             }
@@ -40,8 +47,12 @@ impl<W: World> Driver<W> {
         } else {
             tracing::info!(free, "there is disk space again");
         }
+        self.tell_peers_of_space();
+    }
+
+    fn tell_peers_of_space(&mut self) {
         for node in self.peers.linked.iter() {
-            self.tell(node, &Note::ShortOfSpace(is_short));
+            self.tell(node, &Note::ShortOfSpace(self.space.is_short));
         }
     }
 }
