@@ -14,6 +14,7 @@ mod needs;
 mod node;
 mod operations;
 mod pipeline;
+mod record;
 mod resuming;
 mod status;
 mod strangers;

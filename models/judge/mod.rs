@@ -59,6 +59,7 @@ impl Judge {
 
     /// The node's steps are missing from here to its next start. What it stored is taken on trust.
     pub fn lose_sight(&mut self, node: NodeId) {
+        self.watches.remove(&node);
         self.charter.unseen = self.charter.unseen.with(node);
     }
 

@@ -18,6 +18,7 @@ mod node;
 mod operating;
 mod outcome;
 mod printing;
+mod replay;
 mod restore;
 mod simulate;
 mod status;

@@ -16,6 +16,13 @@ pub struct Node {
     dir: PathBuf,
     /// The node's name in cluster.toml.
     name: String,
+    /// Keep the core's latest inputs, messages included, in DIR/record/NAME for `diarchy replay`.
+    #[arg(long)]
+    record: bool,
+    /// The most that the record may take, in MiB; 16 at the least.
+    #[arg(long, value_name = "MIB", default_value_t = 128, requires = "record")]
+    #[arg(value_parser = clap::value_parser!(u32).range(16..))]
+    record_limit: u32,
     #[command(flatten)]
     application: Choice,
 }
@@ -31,7 +38,12 @@ impl Node {
         let cluster = Cluster::load(&self.dir)?;
         self.application.check(&cluster)?;
         let name = &self.name;
-        let open = || self.application.open(&cluster, name);
+        let open = || match self.application.open(&cluster, name)? {
+            server if self.record => {
+                server.recording(&cluster, name, u64::from(self.record_limit) << 20)
+            }
+            server => Ok(server),
+        };
         let server = open().with_context(|| format!("node {name} cannot start"))?;
         server.stopper().on_signals()?;
         let ending =

@@ -19,6 +19,10 @@ pub enum Error {
     Listen { address: String, cause: io::Error },
     #[error("the system refused a thread or an event queue: {0}")]
     System(#[from] io::Error),
+    #[error(
+        "cannot record in {folder}: {cause}\n  remedy: make that a writable folder, or do not record"
+    )]
+    Record { folder: std::path::PathBuf, cause: io::Error },
     #[error("a disk thread has crashed")]
     DiskThread,
     #[error("the disk did not finish its last writes within {0:?}; nothing acknowledged is lost")]

@@ -14,7 +14,8 @@ use signal_hook::iterator::Signals;
 use super::fence::Fence;
 use super::host::Host;
 use super::lanes::Lanes;
-use super::{Clock, Driver, Error, Launched, Setup, start};
+use super::record::Recorder;
+use super::{Clock, Driver, Error, Head, Launched, Setup, start};
 use crate::client::{Links, Pump};
 use crate::config::Cluster;
 use crate::net::resolver::{Resolver, resolve};
@@ -158,6 +159,25 @@ impl Server {
         })
     }
 
+    /// Keeps the core's latest inputs in `record/NAME` of the cluster folder, in at most `limit`
+    /// bytes, for `diarchy replay`.
+    pub fn recording(mut self, cluster: &Cluster, name: &str, limit: u64) -> Result<Self, Error> {
+        let Driver { setup, clock, node, world, .. } = &mut self.driver;
+        let head = Head {
+            cluster: cluster.id,
+            name: name.into(),
+            founding: (*setup.founding).clone(),
+            settings: setup.settings.clone(),
+            time: clock.wall(),
+            follows_on: false,
+            node: node.clone(),
+        };
+        let folder = cluster.dir.join("record").join(name);
+        let started = Recorder::start(folder.clone(), limit, head);
+        world.recorder = Some(started.map_err(|cause| Error::Record { folder, cause })?);
+        Ok(self)
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.pump.socket().local_address()
     }
@@ -247,6 +267,9 @@ impl Server {
         if let Some((links, feeder)) = self.upstream.as_mut().zip(driver.upstream()) {
             links.exchange(now, feeder);
             self.upstream_due = links.transmit(self.started.elapsed());
+        }
+        if let Some(recorder) = &mut driver.world.recorder {
+            recorder.end_turn(driver.clock.wall(), &driver.node);
         }
         Ok(())
     }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::lanes::Lanes;
+use super::record::Recorder;
 use super::{Job, World};
 use crate::config::{Cluster, Fingerprint};
 use crate::net::resolver::Resolver;
-use crate::protocol::{NodeId, NodeSet, Roster};
+use crate::protocol::{Effect, Input, NodeId, NodeSet, Roster};
 use crate::wire::{Endpoint, Peer, codec};
 
 /// Nodes that differ on these would count other quorums or reach other states. The rest may be
@@ -18,6 +19,7 @@ const MUST_AGREE: [&str; 3] = ["the founding nodes", "app", "upstream"];
 pub(super) struct Host {
     pub(super) endpoint: Endpoint,
     pub(super) lanes: Lanes,
+    pub(super) recorder: Option<Recorder>,
     resolver: Resolver<NodeId>,
     fingerprint: Fingerprint,
     /// The cluster file's addresses go before the roster's, so that an operator can correct one.
@@ -38,6 +40,7 @@ impl Host {
         Self {
             endpoint,
             lanes,
+            recorder: None,
             resolver,
             fingerprint: cluster.fingerprint(),
             listed: cluster.contacts().map(|node| (node.id, node.address.clone())).collect(),
@@ -110,6 +113,16 @@ impl World for Host {
 
     fn mismatched(&self) -> NodeSet {
         self.mismatched
+    }
+
+    fn is_observing(&self) -> bool {
+        self.recorder.as_ref().is_some_and(Recorder::is_listening)
+    }
+
+    fn observe(&mut self, input: Input, effects: &[Effect]) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.observe(input, effects);
+        }
     }
 
     fn dropped(&self) -> Vec<(String, u64)> {

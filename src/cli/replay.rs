@@ -1,0 +1,131 @@
+//! `diarchy replay`: take a recorded run through the core again, and judge it.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use diarchy::models::{Playback, Properties, Recording, TraceFile, Violation};
+use diarchy::protocol::{Effect, Event};
+use diarchy::simulation::{Coverage, Merged, merge};
+use serde_json::json;
+
+use super::outcome::Outcome;
+use super::printing::Records;
+
+/// Merge the records of `node --record`, replay them through the core, and check the properties.
+///
+/// Exits 0 if the effects are identical and every property holds, and otherwise 1.
+#[derive(clap::Args)]
+pub struct Replay {
+    /// Cluster folders or record folders, from any of the hosts; or one trace of a run.
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// Print one JSON object.
+    #[arg(long)]
+    json: bool,
+    /// Save the merged run, for `diarchy explore`. It holds the messages that were recorded.
+    #[arg(long, value_name = "FILE")]
+    trace_out: Option<PathBuf>,
+}
+
+struct Judged {
+    elections: u64,
+    committed: u64,
+    violations: Vec<Violation>,
+}
+
+impl Replay {
+    pub fn run(self) -> anyhow::Result<Outcome> {
+        let Merged { recording, nodes } = self.read()?;
+        let judged = judge(&recording)?;
+        if let Some(path) = &self.trace_out {
+            let saved = File::create(path).and_then(|file| recording.write(file));
+            saved.with_context(|| format!("cannot save the trace as {}", path.display()))?;
+        }
+        let is_identical = nodes.iter().all(|node| node.divergence.is_none());
+        let holds = judged.violations.is_empty();
+        if self.json {
+            let mut out = Records::new();
+            out.json(&json!({
+                "verdict": if !holds { "violated" } else if is_identical { "holds" } else { "diverged" },
+                "steps": recording.moments.len(),
+                "elections": judged.elections,
+                "commit": judged.committed,
+                "violations": judged.violations,
+                "nodes": nodes,
+            }))?;
+            out.flush()?;
+        } else {
+            describe(&recording, &nodes, &judged, &mut io::stdout().lock())?;
+        }
+        Ok(if holds && is_identical { Outcome::Yes } else { Outcome::No })
+    }
+
+    fn read(&self) -> anyhow::Result<Merged> {
+        let path = match &self.paths[..] {
+            [path] if path.is_file() => path,
+            folders => return Ok(merge(folders)?),
+        };
+        if path.extension().is_some_and(|extension| extension == "record") {
+            bail!("{} is one file of a record; name its folder", path.display());
+        }
+        match TraceFile::read(path).with_context(|| format!("cannot open {}", path.display()))? {
+            TraceFile::Run(recording) => Ok(Merged { recording: *recording, nodes: Vec::new() }),
+            TraceFile::Path(_) => {
+                bail!("{0} is a model's trace; run `diarchy check --replay {0}`", path.display())
+            }
+        }
+    }
+}
+
+fn judge(recording: &Recording) -> anyhow::Result<Judged> {
+    let (mut playback, mut elections) = (Playback::new(recording), 0);
+    while playback.advance()?.is_some() {
+        let is_election =
+            |effect: &&Effect| matches!(effect, Effect::Report(Event::Elected { .. }));
+        elections += playback.effects().iter().filter(is_election).count() as u64;
+    }
+    let judge = playback.judge();
+    Ok(Judged {
+        elections,
+        committed: judge.committed().index,
+        violations: judge.violations().into(),
+    })
+}
+
+fn describe(
+    run: &Recording,
+    nodes: &[Coverage],
+    judged: &Judged,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let mut say = |line: String| writeln!(out, "{}", line.replace(char::is_control, " "));
+    for Coverage { name, steps, stretches, unreadable, divergence } in nodes {
+        let verdict = divergence.as_ref().map_or("identical effects".into(), |step| {
+            format!("then OTHER EFFECTS at {step}; was it recorded by another release?")
+        });
+        say(format!("{name}: {steps} steps in {stretches} unbroken stretches, {verdict}"))?;
+        if *unreadable > 0 {
+            say(format!("{name}: {unreadable} bytes are cut short or damaged, and left out"))?;
+        }
+    }
+    let is_missing = |name: &str| !nodes.is_empty() && nodes.iter().all(|node| node.name != name);
+    for member in run.founding.members.iter().filter(|member| is_missing(&member.name)) {
+        say(format!("{}: no record, so what it stored is taken on trust", member.name))?;
+    }
+    let (steps, span) =
+        (run.moments.len(), run.moments.last().map(|it| it.time()).unwrap_or_default());
+    let Judged { elections, committed, violations } = judged;
+    say(format!(
+        "{steps} steps over {span:.1?}, {elections} elections, committed to index {committed}"
+    ))?;
+    if let Some(failure) = &run.failure {
+        say(format!("when it was saved, it failed {failure}"))?;
+    }
+    violations.iter().try_for_each(|violation| say(format!("violated: {violation}")))?;
+    if violations.is_empty() {
+        say(format!("all {} safety properties hold", Properties::SAFETY.iter().count()))?;
+    }
+    Ok(())
+}
