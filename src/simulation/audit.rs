@@ -14,6 +14,11 @@ impl Audit {
         Self { next: keeps_all.then_some(0) }
     }
 
+    /// For a stream from just after the true output at this place.
+    pub fn after(place: usize) -> Self {
+        Self { next: Some(place + 1) }
+    }
+
     /// Whether it has read the first `count` outputs, or those of them that were kept.
     pub fn has_read(&self, count: usize) -> bool {
         self.next.is_none_or(|next| next >= count)
