@@ -10,10 +10,12 @@ use crate::service::{self, Application, Digest, Image, Outputs};
 /// Makes an application in its initial state.
 pub type Factory = Arc<dyn Fn() -> Box<dyn Application> + Send + Sync>;
 
+type Messages = Arc<dyn Fn(&mut Dice) -> Vec<u8> + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Workload {
     pub(super) application: Factory,
-    pub(super) message: Arc<dyn Fn(&mut Dice) -> Vec<u8> + Send + Sync>,
+    pub(super) message: Messages,
 }
 
 impl Workload {
