@@ -72,7 +72,7 @@ impl World<'_> {
             return self.inspect_cluster(cluster);
         };
         let waited = self.now() - self.plan.calm;
-        if waited <= self.clusters[cluster].plan.timeout() * patience + self.grace(cluster) {
+        if waited <= self.clusters[cluster].plan.timeout() * patience + self.grace() {
             return Ok(());
         }
         if self.has_lost_its_quorum(cluster) {
@@ -84,8 +84,9 @@ impl World<'_> {
     }
 
     /// A node measures its free space only every second, and its peers hear of it later still.
-    fn grace(&self, cluster: usize) -> Duration {
-        let was_full = self.machines_of(cluster).any(|machine| machine.ills.was_full);
+    /// One stage's full disk holds up the others too.
+    fn grace(&self) -> Duration {
+        let was_full = self.machines.iter().any(|machine| machine.ills.was_full);
         self.plan.weather.lateness + Duration::from_secs(if was_full { 5 } else { 0 })
     }
 

@@ -11,7 +11,7 @@ use super::{ClusterPlan, Cue, Failure, Reached};
 use crate::models::{Happening, Judge, Moment};
 use crate::protocol::{Durable, Effect, Entry, Event, Index, Input, Kind, NodeId, Roster};
 use crate::server::Setup;
-use crate::service::{Answer, ClientId, Command, Output, Outputs, Service};
+use crate::service::{Answer, ClientId, Command, Operation, Output, Outputs, Service};
 
 /// In whose name the run itself proposes, to see whether the cluster can commit.
 pub(super) const PROBE: ClientId = ClientId([0; 8]);
@@ -100,8 +100,9 @@ impl Referee {
         match &entry.kind {
             Kind::Roster(roster) => self.roster = roster.clone(),
             Kind::Command(bytes) => {
-                self.has_committed_probe |=
-                    Command::decode(bytes).is_some_and(|it| it.client == PROBE);
+                self.has_committed_probe |= Command::decode(bytes).is_some_and(|it| {
+                    it.client == PROBE && matches!(it.operation, Operation::Touch { .. })
+                });
             }
         }
         let mut outputs = Outputs::default();
