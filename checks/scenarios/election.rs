@@ -148,3 +148,20 @@ fn a_minority_that_lacks_a_commit_waits_and_elects_nobody() {
     story.within(T, |story| story.all_applied("x"));
     assert_eq!(story.sequencer(), "a3");
 }
+
+#[test]
+fn the_first_roster_is_reported_and_every_replica_owes_an_ack_for_it() {
+    let story = Story::running(THREE);
+    let mut a2 = candidate(&story, "a1 a3");
+    let before = a2.last();
+    a2.hear("a3", Message::Vote { term: 2, txid: before });
+    let (index, roster) = (before.index + 1, a2.node.roster().clone());
+    let report = Effect::Report(Event::Roster { index, roster, why: RosterReason::Elected });
+    assert!(a2.effects.contains(&report));
+
+    let more_time = Effect::SetTimer(Timer::Lag(story.id("a3")), T);
+    for (index, is_enough) in [(before.index, false), (index, true)] {
+        a2.hear("a3", Message::Ack { term: 2, index, aside: false });
+        assert_eq!(a2.effects.contains(&more_time), is_enough);
+    }
+}

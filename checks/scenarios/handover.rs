@@ -141,3 +141,11 @@ fn a_site_with_no_member_cannot_be_preferred() {
     assert_eq!(story.order(Order::Prefer("B".into())), Err(Refusal::NoSuchMember));
     assert_eq!(story.roster().preferred_site, "a");
 }
+
+#[test]
+fn a_new_roster_does_not_restart_a_steady_spell() {
+    let mut story = Story::running(SITES);
+    story.wait(T0);
+    story.order(Order::Prefer("b".into())).unwrap();
+    assert!(story.elect_after(1) < T / 4 + MOMENT);
+}
