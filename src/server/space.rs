@@ -29,7 +29,14 @@ impl<W: World> Driver<W> {
                 self.tell_peers_of_space();
             }
             if !std::mem::replace(&mut self.space.measuring, true) {
-                self.world.submit(Job::Archive(ArchiveJob::MeasureSpace));
+                // With messages refused no snapshot falls due, so `retain` cannot wait for one.
+                let job = if self.space.is_short && self.setup.retain.is_some() {
+                    let keep_after = self.applier.service.processing().consumers.keep_after();
+                    ArchiveJob::Prune { index: 0, keep_after }
+                } else {
+                    ArchiveJob::MeasureSpace
+                };
+                self.world.submit(Job::Archive(job));
             }
         }
     }

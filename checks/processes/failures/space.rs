@@ -6,7 +6,9 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::harness::{Cluster, Process, Traffic};
+use rustix::process::Signal;
+
+use crate::harness::{Cluster, Layout, ONE, Process, Traffic, eventually};
 use crate::needs;
 use crate::operations::{THREE, bulky};
 
@@ -80,4 +82,25 @@ fn one_disk_that_is_suddenly_full_stops_only_its_own_node() {
     cluster.start_all();
     cluster.await_nodes("in_sync", &["a1", "a2", "a3"]);
     traffic.assert_nothing_lost(&cluster);
+}
+
+#[test]
+fn short_of_space_a_lower_retain_takes_effect_with_no_new_message() {
+    let mut cluster = Layout(ONE.0, THREE.1).create();
+    let Some(disk) = SmallDisk::mount(&cluster, "a1") else { return };
+    cluster.set("retain", 8 << 20);
+    cluster.start_all();
+    // The last is so large that a snapshot follows it, and then no other is due.
+    let lines = bulky(0..200) + &"x".repeat(1 << 20) + "\n";
+    let last: u64 = cluster.run_with("submit", lines).exits(0).labels()[200].parse().unwrap();
+    eventually("a snapshot covers every message", || {
+        let index = |path: &PathBuf| path.file_stem()?.to_str()?.parse::<u64>().ok();
+        (cluster.files("a1", ".snap").iter().filter_map(index).max()? >= last).then_some(())
+    });
+    cluster.stop("a1", Signal::TERM).exits(0);
+    disk.occupy(78);
+    cluster.edit_file("a1", "retain = 8388608", "retain = 2097152");
+    cluster.start("a1");
+    let kept = || cluster.run("tail --node a1").labels().len();
+    eventually("the oldest outputs are dropped", || (1..150).contains(&kept()).then_some(()));
 }
