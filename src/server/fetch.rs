@@ -17,8 +17,6 @@ pub(super) struct Fetch {
     peer: NodeId,
     wants_snapshot: bool,
     stage: Stage,
-    /// The peer cannot read its outputs, so the next is asked at the deadline.
-    is_unserved: bool,
     /// When the peer is given up on.
     deadline: Duration,
 }
@@ -40,11 +38,18 @@ enum Stage {
         index: Index,
         offset: u64,
     },
+    /// The peer cannot give its outputs or its snapshot, so the next is asked at the deadline.
+    Unserved,
 }
 
 impl Fetch {
     pub(super) fn deadline(&self) -> Option<Duration> {
         (!matches!(self.stage, Stage::Storing { .. })).then_some(self.deadline)
+    }
+
+    /// If the fetch just ended, the core would only ask the same peer again.
+    fn unserved(self) -> Self {
+        Self { stage: Stage::Unserved, ..self }
     }
 }
 
@@ -65,7 +70,8 @@ impl<W: World> Driver<W> {
     pub(super) fn keep_fetching(&mut self) {
         let now = self.clock.now;
         let failed = self.fetch.take_if(|fetch| fetch.deadline().is_some_and(|due| due <= now));
-        let wants_snapshot = failed.as_ref().is_some_and(|fetch| fetch.is_unserved);
+        let wants_snapshot =
+            failed.as_ref().is_some_and(|fetch| matches!(fetch.stage, Stage::Unserved));
         if self.fetch.is_none() && (wants_snapshot || self.lacks_outputs()) {
             let others = self.peers.linked.intersection(self.node.roster().everyone());
             let tried = failed.map(|fetch| fetch.peer);
@@ -85,10 +91,10 @@ impl<W: World> Driver<W> {
         match stage {
             Stage::Outputs { after, .. } => self.tell(peer, &Note::WantOutputs { after }),
             Stage::Chunk { index, offset } => self.tell(peer, &Note::WantChunk { index, offset }),
-            Stage::Storing { .. } => {}
+            Stage::Storing { .. } | Stage::Unserved => {}
         }
         let deadline = self.clock.now + self.setup.settings.timeout * 4;
-        self.fetch = Some(Fetch { peer, wants_snapshot, stage, is_unserved: false, deadline });
+        self.fetch = Some(Fetch { peer, wants_snapshot, stage, deadline });
     }
 
     pub(super) fn on_outputs(
@@ -129,9 +135,8 @@ impl<W: World> Driver<W> {
                 self.applier.recent.restart_after(through);
                 self.world.submit(Job::Archive(ArchiveJob::RestartAfter(through)));
             }
-            // The core would only ask the same peer again.
             Err(TailEnd::Unreadable(_)) if wants_snapshot => {
-                self.fetch.iter_mut().for_each(|fetch| fetch.is_unserved = true);
+                self.fetch = self.fetch.take().map(Fetch::unserved);
                 return;
             }
             Err(_) => return,
@@ -171,7 +176,9 @@ impl<W: World> Driver<W> {
             let asked = matches!(fetch.stage, Stage::Chunk { index: i, offset: o } if (i, o) == (index, offset));
             asked && fetch.peer == from
         };
-        let (Some(_), Some((bytes, size))) = (self.fetch.take_if(is_awaited), chunk) else {
+        let Some(fetch) = self.fetch.take_if(is_awaited) else { return };
+        let Some((bytes, size)) = chunk else {
+            self.fetch = Some(fetch.unserved());
             return;
         };
         let end = offset + bytes.len() as u64;
@@ -191,9 +198,10 @@ impl<W: World> Driver<W> {
     }
 
     pub(super) fn on_snapshot_received(&mut self, snapshot: Option<Snapshot>) -> Result<(), Error> {
-        self.fetch = None;
+        let fetch = self.fetch.take();
         let Some(snapshot) = snapshot else {
             tracing::warn!("a peer's snapshot failed its checksum");
+            self.fetch = fetch.map(Fetch::unserved);
             return Ok(());
         };
         let checkpoint = snapshot.checkpoint.clone();

@@ -13,6 +13,8 @@ pub struct Setup {
     pub incarnation: Incarnation,
     pub settings: Settings,
     pub founding: Arc<Roster>,
+    /// Whether the cluster file lists another member, which a damaged log could be copied from.
+    pub has_peers: bool,
     /// `k` in [`crate::service::FaultWindow`].
     pub fault_growth: f64,
     pub storage: storage::Options,
@@ -41,6 +43,7 @@ impl Setup {
             incarnation,
             settings: cluster.settings(),
             founding: Arc::new(cluster.founding_roster()),
+            has_peers: cluster.contacts().count() > 1,
             fault_growth: cluster.fault_growth,
             storage: storage::Options {
                 largest_segment: share(16, usual.largest_segment),

@@ -90,7 +90,7 @@ impl<D: Disk> Started<D> {
 fn recover_or_repair<D: Disk>(setup: &Setup, disk: &D) -> Result<Recovered<D>, Error> {
     let recover = || storage::recover(disk.clone(), setup.storage, setup.founding.clone());
     match recover() {
-        Err(damage) if damage.needs_repair() && setup.founding.members.len() > 1 => {
+        Err(damage) if damage.needs_repair() && setup.has_peers => {
             tracing::error!("{damage}");
             let repaired = storage::repair(disk, setup.storage)?;
             tracing::warn!(

@@ -84,10 +84,11 @@ impl ClusterPlan {
             standby: usize::from(count - id) <= standbys,
             incarnation: None,
         };
-        let members = (0..).zip(places).map(member).collect();
+        let members: Vec<_> = (0..).zip(places).map(member).collect();
         let setup = Setup {
             id: NodeId::new(0),
             incarnation: Incarnation(0),
+            has_peers: members.len() > 1,
             founding: Arc::new(Roster::founding(members, settings.min_sites, "a".into())),
             settings,
             fault_growth: 1.0,

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use crate::harness::{Cluster, Layout, numbered, private_address};
+use crate::harness::{Cluster, Layout, ONE, eventually, numbered, private_address};
 use crate::operations::{THREE, bulky};
 
 /// Changes one byte of the first `text` in the node's files of this kind.
@@ -90,4 +90,45 @@ fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one()
     cluster.await_nodes("voters", &cluster.names());
     cluster.kill("a1");
     cluster.assert_outputs(bulky(0..250));
+}
+
+#[test]
+fn a_newcomer_gets_another_snapshot_if_the_sequencers_has_decayed() {
+    let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
+    cluster.set("retain", 8 << 20);
+    cluster.start_all();
+    cluster.run_with("submit", bulky(0..250)).exits(0);
+    cluster.assert_outputs(bulky(0..250));
+    cluster.operate("switchover init --to a1").exits(0);
+    for path in cluster.files("a1", ".snap") {
+        let _ = File::options().write(true).open(path).and_then(|file| file.set_len(20));
+    }
+
+    let address = private_address();
+    cluster.operate(&format!("member add init a4=a@{address}")).exits(0);
+    cluster.deploy("a4", address);
+    cluster.start_all();
+    cluster.await_nodes("voters", &cluster.names());
+    cluster.assert_outputs(bulky(0..250));
+}
+
+#[test]
+fn a_cluster_that_was_founded_on_one_node_repairs_a_log_once_it_has_grown() {
+    let mut cluster = Layout(ONE.0, &["--timeout=1s"]).start();
+    for name in ["a2", "a3"] {
+        let address = private_address();
+        cluster.operate(&format!("member add init {name}=a@{address}")).exits(0);
+        cluster.deploy(name, address);
+        cluster.start_all();
+    }
+    cluster.await_nodes("voters", &["a1", "a2", "a3"]);
+    for line in ["first\n", "second\n", "third\n"] {
+        cluster.run_with("submit", line).exits(0);
+        cluster.await_in_journal("a3", line.trim());
+    }
+    cluster.kill("a3");
+    damage(&cluster, "a3", ".log", "first");
+    cluster.start("a3");
+    eventually("a3 cuts its log", || cluster.logs().contains("cut the log").then_some(()));
+    cluster.assert_outputs("first\nsecond\nthird\n");
 }
