@@ -22,6 +22,8 @@ pub struct Takeover {
 }
 
 const NOTHING_MISSING: &str = "Nothing that was committed is missing.";
+const NOTHING_MISSING_UNLESS_WAIVED: &str = "Nothing that was committed is missing, unless the \
+    lost nodes took over while the survivors were away: no survivor can know of that.";
 const MAY_BE_MISSING: &str = "Committed messages MAY BE MISSING: the lost nodes could commit \
     without the survivors.";
 
@@ -51,7 +53,7 @@ impl Takeover {
             [] => "The survivors have stopped, and will not start on their old data again.".into(),
             nodes => format!("Stop {} by hand, and never start the old data.", nodes.join(", ")),
         };
-        let verdict = verdict(takeover.may_lose_commits);
+        let verdict = verdict(takeover.may_lose_commits, false);
         Ok(format!("{verdict}\n{stopped}\n{}", how_to_start(&takeover.successor)))
     }
 
@@ -70,7 +72,7 @@ impl Takeover {
                 "nothing is done until you confirm exactly which nodes are lost.\n  \
                  The survivors ({}) are {effect}.\n  {}",
                 plan.survivors.join(", "),
-                verdict(plan.may_lose_commits),
+                verdict(plan.may_lose_commits, plan.is_majority),
             ),
             remedy: format!(
                 "make sure that the others are down, and not just cut off; then run\n    \
@@ -82,6 +84,10 @@ impl Takeover {
     }
 }
 
-fn verdict(may_lose_commits: bool) -> &'static str {
-    if may_lose_commits { MAY_BE_MISSING } else { NOTHING_MISSING }
+fn verdict(may_lose_commits: bool, is_majority: bool) -> &'static str {
+    match (may_lose_commits, is_majority) {
+        (true, _) => MAY_BE_MISSING,
+        (false, true) => NOTHING_MISSING,
+        (false, false) => NOTHING_MISSING_UNLESS_WAIVED,
+    }
 }

@@ -88,7 +88,7 @@ fn a_minority_keeps_all_that_may_have_committed_and_fences_the_old_site() {
     cluster.operate("takeover init --confirm-lost a1,a2").exits(1).says("--into NEW_DIR");
     cluster.operate("takeover init --confirm-lost a1,a2 --into a1").exits(2).says("already exists");
     let done = cluster.operate("takeover init --confirm-lost a2,a1 --into new").exits(0);
-    done.says("Nothing that was committed is missing");
+    done.says("Nothing that was committed is missing, unless the lost nodes took over");
     cluster.await_end("b1").exits(2).says("founded a new cluster");
     Process::spawn(cluster.node_command("b1")).await_end().exits(2).says("founded a new cluster");
 
