@@ -61,6 +61,12 @@ impl Narrator<'_> {
                 let words = format!("{me} reads {count} entries from index {first} for {peer}");
                 local(format!("load-{first}-{count}.{peer}"), words)
             }
+            Input::Relayed(from, credential) => {
+                let (from, round) = (self.name(*from), credential.round);
+                let words =
+                    format!("ZooKeeper relays {from}'s credential for round {round} to {me}");
+                local(format!("relayed-{round}.{from}"), words)
+            }
             Input::Compacted(index) => {
                 local("compact".into(), format!("{me} replaces its log to {index} by a snapshot"))
             }

@@ -17,6 +17,8 @@ pub mod apps;
 pub mod client;
 #[cfg(feature = "node")]
 pub mod config;
+#[cfg(feature = "gateway")]
+pub mod gateway;
 #[cfg(any(feature = "node", feature = "http"))]
 pub mod net;
 #[cfg(feature = "node")]
@@ -29,6 +31,9 @@ pub mod service;
 pub mod storage;
 #[cfg(feature = "node")]
 pub mod wire;
+
+#[cfg(feature = "zookeeper")]
+pub mod zookeeper;
 
 #[cfg(feature = "simulate")]
 pub mod simulation;

@@ -124,6 +124,7 @@ fn every_setting_survives_being_written() {
         session_expiry,
         stage_backlog: cluster.stage_backlog,
         upstream: None,
+        zookeeper: None,
     };
     assert_eq!(read, spec);
 }

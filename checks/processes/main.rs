@@ -10,6 +10,7 @@ mod harness;
 mod input;
 mod library;
 mod loading;
+mod monitoring;
 mod needs;
 mod node;
 mod operations;
@@ -19,3 +20,5 @@ mod resuming;
 mod status;
 mod strangers;
 mod tailing;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;

@@ -7,9 +7,9 @@ use std::{env, thread};
 pub fn or_skip<T>(attempt: io::Result<T>) -> Option<T> {
     let explain = |why: &io::Error| {
         let test = thread::current().name().unwrap_or_default().to_owned();
-        assert!(env::var_os("CI").is_none(), "{test} needs root and its tools: {why}");
+        assert!(env::var_os("CI").is_none(), "{test} needs root or a tool: {why}");
         // Written directly, since the output of a test that passes is hidden.
-        let _ = writeln!(io::stderr(), "left out {test}, which needs root and its tools: {why}");
+        let _ = writeln!(io::stderr(), "left out {test}, which needs root or a tool: {why}");
     };
     attempt.inspect_err(explain).ok()
 }

@@ -120,6 +120,9 @@ impl Dice {
             15 => Input::Order(Order::Switchover(self.node())),
             16 => Input::Order(Order::Remove(self.node())),
             17 => Input::StandAside(self.toss()),
+            18 if let Message::Credential { credential, .. } = self.message(node) => {
+                Input::Relayed(self.node(), credential)
+            }
             _ => {
                 let incarnation = Incarnation((self.roll(30) == 0).into());
                 Input::Message(Envelope {

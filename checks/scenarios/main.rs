@@ -13,6 +13,7 @@ mod membership;
 mod mishaps;
 mod partitions;
 mod pre_election;
+mod relayed;
 mod replication;
 mod resizing;
 mod snapshots;

@@ -6,7 +6,7 @@ use diarchy::service::{Command, Operation, Outputs, SessionId, Which};
 use crate::replica::{ALICE, BOB, EXPIRY, Lengths, Replica};
 
 /// Bob has taken over `day` from Alice, and each has committed one message in it.
-const IMAGE: &str = "011e000180a7bbb38d1d0101626f622e2e2e2e2e01010364617902f28b92e69bd79dc3570104037272721e003c0001036461790100331e001f00000000000000000180a094a58d1d01027b7de78cb3959dfdcd929e010000000000006c656e67746873";
+const IMAGE: &str = "011e000180a7bbb38d1d0101626f622e2e2e2e2e01010364617902f28b92e69bd79dc3570104037272721e003c0001036461790100331e001f00000000000000000180a094a58d1d01027b7de78cb3959dfdcd929e0100000000000000000000006c656e67746873";
 
 fn handed_over() -> (Replica, SessionId) {
     let mut replica = Replica::running(Lengths);
@@ -45,7 +45,7 @@ fn spent_names_are_kept_in_the_same_bits() {
     original.clock += 2 * EXPIRY;
     original.session(ALICE);
     let image = image(&mut original);
-    assert_eq!((image.len(), crc32c::crc32c(&image)), (131_180, 1_636_798_187));
+    assert_eq!((image.len(), crc32c::crc32c(&image)), (131_185, 2_525_480_686));
     assert_eq!(restored(&image, &original).open(BOB, Which::Named("day")), Err(Expired));
 }
 

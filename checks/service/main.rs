@@ -1,9 +1,11 @@
 //! The replicated service: sessions, their bounds, outputs and images.
 
 mod expiry;
+mod history;
 mod images;
 mod leases;
 mod lessor;
+mod once;
 mod pages;
 mod replica;
 mod sessions;

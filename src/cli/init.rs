@@ -48,6 +48,12 @@ pub struct Init {
     /// Leave out the upstream's outputs up to this position [default: consume all]
     #[arg(long, value_name = "POSITION", requires = "upstream")]
     after: Option<Position>,
+    /// Where a node serves health, metrics and clients over HTTP [default: nowhere]
+    #[arg(long, value_name = "NAME=HOST:PORT", value_parser = http_address)]
+    http: Vec<(String, String)>,
+    /// Register the nodes with this ensemble, and publish who holds each role there
+    #[arg(long, value_name = "HOST:PORT[,...][/PATH]")]
+    zookeeper: Option<String>,
 }
 
 #[derive(Clone)]
@@ -63,6 +69,12 @@ pub fn placement(text: &str) -> Result<Placement, &'static str> {
     let (site, address) = rest.split_once('@').ok_or(form)?;
     let [name, site, address] = [name, site, address].map(|part| part.trim().to_owned());
     Ok(Placement { name, site, address })
+}
+
+fn http_address(text: &str) -> Result<(String, String), &'static str> {
+    let (name, address) =
+        text.split_once('=').ok_or("write NAME=HOST:PORT, as in a1=10.0.0.1:8000")?;
+    Ok((name.trim().into(), address.trim().into()))
 }
 
 impl Init {
@@ -89,10 +101,20 @@ fn spec(args: &Init) -> anyhow::Result<Spec> {
         recovery_time: args.recovery_time.unwrap_or(default.recovery_time),
         classic_layout: args.classic_layout,
         app: args.app.clone(),
+        zookeeper: args.zookeeper.clone(),
         ..default
     };
     for Placement { name, site, address } in &args.nodes {
         spec.add_node(name, site, address).standby = args.standby.contains(name);
+    }
+    for (name, address) in &args.http {
+        let node = spec.nodes.iter_mut().find(|node| node.name == *name).ok_or_else(|| {
+            let names = names().join(", ");
+            anyhow!("--http names {name:?}, which is not a node\n  remedy: choose one of {names}")
+        })?;
+        if node.http.replace(address.clone()).is_some() {
+            return Err(anyhow!("--http names {name} twice\n  remedy: give each node one address"));
+        }
     }
     if let Some(upstream) = &args.upstream {
         spec.consume(&Cluster::load(upstream)?, args.after.unwrap_or(Position::START))?;
@@ -108,6 +130,9 @@ fn next_steps(cluster: &Cluster, out: &mut impl Write) -> io::Result<()> {
         out,
         "Give each node's host cluster.toml, node.key, {keys} and its own folder in data/."
     )?;
+    if cluster.contacts().any(|node| node.http.is_some()) {
+        writeln!(out, "To submit, tail or lease over HTTP, both host and caller need http.token.")?;
+    }
     let command = if BUILT_IN.contains(&&*cluster.app) { "" } else { " -- PROGRAM" };
     writeln!(out, "Give clients only cluster.toml and client.key. Then start every node:")?;
     for node in cluster.contacts() {

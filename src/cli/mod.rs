@@ -9,6 +9,7 @@ mod detach;
 mod duration;
 mod elect;
 mod explore;
+mod history;
 mod init;
 mod key;
 mod leases;

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use diarchy::config::Cluster;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use super::application::Choice;
 use super::outcome::Outcome;
@@ -34,6 +36,13 @@ impl Node {
             .with_ansi(io::stderr().is_terminal())
             .with_target(false)
             .log_internal_errors(false)
+            .finish()
+            // The library reports each attempt to connect; the node reports each outage once.
+            .with(
+                Targets::new()
+                    .with_default(LevelFilter::INFO)
+                    .with_target("zookeeper_client", LevelFilter::OFF),
+            )
             .init();
         let cluster = Cluster::load(&self.dir)?;
         self.application.check(&cluster)?;

@@ -16,7 +16,11 @@ pub struct Access {
 
 impl Access {
     pub fn client(folder: &Path) -> Result<Self, Error> {
-        let cluster = Cluster::load(folder)?;
+        Self::to(Cluster::load(folder)?)
+    }
+
+    /// A client's, from a cluster file that is already loaded.
+    pub(crate) fn to(cluster: Cluster) -> Result<Self, Error> {
         Ok(Self { options: cluster.client_options()?, cluster })
     }
 

@@ -8,7 +8,7 @@ use super::connection::Connection;
 use super::hub::Hub;
 use super::order::Errand;
 use super::survey::{LONG_WAIT, Survey};
-use super::{Access, Console, Error, Lease, LeaseWatch, Reading, Report, Session, Tail};
+use super::{Access, Caller, Console, Error, Lease, LeaseWatch, Reading, Report, Session, Tail};
 use crate::config::Cluster;
 use crate::protocol::{Index, NodeId, Order};
 use crate::service::leases::Terms;
@@ -34,7 +34,7 @@ impl Client {
         Ok(Self::new(Access::operator(folder.as_ref())?))
     }
 
-    fn new(access: Access) -> Self {
+    pub(crate) fn new(access: Access) -> Self {
         let expiry = access.cluster.session_expiry;
         Self { access, hub: OnceLock::new(), timeout: Duration::from_secs(30), expiry }
     }
@@ -78,6 +78,11 @@ impl Client {
     /// Starts to contend for a lease, on a connection and a thread of its own.
     pub fn contend(&self, terms: Terms) -> Result<Lease, Error> {
         Lease::new(&self.access, terms)
+    }
+
+    /// For single requests that belong to no session, on a connection and a thread of its own.
+    pub fn caller(&self) -> Result<Caller, Error> {
+        Caller::start(&self.access, self.timeout)
     }
 
     /// Watches the lease of this name, or all.

@@ -18,6 +18,7 @@ pub struct Tail {
     timeout: Duration,
     page: vec::IntoIter<Output>,
     has_failed: bool,
+    end_at: Duration,
 }
 
 impl Tail {
@@ -29,7 +30,15 @@ impl Tail {
             timeout,
             page: Vec::new().into_iter(),
             has_failed: false,
+            end_at: Duration::MAX,
         })
+    }
+
+    /// Makes one that follows end once it has nothing to give and this long has passed.
+    #[must_use]
+    pub fn ending_after(mut self, length: Duration) -> Self {
+        self.end_at = self.connection.now().saturating_add(length);
+        self
     }
 
     /// Whether the next output is at hand. If not, this is the time to flush what has been written.
@@ -51,12 +60,15 @@ impl Tail {
             let (now, stall) = (self.connection.now(), self.state.stall());
             if stall == Some(Stall::Superseded) {
                 return Err(Error::Superseded);
+            } else if now >= self.end_at && stall.is_none() {
+                return Ok(None);
             } else if self.follows && stall.is_none() {
                 give_up_at = now.saturating_add(self.timeout);
             } else if now >= give_up_at {
                 return Err(Error::TimedOut(stall.unwrap_or(Stall::NoProgress)));
             }
-            self.connection.turn(&mut self.state, give_up_at)?;
+            let until = if now < self.end_at { give_up_at.min(self.end_at) } else { give_up_at };
+            self.connection.turn(&mut self.state, until)?;
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{Error, FILE_NAME, KeyFile, Node, Upstream, file};
+use super::{Ensemble, Error, FILE_NAME, KeyFile, Node, Upstream, file};
 use crate::protocol::{NodeId, Roster, Settings};
 use crate::wire::{Epitaph, Identity, Keys, Options, PublicKey};
 
@@ -33,6 +33,7 @@ pub struct Cluster {
     pub session_expiry: Duration,
     pub stage_backlog: u64,
     pub upstream: Option<Upstream>,
+    pub zookeeper: Option<Ensemble>,
 }
 
 impl Cluster {
@@ -111,7 +112,7 @@ impl Cluster {
         Options { max_packet: self.max_packet, ..Options::new(self.id, identity, self.timeout) }
     }
 
-    pub(super) fn node_keys(&self) -> Result<Keys, Error> {
+    pub(crate) fn node_keys(&self) -> Result<Keys, Error> {
         let keys = KeyFile::Node.read(&self.dir)?;
         if keys.iter().any(|key| key.public() == self.public_key) {
             return Ok(keys);

@@ -44,6 +44,10 @@ pub fn create(dir: impl AsRef<Path>, spec: &Spec) -> Result<Cluster, Error> {
             SECRET,
         )?;
     }
+    if spec.nodes.iter().any(|node| node.http.is_some()) {
+        let kind = KeyFile::Http;
+        made.file(&kind.path(dir), &kind.text(&kind.generate(dir)?.into()), SECRET)?;
+    }
     made.folders(&data)?;
     for node in &cluster.nodes {
         let path = cluster.data_folder(&node.name);

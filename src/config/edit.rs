@@ -24,7 +24,7 @@ pub fn rotate_key(dir: impl AsRef<Path>, kind: KeyFile, step: Rotation) -> Resul
     let parsed = file::parse(dir, &text)?;
     let mut keys = match kind {
         KeyFile::Node => parsed.cluster.node_keys()?,
-        KeyFile::Client | KeyFile::Upstream => kind.read(dir)?,
+        KeyFile::Client | KeyFile::Upstream | KeyFile::Http => kind.read(dir)?,
     };
     let path = kind.path(dir);
     match (step, keys.others.first_mut()) {

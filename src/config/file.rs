@@ -12,7 +12,7 @@ use super::duration::format_duration;
 use super::error::Slip;
 use super::nodes::{self, NodeTable};
 use super::upstream::UpstreamTable;
-use super::{Cluster, Error, FILE_NAME, FORMAT_VERSION, Spec, parse_duration};
+use super::{Cluster, Ensemble, Error, FILE_NAME, FORMAT_VERSION, Spec, parse_duration};
 use crate::wire::{Epitaph, MAX_PACKET, MIN_PACKET, PublicKey};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -50,6 +50,8 @@ struct File {
     session_expiry: Option<Spanned<Value>>,
     stage_backlog: Option<Spanned<Value>>,
     upstream: Option<UpstreamTable>,
+    zookeeper: Option<Spanned<String>>,
+    zookeeper_timeout: Option<Spanned<Value>>,
     app: Option<Spanned<String>>,
     #[serde(default)]
     app_settings: toml::Table,
@@ -107,6 +109,7 @@ fn check(dir: &Path, text: &str) -> Result<Parsed, Slip> {
         stage_backlog: bytes("stage_backlog", file.stage_backlog, LEAST_RETAIN..=i64::MAX)?
             .unwrap_or(default.stage_backlog),
         upstream: file.upstream.map(UpstreamTable::check).transpose()?,
+        zookeeper: Ensemble::check(file.zookeeper, file.zookeeper_timeout)?,
         app: app.transpose()?.unwrap_or(default.app),
         app_settings: file.app_settings,
         nodes,

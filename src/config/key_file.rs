@@ -1,4 +1,4 @@
-//! `node.key` and `client.key`: one key a line, in hexadecimal.
+//! `node.key`, `client.key` and their like: one key a line, in hexadecimal.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,8 @@ pub enum KeyFile {
     Client,
     /// A stage's copy of its upstream's client key.
     Upstream,
+    /// The bearer token of those who submit, tail or lease over HTTP.
+    Http,
 }
 
 impl KeyFile {
@@ -22,6 +24,7 @@ impl KeyFile {
             Self::Node => "node.key",
             Self::Client => "client.key",
             Self::Upstream => "upstream.key",
+            Self::Http => "http.token",
         })
     }
 
@@ -33,6 +36,7 @@ impl KeyFile {
                 "copy it from another node; nodes, and commands that change the cluster, need it"
             }
             Self::Client => "copy it from a node's cluster folder",
+            Self::Http => "copy it from another node, or make one with `openssl rand -hex 32`",
             Self::Upstream => {
                 "copy the upstream's client.key to this name; a stage's nodes need it"
             }
@@ -66,7 +70,10 @@ impl KeyFile {
     }
 
     pub(super) fn text(self, keys: &Keys) -> String {
+        let lines: String = keys.iter().map(|key| hex::encode(key.0) + "\n").collect();
         let purpose = match self {
+            // No comment, so that `cat` gives the token.
+            Self::Http => return lines,
             Self::Node => {
                 "Its holder can act as any node, and change the cluster. Keep it from clients."
             }
@@ -75,7 +82,6 @@ impl KeyFile {
                 "Its holder can submit messages to the upstream, and read its outputs."
             }
         };
-        let lines: String = keys.iter().map(|key| hex::encode(key.0) + "\n").collect();
         format!(
             "# Secret. {purpose}\n# The first key is the one in use. Nodes accept the others too.\n{lines}"
         )

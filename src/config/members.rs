@@ -33,7 +33,12 @@ fn with_members(dir: &Path, old: &str, members: &[Member]) -> Result<(String, Cl
         _ => Some(String::new()),
     });
     let unlisted = members.iter().filter(|member| !listed.iter().any(|node| is(node, member)));
-    new.extend(unlisted.map(|member| template::node(&Node::admitted(member))));
+    new.extend(unlisted.map(|member| {
+        // A replacement at the same address is on the same host, and so keeps its HTTP address.
+        let is_replaced = |node: &&Node| node.name == member.name && node.address == member.address;
+        let http = listed.iter().rfind(is_replaced).and_then(|node| node.http.clone());
+        template::node(&Node { http, ..Node::admitted(member) })
+    }));
     let cluster = file::parse(dir, &new).map_err(|error| Error { line: None, ..error })?.cluster;
     Ok((new, cluster))
 }

@@ -1,5 +1,7 @@
 //! Checks the `[[node]]` tables, and the settings that refer to their sites.
 
+use std::net::SocketAddr;
+
 use itertools::Itertools;
 use serde::Deserialize;
 use toml::Spanned;
@@ -18,6 +20,7 @@ pub struct NodeTable {
     name: Spanned<String>,
     site: Spanned<String>,
     address: Spanned<String>,
+    http: Option<Spanned<String>>,
     #[serde(default)]
     standby: bool,
     founding: Option<bool>,
@@ -49,8 +52,23 @@ impl NodeTable {
                 "give the one address at which the others reach it, such as 10.0.0.1:7000, [fd00::1]:7000 or a1.example.com:7000",
             )
         })?;
+        let http = self.http.as_ref().map(|http| http_address(&name, http)).transpose()?;
         let (standby, founding, removed) = (self.standby, self.is_founding(), self.removed);
-        Ok((Node { id, name, site, address, standby, founding, removed }, parsed))
+        Ok((Node { id, name, site, address, http, standby, founding, removed }, parsed))
+    }
+}
+
+/// Unlike the node's own address it may be a wildcard, since no other node sends to it.
+fn http_address(node: &str, text: &Spanned<String>) -> Result<String, Slip> {
+    let address = text.get_ref();
+    let is_literal = address.parse::<SocketAddr>().is_ok_and(|address| address.port() != 0);
+    match Address::parse(address) {
+        Err(fault) if !is_literal => Err(Slip::new(
+            text.span(),
+            format!("the http address {address:?} of node {node} {fault}"),
+            "give an address to listen on, such as 127.0.0.1:8000 or 0.0.0.0:8000",
+        )),
+        _ => Ok(address.clone()),
     }
 }
 

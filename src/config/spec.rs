@@ -14,6 +14,8 @@ pub struct Node {
     pub site: String,
     /// `HOST:PORT`.
     pub address: String,
+    /// Where it serves HTTP, if it does.
+    pub http: Option<String>,
     pub standby: bool,
     /// It is in the first roster. Otherwise it was admitted later.
     pub founding: bool,
@@ -25,7 +27,7 @@ impl Node {
     /// The listing of a member that is no founder.
     pub fn admitted(member: &Member) -> Self {
         let Member { id, name, site, address, standby, .. } = member.clone();
-        Self { id, name, site, address, standby, founding: false, removed: false }
+        Self { id, name, site, address, http: None, standby, founding: false, removed: false }
     }
 
     pub fn member(&self) -> Member {
@@ -68,6 +70,8 @@ pub struct Spec {
     pub stage_backlog: u64,
     /// With its client key. [`Self::consume`] sets it.
     pub upstream: Option<(Upstream, Key)>,
+    /// `HOST:PORT[,...][/PATH]`.
+    pub zookeeper: Option<String>,
 }
 
 impl Default for Spec {
@@ -89,6 +93,7 @@ impl Default for Spec {
             session_expiry: Duration::from_secs(24 * 3600),
             stage_backlog: 1 << 30,
             upstream: None,
+            zookeeper: None,
         }
     }
 }
@@ -103,6 +108,7 @@ impl Spec {
             name: name.into(),
             site: site.into(),
             address: address.into(),
+            http: None,
             standby: false,
             founding: true,
             removed: false,

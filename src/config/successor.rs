@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::create::{PUBLIC, SECRET, create_new, fill, flush_folder};
 use super::template::{self, quoted};
-use super::{Cluster, Error, FILE_NAME, KeyFile, Node, file, text};
+use super::{Cluster, Error, FILE_NAME, KeyFile, Node, file, secrets, text};
 use crate::wire::Epitaph;
 
 /// Writes into the empty folder `dir` the keys and settings of `old`, under a new id and with
@@ -44,6 +44,11 @@ pub fn write_successor(old: &Cluster, nodes: &[Node], dir: &Path) -> Result<Clus
     if old.upstream.is_some() {
         let kind = KeyFile::Upstream;
         write(&kind.path(dir), &kind.text(&kind.read(&old.dir)?), SECRET)?;
+    }
+    for name in secrets::OPTIONAL {
+        if let Some(text) = secrets::read(&old.dir.join(name))? {
+            write(&dir.join(name), &text, SECRET)?;
+        }
     }
     write(&dir.join(FILE_NAME), &new, PUBLIC)?;
     flush_folder(dir)?;

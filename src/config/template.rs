@@ -18,6 +18,11 @@ pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
     let (session_expiry, app) = (duration(spec.session_expiry), quoted(&spec.app));
     let Spec { resizing, classic_layout, max_packet, stage_backlog, .. } = spec;
     let upstream = spec.upstream.as_ref().map(|(upstream, _)| upstream.text()).unwrap_or_default();
+    let zookeeper = optional(
+        "zookeeper",
+        spec.zookeeper.as_deref().map(quoted),
+        "\"zk1:2181,zk2:2181/diarchy\"",
+    );
     let fault_growth = Value::Float(spec.fault_growth);
     let app_settings =
         Table::from_iter([("app_settings".into(), spec.app_settings.clone().into())]);
@@ -57,11 +62,17 @@ stage_backlog = {stage_backlog}
 # How long a client may stay away and still resume its session.
 session_expiry = {session_expiry}
 
+# A ZooKeeper ensemble in which to register the nodes and publish the roles. Nothing depends on it.
+{zookeeper}
+# The session timeout to ask it for.
+# zookeeper_timeout = "10s"
+
 # What the nodes do with each message, and that application's own settings.
 app = {app}
 {app_settings}{upstream}
 # The founding nodes, and whom to contact. Once the cluster has run, change its members with
-# `diarchy member`: here, edit only addresses.
+# `diarchy member`: here, edit only addresses. A line such as http = "127.0.0.1:8000" makes a node
+# serve health, metrics and clients there.
 {nodes}"#
     )
 }
@@ -69,13 +80,16 @@ app = {app}
 pub fn node(node: &Node) -> String {
     let id = node.id.number();
     let [name, site, address] = [&node.name, &node.site, &node.address].map(|text| quoted(text));
+    let http = node.http.as_ref().map(|at| format!("http = {}\n", quoted(at))).unwrap_or_default();
     let marks = [
         (node.standby, "standby = true\n"),
         (!node.founding, "founding = false\n"),
         (node.removed, "removed = true\n"),
     ];
     let marks: String = marks.iter().filter(|(is_set, _)| *is_set).map(|(_, line)| *line).collect();
-    format!("\n[[node]]\nid = {id}\nname = {name}\nsite = {site}\naddress = {address}\n{marks}")
+    format!(
+        "\n[[node]]\nid = {id}\nname = {name}\nsite = {site}\naddress = {address}\n{http}{marks}"
+    )
 }
 
 pub fn quoted(text: &str) -> String {

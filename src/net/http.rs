@@ -64,6 +64,8 @@ impl Listener {
             runtime.spawn(accept(socket, routes, limits));
             // It ends when the sender is dropped.
             let _ = runtime.block_on(stopped);
+            // A handler that is blocked ends in its own time, and has nobody left to answer.
+            runtime.shutdown_background();
         })?;
         Ok(Self { address, running: Some((stop, thread)) })
     }

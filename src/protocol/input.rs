@@ -5,7 +5,7 @@ use alloc::{string::String, vec::Vec};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Entry, Envelope, Index, NodeId, Time, Timer};
+use super::{Checkpoint, Credential, Entry, Envelope, Index, NodeId, Time, Timer};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Input {
@@ -35,6 +35,8 @@ pub enum Input {
     /// Give up any role, because the node is stopping or sick; `false` ends that.
     StandAside(bool),
     Order(Order),
+    /// A peer's credential that came by a third party, and so shows no link to that peer.
+    Relayed(NodeId, Credential),
 }
 
 /// What an operator can ask for. [`super::Event::Refused`] reports one that is not carried out.

@@ -129,6 +129,7 @@ impl Node {
             Input::Fetched(checkpoint) => self.on_fetched(step, checkpoint),
             Input::StandAside(aside) => self.on_stand_aside(step, aside),
             Input::Order(order) => self.on_order(step, order),
+            Input::Relayed(from, credential) => self.on_relayed(from, credential),
         }
         self.release(step);
     }

@@ -28,6 +28,8 @@ pub(super) struct Round {
     reached_quorum: bool,
     window_open: bool,
     heard: BTreeMap<NodeId, Credential>,
+    /// Only [`Round::choice`] reads these.
+    relayed: BTreeMap<NodeId, Credential>,
     replied: NodeSet,
     /// It endorsed nobody, so that it may copy a peer's log.
     pub(super) catching_up: bool,
@@ -41,9 +43,11 @@ pub(super) struct Endorsements {
 }
 
 impl Round {
-    /// The best node heard that is not behind `txid`.
+    /// The best node heard, or heard of, that is not behind `txid`.
     fn choice(&self, txid: Txid) -> Option<(NodeId, Credential)> {
-        let eligible = self.heard.iter().filter(|(_, credential)| credential.txid >= txid);
+        let unheard = self.relayed.iter().filter(|(node, _)| !self.heard.contains_key(node));
+        let eligible =
+            self.heard.iter().chain(unheard).filter(|(_, credential)| credential.txid >= txid);
         let best = eligible.min_by_key(|&(&node, credential)| credential.rank(node));
         best.map(|(&node, &credential)| (node, credential))
     }
@@ -63,6 +67,11 @@ impl Node {
     /// Whose credentials it has heard in this window, its own included.
     pub fn heard_in_round(&self) -> NodeSet {
         self.current_round().map_or(NodeSet::EMPTY, |round| round.heard.keys().copied().collect())
+    }
+
+    /// Its own credential in this window, once that has been sent.
+    pub fn credential(&self) -> Option<Credential> {
+        self.current_round()?.heard.get(&self.id).copied()
     }
 
     pub(super) fn current_round(&self) -> Option<&Round> {
@@ -108,6 +117,7 @@ impl Node {
             reached_quorum: previous.is_some_and(|old| self.is_quorum(old.replied.with(self.id))),
             window_open: true,
             heard: BTreeMap::new(),
+            relayed: BTreeMap::new(),
             replied: NodeSet::EMPTY,
             catching_up: false,
         });
@@ -145,6 +155,20 @@ impl Node {
             self.send_after_flush(NodeSet::of(from), answer);
         }
         self.endorse_if_all_are_heard(step);
+    }
+
+    /// Its sender may be dead or out of reach, so it counts in the first window alone: the worst
+    /// that it can do is to waste one round. It is never backed, which would stand in for a quorum.
+    pub(super) fn on_relayed(&mut self, from: NodeId, credential: Credential) {
+        let is_lost = self.last_sequencer.is_some_and(|(_, lost)| lost == from);
+        let is_peer = from != self.id && self.roster().member(from).is_some() && !is_lost;
+        if let Contact::Round(round) = &mut self.contact
+            && is_peer
+            && round.first
+            && credential.round == round.own.round
+        {
+            round.relayed.insert(from, Credential { backed: false, ..credential });
+        }
     }
 
     /// In the usual failover nobody better can turn up, so the window need not run out.

@@ -93,6 +93,10 @@ impl<W: World> Driver<W> {
             Ok(Request::Detach(stage)) => self.on_detach(link, &stage)?,
             Ok(Request::Lease(request)) => self.on_lease_request(link, request)?,
             Ok(Request::Leases { name, after }) => self.on_list_leases(link, name, after),
+            Ok(Request::History { after }) => {
+                self.respond(link, &Response::History(self.applier.service.history().page(after)));
+            }
+            Ok(Request::Mark(tag)) => self.on_mark(link, tag)?,
             Err(_) => {
                 self.clients.unreadable += 1;
                 self.deny(link, "the node cannot read the request; it may be of an older release");

@@ -10,7 +10,10 @@ use super::downstream::Reports;
 use super::faults::Faults;
 use super::fetch::Fetch;
 use super::leases::Leasing;
+use super::metering::Metering;
+use super::notes::Notes;
 use super::peers::Peers;
+use super::relay::Relay;
 use super::rescue::Rescues;
 use super::snapshots::Snapshots;
 use super::space::Space;
@@ -21,7 +24,7 @@ use super::{ArchiveJob, Clock, Done, Error, Job, JournalJob, Reader, Setup, Worl
 use crate::client::Feeder;
 use crate::protocol::{
     Durable, Effect, Entry, Envelope, Event, Fault, Index, Input, Node, Refusal, Role, Roster,
-    Term, Time,
+    Term, Time, Timer,
 };
 use crate::service::{Answer, Digest};
 use crate::wire::{Peer, codec};
@@ -43,6 +46,9 @@ pub struct Driver<W> {
     pub(super) clients: Clients,
     pub(super) tails: Tails,
     pub(super) leasing: Leasing,
+    pub(super) notes: Notes,
+    pub(super) metering: Metering,
+    pub(super) relay: Relay,
     pub(super) stage: Option<Stage>,
     pub(super) reports: Reports,
     pub(super) audit: Audit,
@@ -97,6 +103,9 @@ impl<W: World> Driver<W> {
             clients: Clients::default(),
             tails: Tails::default(),
             leasing: Leasing::default(),
+            notes: Notes::default(),
+            metering: Metering::default(),
+            relay: Relay::default(),
             reports: Reports::new(),
             audit: Audit::default(),
             settings_proposed: None,
@@ -158,6 +167,7 @@ impl<W: World> Driver<W> {
             Done::Flushed { chore } => {
                 chore.into_iter().for_each(|chore| self.world.submit(Job::Chore(chore)));
                 self.flush_overdue = false;
+                self.metering.flush_ended(self.clock.now);
                 self.step(Input::Flushed)?;
             }
             Done::Loaded { peer, first, entries } => {
@@ -197,6 +207,8 @@ impl<W: World> Driver<W> {
         while let Some(timer) = self.timers.take_due(self.clock.now) {
             self.step(Input::Timer(timer))?;
         }
+        self.relay_into_round()?;
+        self.log_notes()?;
         self.end_silent_leases()?;
         self.propose_settings()?;
         self.feed_from_upstream()?;
@@ -205,6 +217,7 @@ impl<W: World> Driver<W> {
             self.step(Input::BatchEnd)?;
             self.told.batch_ended = true;
         }
+        self.keep_credential();
         self.announce_view();
         self.follow_leases();
         self.brief_feeder();
@@ -221,6 +234,7 @@ impl<W: World> Driver<W> {
         deadlines
             .into_iter()
             .chain([self.leasing.expiries.deadline(), self.stage_deadline(), Some(self.audit.due)])
+            .chain([self.notes_deadline()])
             .flatten()
             .fold(self.space.measure_at, Duration::min)
     }
@@ -296,11 +310,17 @@ impl<W: World> Driver<W> {
                 }
             }
             Effect::Flush(write) => {
+                self.metering.flush_began = self.clock.now;
                 let applied = self.node.log().applied();
                 self.world.submit(Job::Journal(JournalJob::Flush { write, applied }));
                 self.mark_at = Some(self.clock.now + MARK_AFTER);
             }
-            Effect::SetTimer(timer, after) => self.timers.set(timer, self.clock.now + after),
+            Effect::SetTimer(timer, after) => {
+                if timer == Timer::NoSequencer && self.node.sequencer().is_some() {
+                    self.notes.last_led = Some(self.clock.now);
+                }
+                self.timers.set(timer, self.clock.now + after);
+            }
             Effect::Apply { first, entries } => self.apply(first, &entries)?,
             Effect::Load { peer, first, last } => {
                 // One for each peer bounds the queue; the answer makes the core ask again.
@@ -314,6 +334,8 @@ impl<W: World> Driver<W> {
             Effect::Report(Event::Refused(refusal)) => self.refusal = Some(refusal),
             Effect::Report(event) => {
                 logging::event(&event, self.node.roster());
+                self.metering.count(&event);
+                self.take_note_of(&event);
                 if let Event::Fault(fault) = event {
                     self.flush_overdue |= fault == Fault::SlowFlush;
                     self.faults.add(self.clock);
@@ -324,10 +346,13 @@ impl<W: World> Driver<W> {
     }
 
     fn apply(&mut self, first: Index, entries: &[Entry]) -> Result<(), Error> {
+        self.time_commits(entries);
         let (should_answer, is_sequencer) = (self.should_answer(), self.is_sequencer());
         self.applier.apply(first, entries, |client, answer| {
             // So a holder that reaches only the sequencer keeps its lease.
-            if should_answer || (is_sequencer && matches!(answer, Answer::Lease(_))) {
+            if should_answer
+                || (is_sequencer && matches!(answer, Answer::Lease(_) | Answer::Marked { .. }))
+            {
                 self.clients.queue_answer(client, answer);
             }
         })?;

@@ -17,6 +17,11 @@ pub enum Error {
          that nothing else uses the port, or change it in cluster.toml"
     )]
     Listen { address: String, cause: io::Error },
+    #[error(
+        "cluster.toml sets {setting}, which this build lacks\n  remedy: build with the cargo \
+         feature `{feature}`, or remove that line"
+    )]
+    NotBuilt { setting: &'static str, feature: &'static str },
     #[error("the system refused a thread or an event queue: {0}")]
     System(#[from] io::Error),
     #[error(

@@ -14,6 +14,7 @@ use signal_hook::iterator::Signals;
 use super::fence::Fence;
 use super::host::Host;
 use super::lanes::Lanes;
+use super::outlets::Outlets;
 use super::record::Recorder;
 use super::{Clock, Driver, Error, Head, Launched, Setup, start};
 use crate::client::{Links, Pump};
@@ -52,6 +53,7 @@ pub struct Server {
     started: Instant,
     stopper: Stopper,
     fence: Fence,
+    outlets: Outlets,
     disk_threads: Vec<JoinHandle<()>>,
 }
 
@@ -145,6 +147,7 @@ impl Server {
         let (lanes, idle) = Lanes::new();
         let host = Host::new(cluster, folder.id, Endpoint::new(options), lanes, resolver);
         let Launched { driver, journal, archive } = rebuilt.launch(host, clock())?;
+        let outlets = Outlets::open(cluster, listed, &driver, &waker)?;
         let disk_threads = idle.start(journal, archive, &waker)?;
         Ok(Self {
             driver,
@@ -155,6 +158,7 @@ impl Server {
             started,
             stopper,
             fence,
+            outlets,
             disk_threads,
         })
     }
@@ -227,6 +231,7 @@ impl Server {
             }
             let now = self.started.elapsed();
             let due = self.driver.next_deadline().min(self.upstream_due.unwrap_or(Duration::MAX));
+            let due = due.min(self.outlets.deadline());
             let due = due.saturating_sub(now);
             let links = self.pump.timeout(now, &self.driver.world.endpoint);
             match self.poll.poll(&mut events, Some(links.map_or(due, |links| links.min(due)))) {
@@ -261,9 +266,11 @@ impl Server {
             links.receive(now);
             links.exchange(now, feeder);
         }
+        self.outlets.bring_news(driver)?;
         driver.end_turn()?;
         driver.world.learn_addresses();
         self.pump.transmit(self.started.elapsed(), &mut driver.world.endpoint);
+        self.outlets.publish(driver);
         if let Some((links, feeder)) = self.upstream.as_mut().zip(driver.upstream()) {
             links.exchange(now, feeder);
             self.upstream_due = links.transmit(self.started.elapsed());

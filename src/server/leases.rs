@@ -48,6 +48,11 @@ impl<W: World> Driver<W> {
         self.log_lease_command(client, LeaseCommand::Request { request, fault_window })
     }
 
+    pub(super) fn on_mark(&mut self, link: ClientId, tag: u64) -> Result<(), Error> {
+        let Some(client) = self.clients.client_on(link) else { return Ok(()) };
+        self.log_if_possible(client, Operation::Mark { tag })
+    }
+
     pub(super) fn on_list_leases(
         &mut self,
         link: ClientId,
@@ -110,17 +115,24 @@ impl<W: World> Driver<W> {
         self.node.role() == Role::Sequencer
     }
 
-    /// One that cannot be logged is dropped, since its sender repeats it. A disk that is merely
-    /// short stops messages but not these, so that it does not stop the controllers too.
     fn log_lease_command(
         &mut self,
         client: service::ClientId,
         command: LeaseCommand,
     ) -> Result<(), Error> {
+        self.log_if_possible(client, Operation::Lease(Box::new(command)))
+    }
+
+    /// One that cannot be logged is dropped, since its sender repeats it. A disk that is merely
+    /// short stops messages but not these, so that it does not stop the controllers too.
+    fn log_if_possible(
+        &mut self,
+        client: service::ClientId,
+        operation: Operation,
+    ) -> Result<(), Error> {
         if self.is_choked() || self.node.may_propose(&self.setup.settings).is_err() {
             return Ok(());
         }
-        let operation = Operation::Lease(Box::new(command));
         self.step(Input::Propose(Command { client, operation, payload: &[] }.encode()))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Driver, Error, World};
 use crate::client::{Conversation, Feeder};
 use crate::protocol::{Input, Order, Term, Txid};
-use crate::service::{Answer, Internal, Operation, SessionRefusal};
+use crate::service::{Answer, Internal, KeyedOutcome, Operation, SessionRefusal};
 
 #[derive(Debug)]
 pub(super) struct Stage {
@@ -36,6 +36,7 @@ impl<W: World> Driver<W> {
             Operation::Submit { session, number, .. } => {
                 Some(Answer::Refused { session, number, why })
             }
+            Operation::Once(request) => Some(Answer::Once(request, KeyedOutcome::FedByUpstream)),
             _ => None,
         }
     }

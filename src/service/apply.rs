@@ -5,11 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::leases::Leases;
+use super::once::Keys;
 use super::processing::Hosted;
 use super::sessions::{Sessions, Submission};
 use super::{
-    Abandoned, Answer, Application, ClientId, Command, Failure, Image, Operation, Outputs,
-    Processing,
+    Abandoned, Answer, Application, ClientId, Command, Failure, History, Image, Internal,
+    Operation, Outputs, Processing,
 };
 use crate::protocol::{Entry, Index, Kind, Term, Time};
 
@@ -29,6 +30,8 @@ struct State {
     leases: Leases,
     abandoned: Vec<Abandoned>,
     processing: Processing,
+    keys: Keys,
+    history: History,
 }
 
 /// Time as the log tells it, the same on every node. It adds up only the gaps between entries of
@@ -67,6 +70,10 @@ impl Service {
         &self.state.leases
     }
 
+    pub fn history(&self) -> &History {
+        &self.state.history
+    }
+
     pub fn abandoned(&self) -> &[Abandoned] {
         &self.state.abandoned
     }
@@ -78,10 +85,17 @@ impl Service {
         entry: &Entry,
         outputs: &mut Outputs,
     ) -> Result<Option<(ClientId, Answer)>, Failure> {
-        let State { clock, sessions, leases, processing, .. } = &mut self.state;
+        let State { clock, sessions, leases, processing, keys, history, .. } = &mut self.state;
         processing.born.get_or_insert(entry.time);
         sessions.advance_to(clock.advance(entry));
-        let Kind::Command(bytes) = &entry.kind else { return Ok(None) };
+        keys.advance_to(clock.now);
+        let bytes = match &entry.kind {
+            Kind::Command(bytes) => bytes,
+            Kind::Roster(roster) => {
+                history.record(index, entry, roster);
+                return Ok(None);
+            }
+        };
         // The sequencer appends only what it can read, so skipping this would part the replicas.
         let Command { client, operation, payload } = Command::decode(bytes).ok_or_else(|| {
             format!("entry {index} was written by a newer release; upgrade this node")
@@ -103,6 +117,15 @@ impl Service {
                 Some(answer) => Answer::Lease(answer),
                 None => return Ok(None),
             },
+            Operation::Once(request) => {
+                let apply = || processing.run(&mut self.hosted, index, payload, outputs);
+                Answer::Once(request, keys.submit(index, clock.now, request, apply)?)
+            }
+            Operation::Mark { tag } => Answer::Marked { tag, index },
+            Operation::Internal(Internal::Note(roster)) => {
+                history.annotate(roster, payload);
+                return Ok(None);
+            }
             Operation::Internal(command) => {
                 processing.apply(&mut self.hosted, index, (command, payload), outputs)?;
                 return Ok(None);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::Internal;
 use super::leases::{LeaseAnswer, LeaseCommand};
+use super::{Internal, KeyedOutcome, KeyedRequest};
 use crate::protocol::Index;
 
 /// How many of a session's messages may be unanswered at once.
@@ -29,7 +29,7 @@ pub struct SessionId(pub Index);
 pub struct Command<'a> {
     pub client: ClientId,
     pub operation: Operation<'a>,
-    /// The user's message, for `Submit`.
+    /// The user's message, for `Submit` and `Once`.
     pub payload: &'a [u8],
 }
 
@@ -54,6 +54,10 @@ pub enum Operation<'a> {
     Lease(Box<LeaseCommand>),
     /// Likewise.
     Internal(#[serde(borrow)] Internal<'a>),
+    /// A message outside any session, which commits once for its idempotency key.
+    Once(KeyedRequest),
+    /// Changes nothing. See [`super::Request::Mark`].
+    Mark { tag: u64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,6 +112,11 @@ pub enum Answer {
         why: SessionRefusal,
     },
     Lease(LeaseAnswer),
+    Once(KeyedRequest, KeyedOutcome),
+    Marked {
+        tag: u64,
+        index: Index,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

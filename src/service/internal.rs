@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{ClientId, Command, Digest, Operation, Position};
-use crate::protocol::Time;
+use crate::protocol::{Index, Time};
 
 /// These are stored in logs: add new ones at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub enum Internal<'a> {
         through: Position,
     },
     Detach(&'a str),
+    /// The payload is a [`super::Note`] on the roster at this index.
+    Note(Index),
 }
 
 impl Internal<'_> {

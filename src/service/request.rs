@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::leases::{LeaseList, LeaseRequest};
-use super::{Abandoned, Answer, Capture, NodeStatus, Page, Position, Rescue};
+use super::{Abandoned, Answer, Capture, HistoryPage, NodeStatus, Page, Position, Rescue};
 use crate::protocol::{Index, NodeId, Order, Refusal, Term, Time};
 
 /// `B` is [`Bytes`] for the sender, and a slice of the received buffer for the node.
@@ -45,6 +45,13 @@ pub enum Request<B = Bytes> {
     },
     /// Keeps no more for this stage. It needs the node key, and is answered as an order is.
     Detach(String),
+    /// The rosters after this index, as far as the node has applied them.
+    History {
+        after: Index,
+    },
+    /// For the sequencer: logs an empty command, to learn an index that is later than the asking.
+    /// Like a lease request, it is taken even while messages are refused.
+    Mark(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +84,7 @@ pub enum Response {
     Captured(Capture),
     /// Answers [`Rescue::Read`].
     Copied(Bytes),
+    History(HistoryPage),
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.

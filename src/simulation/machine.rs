@@ -14,7 +14,7 @@ use super::uplink::Uplink;
 use super::world::{Event, World};
 use super::{Dice, Failure, Reach, SimDisk};
 use crate::client::Conversation;
-use crate::protocol::{Incarnation, Member, Node, NodeId, NodeSet};
+use crate::protocol::{Credential, Incarnation, Member, Node, NodeId, NodeSet};
 use crate::server::{self, Clock, Done, Error, Job, Launched, Setup};
 use crate::service::Response;
 use crate::storage;
@@ -28,6 +28,7 @@ pub(super) enum Arrival {
     Opened(Peer, [u8; 8]),
     Closed(Peer),
     Done(Result<Done, Error>),
+    Relayed(NodeId, Credential),
     Stop,
     /// From the upstream's nodes. None is a link that has closed or opened.
     Upstream(Vec<(NodeId, Option<Response>)>),
@@ -78,6 +79,8 @@ pub(super) struct Process {
     busy_until: Duration,
     wake_at: Duration,
     pub linked: NodeSet,
+    /// The credential that it last gave ZooKeeper.
+    pub registered: Option<Credential>,
     /// What it has said on the console.
     pub said: Vec<Bytes>,
     pub audit: Option<Audit>,
@@ -114,6 +117,7 @@ impl Process {
                 Arrival::Opened(peer, hello) => driver.on_opened(peer, &hello),
                 Arrival::Closed(peer) => driver.on_closed(peer),
                 Arrival::Done(done) => driver.on_done(done?)?,
+                Arrival::Relayed(from, credential) => driver.on_relayed(from, Some(credential))?,
                 Arrival::Stop => driver.begin_stop(),
                 Arrival::Upstream(news) => {
                     let feeder = driver.upstream().expect("only a stage has an uplink");
@@ -223,6 +227,7 @@ impl World<'_> {
             busy_until: now,
             wake_at: Duration::MAX,
             linked: NodeSet::EMPTY,
+            registered: None,
             said: Vec::new(),
             audit: None,
             is_audited: false,
@@ -300,6 +305,7 @@ impl World<'_> {
             return self.fail(at, &error);
         }
         self.send_out(at);
+        self.relay_credential(at);
         if may_stop {
             return self.stop_cleanly(at);
         }

@@ -34,6 +34,7 @@ mod reached;
 mod reader;
 mod recovery;
 mod referee;
+mod relaying;
 mod shrink;
 mod spells;
 mod strike;

@@ -24,6 +24,7 @@ reaches! {
     Election "elections"
     BackedCredential "backed-credentials"
     RoundRetried "rounds-retried"
+    Relayed "credentials-relayed"
     Handover "handovers"
     DownForLaterTerm "steps-down-for-later-term"
     DownForNoQuorum "steps-down-for-no-quorum"
@@ -100,6 +101,7 @@ impl Reached {
             Input::Timer(Timer::Retry) if !effects.is_empty() => self.note(Reach::RoundRetried),
             Input::Compacted(1..) => self.note(Reach::Compaction),
             Input::StandAside(true) => self.note(Reach::StandAside),
+            Input::Relayed(..) => self.note(Reach::Relayed),
             _ => {}
         }
         for effect in effects {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use diarchy::protocol::{Index, Member, Term};
+use crate::protocol::{Index, Member, Term};
 use serde::Serialize;
 
 use super::stages::Stages;

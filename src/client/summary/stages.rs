@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
-use diarchy::protocol::{Index, NodeId, NodeSet};
-use diarchy::service::{NodeStatus, UpstreamStatus};
+use crate::protocol::{Index, NodeId, NodeSet};
+use crate::service::{NodeStatus, UpstreamStatus};
 use serde::Serialize;
 
 use super::words::Words;
-use crate::cli::init::shell_word;
 
 #[derive(Serialize)]
 pub struct Stages {
@@ -80,8 +79,8 @@ impl Stages {
     }
 
     fn warn(&self, words: &Words, backlog_limit: u64) -> Vec<String> {
-        let dir = shell_word(&words.dir.to_string_lossy());
-        let mut warnings: Vec<_> = self.diverged.iter().map(|it| it.warning(&dir)).collect();
+        let dir = words.dir;
+        let mut warnings: Vec<_> = self.diverged.iter().map(|it| it.warning(dir)).collect();
         let others = words.report.those(|status| status.stage.has_other_settings);
         if !others.is_empty() && words.report.sequencer().is_some() {
             warnings.push(format!(

@@ -1,18 +1,14 @@
 //! `diarchy status`: says whether the cluster can commit, and if not, why.
 
-mod document;
-mod stages;
-mod words;
-
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use comfy_table::{Table, presets};
 use diarchy::client::Client;
+use diarchy::client::summary::{Document, Node, Words};
 use itertools::Itertools;
 
-use self::document::{Document, Node};
-use self::words::Words;
+use super::init::shell_word;
 use super::outcome::Outcome;
 use super::printing::{Records, note};
 
@@ -32,7 +28,8 @@ impl Status {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let client = Client::connect(&self.dir)?;
         let (report, min_sites) = (client.status()?, client.cluster().min_sites);
-        let document = Document::new(&Words { report: &report, dir: &self.dir, min_sites });
+        let dir = shell_word(&self.dir.to_string_lossy());
+        let document = Document::new(&Words { report: &report, dir: &dir, min_sites });
         let printed = if self.json { print_json(&document) } else { print_text(&document) };
         // The exit code is the answer, whether or not anyone read the rest.
         match printed {

@@ -1,16 +1,13 @@
 //! A report in sentences: why the cluster cannot commit, and what needs attention.
 
-use std::path::Path;
-
-use diarchy::client::{Hindrance, Report, Stall};
-use diarchy::protocol::{NodeId, NodeSet};
-use diarchy::service::Busy;
-
-use crate::cli::init::shell_word;
+use crate::client::{Hindrance, Report, Stall};
+use crate::protocol::{NodeId, NodeSet};
+use crate::service::Busy;
 
 pub struct Words<'a> {
     pub report: &'a Report,
-    pub dir: &'a Path,
+    /// The cluster folder, as remedies should spell it.
+    pub dir: &'a str,
     /// What the cluster file asks for.
     pub min_sites: u8,
 }
@@ -88,7 +85,7 @@ impl Words<'_> {
     }
 
     fn of_nodes(&self) -> Vec<String> {
-        let (report, dir) = (self.report, shell_word(&self.dir.to_string_lossy()));
+        let (report, dir) = (self.report, self.dir);
         let mut warnings = Vec::new();
         let mut warn = |nodes: NodeSet, text: &dyn Fn(&str) -> String| {
             warnings.extend(self.names(nodes).iter().map(|name| text(name)));

@@ -1,0 +1,8 @@
+//! HTTP on each node, `history`, and the logs.
+
+mod history;
+mod leases;
+mod messages;
+mod probes;
+mod settings;
+pub mod web;

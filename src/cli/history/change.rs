@@ -1,0 +1,92 @@
+//! What `history` prints, as data.
+
+use diarchy::protocol::{Credential, Index, NodeId, NodeSet, Term, Txid};
+use diarchy::service::Record;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::reasons;
+
+#[derive(Serialize)]
+pub struct Change {
+    pub time: String,
+    pub term: Term,
+    pub index: Index,
+    pub kind: &'static str,
+    pub reason: String,
+    sequencer: Option<String>,
+    pub processor: String,
+    pub in_sync: Vec<String>,
+    pub voters: Vec<String>,
+    lost: Option<String>,
+    pub credentials: Vec<Claim>,
+    won_by: Option<&'static str>,
+    pub paused_ms: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub struct Claim {
+    pub node: String,
+    pub txid: Txid,
+    /// None if it was standing aside.
+    pub faults: Option<u32>,
+    pub backed: bool,
+    pub standby: bool,
+    pub preferred: bool,
+}
+
+/// A record, with the one before it if that is kept.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    pub previous: Option<&'a Record>,
+    pub record: &'a Record,
+}
+
+impl Step<'_> {
+    pub fn name(self, id: NodeId) -> String {
+        let member = self.record.roster.member(id).or_else(|| self.previous?.roster.member(id));
+        member.map_or_else(|| format!("number {}", id.number()), |member| member.name.clone())
+    }
+
+    pub fn names(self, nodes: NodeSet) -> Vec<String> {
+        nodes.iter().map(|id| self.name(id)).collect()
+    }
+
+    /// A winner that has restarted does not know whom it follows, but the log does.
+    pub fn lost(self) -> Option<NodeId> {
+        let noted = self.record.election.as_ref().and_then(|election| election.lost);
+        noted.or_else(|| self.previous?.sequencer).filter(|_| self.record.is_election)
+    }
+}
+
+impl Change {
+    pub fn new(previous: Option<&Record>, record: &Record) -> Self {
+        let (step, roster) = (Step { previous, record }, &record.roster);
+        let (kind, (won_by, reason)) = if record.is_election {
+            ("election", reasons::of_election(step))
+        } else {
+            ("roster", (None, reasons::of_roster(step)))
+        };
+        let claim = |&(node, credential): &(NodeId, Credential)| {
+            let Credential { txid, faults, backed, standby, preferred, .. } = credential;
+            let faults = (faults != u32::MAX).then_some(faults);
+            Claim { node: step.name(node), txid, faults, backed, standby, preferred }
+        };
+        let time = Timestamp::from_microsecond(record.time as i64).unwrap_or(Timestamp::MAX);
+        Self {
+            time: format!("{time:.3}"),
+            term: record.term,
+            index: record.index,
+            kind,
+            reason,
+            sequencer: record.sequencer.map(|id| step.name(id)),
+            processor: step.name(roster.processor),
+            in_sync: step.names(roster.in_sync),
+            voters: step.names(roster.voters),
+            lost: step.lost().map(|id| step.name(id)),
+            credentials: record.election.iter().flat_map(|it| &it.credentials).map(claim).collect(),
+            won_by,
+            paused_ms: record.paused.map(|length| length.as_millis() as u64),
+        }
+    }
+}

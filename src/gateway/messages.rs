@@ -1,0 +1,143 @@
+//! `POST /submit` and `GET /tail`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::rejection::{BytesRejection, QueryRejection};
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, StatusCode};
+use bytes::Bytes;
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::problem::Problem;
+use super::shared::Shared;
+use crate::client::{Error, Reading, Reply};
+use crate::service::{KEY_LIFETIME, KeyedOutcome, Position, SessionRefusal};
+
+const LONGEST_KEY: usize = 256;
+const LONGEST_WAIT_MS: u64 = 30_000;
+const MOST_OUTPUTS: usize = 10_000;
+/// A page ends with the output that takes it past this.
+const PAGE_BYTES: usize = 1 << 20;
+
+/// Bytes that are not UTF-8 go under `hex`, as they do in `tail --json`.
+fn with_bytes(mut object: Value, field: &str, bytes: &[u8]) -> Value {
+    object[field] = json!(str::from_utf8(bytes).ok());
+    if object[field].is_null() {
+        object["hex"] = json!(hex::encode(bytes));
+    }
+    object
+}
+
+pub(super) async fn submit(
+    State(shared): State<Arc<Shared>>,
+    headers: HeaderMap,
+    message: Result<Bytes, BytesRejection>,
+) -> Result<Json<Value>, Problem> {
+    let key = headers.get_all("idempotency-key").iter().cloned().at_most_one();
+    let key = key.map_err(|_| Problem::bad_request("send one Idempotency-Key, not several"))?;
+    if key.as_ref().is_some_and(|key| key.is_empty() || key.len() > LONGEST_KEY) {
+        return Err(Problem::bad_request(format!(
+            "an Idempotency-Key is 1 to {LONGEST_KEY} bytes"
+        )));
+    }
+    let message = message?;
+    let commit = move |shared: &Shared| match key {
+        Some(key) => submit_once(shared, key.as_bytes(), &message),
+        None => submit_in_session(shared, &message),
+    };
+    let Reply { index, bytes } = shared.wait_for(commit).await?;
+    Ok(Json(with_bytes(json!({ "index": index }), "reply", &bytes)))
+}
+
+fn in_doubt(error: &Error, remedy: &str) -> Problem {
+    let why = format!("{error}, so the message may or may not commit; {remedy}");
+    Problem(StatusCode::GATEWAY_TIMEOUT, why)
+}
+
+fn submit_once(shared: &Shared, key: &[u8], message: &[u8]) -> Result<Reply, Problem> {
+    let outcome = shared.caller()?.submit_once(key, message);
+    let remedy = "send it again with the same Idempotency-Key, to any node";
+    let (status, why) = match outcome.map_err(|error| in_doubt(&error, remedy))? {
+        KeyedOutcome::Committed { index, reply } => return Ok(Reply { index, bytes: reply }),
+        KeyedOutcome::OtherMessage => (
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "this Idempotency-Key was used for another message; give each its own".into(),
+        ),
+        KeyedOutcome::Full => (
+            StatusCode::TOO_MANY_REQUESTS,
+            format!(
+                "the cluster has no room for a new Idempotency-Key; try again, as each expires \
+                 after {} s",
+                KEY_LIFETIME.as_secs()
+            ),
+        ),
+        KeyedOutcome::FedByUpstream => {
+            (StatusCode::CONFLICT, SessionRefusal::FedByUpstream.to_string())
+        }
+    };
+    Err(Problem(status, why))
+}
+
+fn submit_in_session(shared: &Shared, message: &[u8]) -> Result<Reply, Problem> {
+    let session = shared.session()?;
+    let renew_if_ended = |error: &Error| {
+        if matches!(error, Error::Ended(_)) {
+            shared.forget_session(&session);
+        }
+    };
+    let mut ticket = session.submit(message).inspect_err(renew_if_ended)?;
+    let remedy = "with an Idempotency-Key, it would be safe to send again";
+    ticket.wait().inspect_err(renew_if_ended).map_err(|error| in_doubt(&error, remedy))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TailQuery {
+    after: Option<String>,
+    limit: Option<usize>,
+    #[serde(default)]
+    wait_ms: u64,
+}
+
+pub(super) async fn tail(
+    State(shared): State<Arc<Shared>>,
+    query: Result<Query<TailQuery>, QueryRejection>,
+) -> Result<Json<Value>, Problem> {
+    let Query(TailQuery { after, limit, wait_ms }) = query?;
+    let after = after.map(|text| text.parse()).transpose().map_err(Problem::bad_request)?;
+    let limit = limit.unwrap_or(1000);
+    if !(1..=MOST_OUTPUTS).contains(&limit) || wait_ms > LONGEST_WAIT_MS {
+        let why = format!("limit is 1 to {MOST_OUTPUTS}, and wait_ms at most {LONGEST_WAIT_MS}");
+        return Err(Problem::bad_request(why));
+    }
+    let wait = Duration::from_millis(wait_ms);
+    shared.wait_for(move |shared| Ok(Json(read_page(shared, after, limit, wait)?))).await
+}
+
+fn read_page(
+    shared: &Shared,
+    after: Option<Position>,
+    limit: usize,
+    wait: Duration,
+) -> Result<Value, Error> {
+    let follow = !wait.is_zero();
+    let mut tail = shared.client.tail(Reading { after, follow, node: None })?;
+    if follow {
+        tail = tail.ending_after(wait);
+    }
+    let (mut outputs, mut size, mut reached) = (Vec::new(), 0, after);
+    while outputs.len() < limit
+        && size < PAGE_BYTES
+        && (!follow || outputs.is_empty() || tail.is_ready())
+        && let Some(output) = tail.next().transpose()?
+    {
+        (size, reached) = (size + output.bytes.len(), Some(output.position));
+        let position = json!({ "position": output.position.to_string() });
+        outputs.push(with_bytes(position, "output", &output.bytes));
+    }
+    Ok(json!({ "outputs": outputs, "next": reached.map(|position| position.to_string()) }))
+}

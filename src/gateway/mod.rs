@@ -1,0 +1,16 @@
+//! A node's HTTP routes. `docs/monitoring.md` is the guide.
+//!
+//! They run on a thread of their own. Health and metrics read the latest [`Sample`] that the node
+//! left for them; all else goes through an ordinary client of the cluster.
+
+mod leases;
+mod messages;
+mod metrics;
+mod probes;
+mod problem;
+mod routes;
+mod sample;
+mod shared;
+
+pub use routes::Gateway;
+pub use sample::Sample;
