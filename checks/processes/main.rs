@@ -16,6 +16,7 @@ mod node;
 mod operations;
 mod pipeline;
 mod record;
+mod replies;
 mod resuming;
 mod status;
 mod strangers;

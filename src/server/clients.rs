@@ -1,4 +1,4 @@
-//! The node's side of each client's link: requests in, answers and views out.
+//! The node's side of each client's link: requests in, responses and views out.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +6,14 @@ use bytes::Bytes;
 
 use super::{Driver, Error, World};
 use crate::protocol::{Index, Input, NodeId, Order, Refusal, Term};
-use crate::service::{
-    self, Answer, Busy, Command, MAX_MESSAGE, Operation, Request, Response, View,
-};
+use crate::service::{self, Busy, Command, MAX_MESSAGE, Operation, Request, Response, View};
 use crate::wire::{ClientId, Peer, codec};
-
-/// Answers are sent in messages of about this many bytes.
-const ANSWERS: usize = 64 << 10;
 
 #[derive(Debug, Default)]
 pub(super) struct Clients {
     links: BTreeMap<ClientId, Link>,
     /// Each client's newest link.
     routes: BTreeMap<service::ClientId, ClientId>,
-    /// This turn's answers.
-    answers: BTreeMap<service::ClientId, Vec<Answer>>,
     announced: Roles,
     pub(super) unreadable: u64,
 }
@@ -46,8 +39,8 @@ impl Clients {
         self.links.get(&link).map(|link| link.client)
     }
 
-    pub(super) fn queue_answer(&mut self, client: service::ClientId, answer: Answer) {
-        self.answers.entry(client).or_default().push(answer);
+    pub(super) fn link_of(&self, client: service::ClientId) -> Option<ClientId> {
+        self.routes.get(&client).copied()
     }
 }
 
@@ -129,7 +122,7 @@ impl<W: World> Driver<W> {
                 return Ok(());
             };
             if let Some(refusal) = self.refusal_as_stage(&command.operation) {
-                self.clients.queue_answer(client, refusal);
+                self.answers.queue(client, refusal);
                 continue;
             }
             // These give no outputs, and a session must outlast the wait for a stage.
@@ -184,16 +177,6 @@ impl<W: World> Driver<W> {
         }
     }
 
-    pub(super) fn send_answers(&mut self) {
-        while let Some((client, mut answers)) = self.clients.answers.pop_first() {
-            let Some(&link) = self.clients.routes.get(&client) else { continue };
-            while !answers.is_empty() {
-                let rest = answers.split_off(fitting(&answers));
-                self.respond(link, &Response::Answers(std::mem::replace(&mut answers, rest)));
-            }
-        }
-    }
-
     fn roles(&self) -> Roles {
         let (log, term) = (self.node.log(), self.node.term());
         let has_roster = log.last().term == term && !log.roster().is_founding();
@@ -230,14 +213,4 @@ impl<W: World> Driver<W> {
             self.respond(link, &view);
         }
     }
-}
-
-/// How many of `answers` make one message: at least one.
-fn fitting(answers: &[Answer]) -> usize {
-    let mut size = 0;
-    let fills_message = |answer: &Answer| {
-        size += 16 + if let Answer::Committed { reply, .. } = answer { reply.len() } else { 0 };
-        size >= ANSWERS
-    };
-    answers.iter().position(fills_message).map_or(answers.len(), |at| at + 1)
 }

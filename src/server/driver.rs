@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::answers::Answers;
 use super::applying::Applier;
 use super::audit::Audit;
 use super::clients::Clients;
@@ -44,6 +45,7 @@ pub struct Driver<W> {
     pub(super) node: Node,
     pub(super) applier: Applier,
     pub(super) clients: Clients,
+    pub(super) answers: Answers,
     pub(super) tails: Tails,
     pub(super) leasing: Leasing,
     pub(super) notes: Notes,
@@ -101,6 +103,7 @@ impl<W: World> Driver<W> {
             node,
             applier,
             clients: Clients::default(),
+            answers: Answers::default(),
             tails: Tails::default(),
             leasing: Leasing::default(),
             notes: Notes::default(),
@@ -353,7 +356,7 @@ impl<W: World> Driver<W> {
             if should_answer
                 || (is_sequencer && matches!(answer, Answer::Lease(_) | Answer::Marked { .. }))
             {
-                self.clients.queue_answer(client, answer);
+                self.answers.queue(client, answer);
             }
         })?;
         self.snapshots.weight_since += entries.iter().map(Entry::weight).sum::<usize>() as u64;

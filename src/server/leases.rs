@@ -103,7 +103,7 @@ impl<W: World> Driver<W> {
         }
         if self.node.is_processor() || self.is_sequencer() {
             for (client, answer) in table.vacancies(before) {
-                self.clients.queue_answer(client, Answer::Lease(answer));
+                self.answers.queue(client, Answer::Lease(answer));
             }
         }
         for (link, (name, after)) in std::mem::take(&mut self.leasing.watchers) {

@@ -3,6 +3,7 @@
 //! [`Driver`] is all of a node but its clock, socket and threads, which it reaches through
 //! [`World`]. The server gives it real ones, and the simulation virtual ones.
 
+mod answers;
 mod app_settings;
 mod applying;
 mod archive;
