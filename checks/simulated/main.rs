@@ -2,6 +2,7 @@
 
 mod command;
 mod failing;
+mod leases;
 mod linearizable;
 mod regressions;
 mod seeds;
