@@ -1,18 +1,14 @@
-//! The core's own cost: entries committed a second by three nodes in one thread, with no network
-//! and a disk that flushes at once.
+//! Three of our cores.
 
 use std::{collections::VecDeque, hint::black_box, sync::Arc};
 
 use bytes::Bytes;
-use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use diarchy::protocol::{
     Durable, Effect, Envelope, Incarnation, Input, Member, Node, NodeId, Role, Roster, Settings,
     Timer,
 };
 
-const PAYLOAD: &[u8] = &[7; 128];
-
-struct Cluster {
+pub struct Cluster {
     settings: Settings,
     nodes: Vec<Node>,
     inboxes: Vec<VecDeque<Input>>,
@@ -21,7 +17,7 @@ struct Cluster {
 
 impl Cluster {
     /// Three nodes in three sites, of which the first is the sequencer and all are in sync.
-    fn elected() -> Self {
+    pub fn elected() -> Self {
         let member = |number: u8| Member {
             id: NodeId::new(number),
             name: format!("n{number}"),
@@ -73,28 +69,10 @@ impl Cluster {
         }
     }
 
-    /// Returns once all three nodes have applied the batch.
-    fn commit(&mut self, payload: &Bytes, batch: u64) {
+    pub fn commit(&mut self, payload: &Bytes, batch: u64) {
         let goal = self.nodes[0].log().applied() + batch;
         self.inboxes[0].extend((0..batch).map(|_| Input::Propose(payload.clone())));
         self.settle();
         assert!(self.nodes.iter().all(|node| node.log().applied() == goal));
     }
 }
-
-fn commit(criterion: &mut Criterion) {
-    // On the heap, so that each clone is counted as a real payload's is.
-    let payload = Bytes::copy_from_slice(PAYLOAD);
-    let mut group = criterion.benchmark_group("step/commit");
-    for batch in [1, 256] {
-        let mut cluster = Cluster::elected();
-        group.throughput(Throughput::Elements(batch));
-        group.bench_function(BenchmarkId::from_parameter(batch), |bencher| {
-            bencher.iter(|| cluster.commit(&payload, batch));
-        });
-    }
-    group.finish();
-}
-
-criterion_group!(benches, commit);
-criterion_main!(benches);

@@ -1,0 +1,72 @@
+//! Tables of results, and their place in the docs.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+pub struct Table(Vec<Vec<String>>);
+
+/// A bound on a figure.
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+impl Table {
+    pub fn new(headings: &[&str]) -> Self {
+        let rule = headings.iter().map(|_| "---".into()).collect();
+        Self(vec![headings.iter().map(|&heading| heading.into()).collect(), rule])
+    }
+
+    /// Cells left out at the end are empty.
+    pub fn row(&mut self, name: &str, cells: impl IntoIterator<Item = String>) {
+        let row = [name.to_owned()].into_iter().chain(cells);
+        let row = row.pad_using(self.0[0].len(), |_| String::new()).collect_vec();
+        eprintln!("{}", row.join("\t"));
+        self.0.push(row);
+    }
+
+    /// Prints it, and puts it between the part's two comments in the docs.
+    pub fn publish(&self, part: &str) -> Result<()> {
+        let table: String = self.0.iter().map(|row| format!("| {} |\n", row.join(" | "))).collect();
+        println!("{table}");
+        let (path, opening) = (docs("benchmarks.md"), format!("<!-- {part} -->\n"));
+        let page = fs::read_to_string(&path)?;
+        let (before, rest) = page.split_once(&opening).context("the page has no place for it")?;
+        let end = rest.find("<!-- end -->").context("its place has no end")?;
+        Ok(fs::write(path, [before, &opening, &table, &rest[end..]].concat())?)
+    }
+}
+
+impl Target {
+    pub fn judge(self, figure: f64) -> String {
+        let (is_met, sign, bound) = match self {
+            Self::AtLeast(bound) => (figure >= bound, '≥', bound),
+            Self::AtMost(bound) => (figure <= bound, '≤', bound),
+        };
+        format!("{sign} {bound}: {}", if is_met { "met" } else { "**missed**" })
+    }
+}
+
+pub fn docs(file: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "docs", file].iter().collect()
+}
+
+pub fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
+    let sorted = figures.into_iter().sorted_by(f64::total_cmp).collect_vec();
+    sorted[sorted.len() / 2]
+}
+
+/// Three significant digits, with commas between thousands.
+pub fn number(figure: f64) -> String {
+    let magnitude = if figure == 0.0 { 2 } else { figure.log10().floor() as i32 };
+    if magnitude < 2 {
+        return format!("{figure:.*}", (2 - magnitude).min(3) as usize);
+    }
+    let unit = 10_f64.powi(magnitude - 2);
+    let digits = format!("{:.0}", (figure / unit).round() * unit);
+    digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
+}
