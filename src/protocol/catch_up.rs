@@ -5,8 +5,7 @@ use alloc::{sync::Arc, vec::Vec};
 use super::node::{Node, Step};
 use super::pre_election::Contact;
 use super::{
-    Checkpoint, Effect, Entry, Index, Log, Message, NodeId, NodeSet, Role, Stretch, Term, Timer,
-    Txid,
+    Checkpoint, Effect, Entry, Index, Log, Message, NodeId, NodeSet, Role, Stretch, Term, Txid,
 };
 
 impl Node {
@@ -87,7 +86,7 @@ impl Node {
         if after < last.index {
             self.send_after_flush(NodeSet::of(from), Message::Fetch { round, after });
             // The next round would start again from the commit index, and get no further.
-            step.set_timer(Timer::Retry, step.settings.timeout / 2);
+            self.await_sequencer(step);
         }
     }
 }

@@ -12,7 +12,7 @@ pub enum Timer {
     NoSequencer,
     /// The round's window of T/4 closes.
     Window,
-    /// T/2 after its window, the round has still given no sequencer.
+    /// T/2 or more after its window, the round has still given no sequencer.
     Retry,
     /// The outstanding flush has taken T.
     SlowFlush,
