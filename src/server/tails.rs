@@ -100,8 +100,7 @@ impl<W: World> Driver<W> {
                 self.respond(link, &Response::TailEnded { stream, why: why.clone() });
             }
         }
-        let recent = &self.applier.recent;
-        let end = Position::end_of(recent.through());
+        let (recent, end) = (&self.applier.recent, self.end_of_outputs());
         let mut behind = Vec::new();
         for (&link, tail) in &mut self.tails.by_link {
             while let Some(limit) = tail.appetite(&self.world, link, end) {
@@ -109,7 +108,11 @@ impl<W: World> Driver<W> {
                     behind.push((link, limit));
                     break;
                 };
+                let is_last = page.reached.whole_through() >= recent.through();
                 tail.send(&mut self.world, link, page, end);
+                if is_last {
+                    break;
+                }
             }
         }
         let served = behind.partition_point(|&(link, _)| Some(link) <= self.tails.last_served);
@@ -122,6 +125,11 @@ impl<W: World> Driver<W> {
             let reader = Reader::Tail { link, stream: tail.stream };
             self.world.submit(Job::Archive(ArchiveJob::Read { reader, after: tail.after, limit }));
         }
+    }
+
+    /// While lost outputs are being copied back, the end lies beyond those that can be read.
+    fn end_of_outputs(&self) -> Position {
+        Position::end_of(self.applier.recent.through().max(self.node.log().applied()))
     }
 
     fn end_abandoned_tails(&mut self) {
@@ -142,12 +150,12 @@ impl<W: World> Driver<W> {
         page: Result<Page, TailEnd>,
     ) {
         self.tails.reads -= 1;
+        let end = self.end_of_outputs();
         let tail = self.tails.by_link.get_mut(&link);
         let Some(tail) = tail.filter(|tail| tail.stream == stream && tail.reading) else { return };
         tail.reading = false;
         match self.audit.refusal().map_or(page, Err) {
             Ok(page) => {
-                let end = Position::end_of(self.applier.recent.through());
                 tail.send(&mut self.world, link, page, end);
             }
             Err(why) => {
