@@ -126,10 +126,8 @@ fn plot(rows: &[Row], path: &Path) -> anyhow::Result<()> {
             .x_desc("stages")
             .y_desc("ms")
             .draw()?;
-        let layouts: [(_, _, _, fn(&Row) -> Latency); 2] = [
-            ("split", SPLIT, -0.19, |row| row.split),
-            ("classic", CLASSIC, 0.19, |row| row.classic),
-        ];
+        let sides: [fn(&Row) -> Latency; 2] = [|row| row.split, |row| row.classic];
+        let layouts = [("split", SPLIT, -0.19, sides[0]), ("classic", CLASSIC, 0.19, sides[1])];
         for (name, colour, shift, layout) in layouts {
             let bars = (0..).zip(rows).map(|(place, row)| (f64::from(place) + shift, layout(row)));
             let bar = |(x, it): (f64, Latency)| {

@@ -60,7 +60,7 @@ impl Page {
             let why = format!("{test} needs chromium and chromedriver on PATH");
             assert!(env::var_os("CI").is_none(), "{why}");
             // Unlike `eprintln!`, this is shown for a test that passes.
-            writeln!(io::stderr(), "left out: {why}").unwrap();
+            let _ = writeln!(io::stderr(), "left out: {why}");
             return None;
         };
         let mut driver = Command::new(driver);
