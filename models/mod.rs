@@ -4,6 +4,7 @@
 //! time. [`Judge`] holds the same properties up to a single long run. `docs/checking.md` says what
 //! is checked, to what bound, and what is not.
 
+mod actor;
 mod catalogue;
 mod cluster;
 #[cfg(feature = "node")]
@@ -25,6 +26,7 @@ mod view;
 mod whole;
 mod words;
 
+pub use actor::{ActorState, NodeActor};
 pub use catalogue::{ModelError, all, find, scope};
 pub use cluster::{Act, Bounds, Budget, Choosing, Flaw, Scope, ScopeError, Watchdog};
 pub use judge::Judge;

@@ -18,13 +18,14 @@ use stateright::{Checker, HasDiscoveries, Model as _};
 use super::Properties;
 use super::model::Space;
 
-/// Bounds a search, and lets another thread follow or stop it.
-#[derive(Debug)]
+/// Bounds a search, and lets another thread follow or stop it. Clones control the same search.
+#[derive(Clone, Debug)]
 pub struct Control {
     threads: usize,
     deadline: Option<Instant>,
-    stopped: AtomicBool,
-    states: AtomicU64,
+    breadth: u64,
+    stopped: Arc<AtomicBool>,
+    states: Arc<AtomicU64>,
 }
 
 impl Control {
@@ -33,9 +34,17 @@ impl Control {
         Self {
             threads: threads.max(1),
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-            stopped: AtomicBool::new(false),
-            states: AtomicU64::new(0),
+            breadth: 20_000_000,
+            stopped: Arc::default(),
+            states: Arc::default(),
         }
+    }
+
+    /// Cuts off a search for a shortest path at about this many states, since it keeps a path for
+    /// each one that waits. The default of 20 million takes a few GB.
+    #[must_use]
+    pub fn breadth(self, breadth: u64) -> Self {
+        Self { breadth, ..self }
     }
 
     /// Cuts off the running search, and any later one.
@@ -91,9 +100,6 @@ pub(super) struct Search<A> {
     pub path: Option<Vec<A>>,
 }
 
-/// A breadth-first search keeps a path for each waiting state, so it is cut off here, at a few GB.
-const BREADTH_FIRST_STATES: u64 = 20_000_000;
-
 /// Finds a shortest path to the goal.
 pub(super) fn breadth_first<S: Space>(
     space: &Arc<S>,
@@ -101,9 +107,10 @@ pub(super) fn breadth_first<S: Space>(
     goal: Goal,
     control: &Control,
 ) -> Search<S::Action> {
-    let builder = Guarded::new(space, from, goal, control).checker();
-    let checker = builder.finish_when(HasDiscoveries::Any).spawn_bfs();
-    supervise(checker, control, BREADTH_FIRST_STATES)
+    let guarded = Guarded::new(space, from, goal, control);
+    guarded.halt.fetch_or(control.breadth == 0, Relaxed);
+    let checker = guarded.checker().finish_when(HasDiscoveries::Any).spawn_bfs();
+    supervise(checker, control, control.breadth)
 }
 
 /// Needs the least memory for each state.
@@ -140,6 +147,7 @@ fn supervise<S: Space>(
     }
     let states = checker.unique_state_count() as u64;
     control.states.store(states, Relaxed);
+    checker.model().ended.store(true, Relaxed);
     let mut discoveries = checker.discoveries();
     Search {
         found: Properties(checker.model().found.load(Relaxed)),
@@ -160,6 +168,8 @@ struct Guarded<S: Space> {
     found: AtomicU64,
     met: AtomicBool,
     halt: AtomicBool,
+    /// The workers have ended, and stateright asks for actions only to rebuild a path.
+    ended: AtomicBool,
 }
 
 impl<S: Space> Guarded<S> {
@@ -169,6 +179,7 @@ impl<S: Space> Guarded<S> {
             from,
             goal,
             found: AtomicU64::new(0),
+            ended: AtomicBool::new(false),
             met: AtomicBool::new(false),
             halt: AtomicBool::new(control.is_over()),
         }
@@ -202,8 +213,8 @@ impl<S: Space> stateright::Model for Guarded<S> {
     }
 
     fn actions(&self, state: &S::State, actions: &mut Vec<S::Action>) {
-        // Once the search is over, stateright asks again to rebuild a path, and needs them all.
-        if !(self.is_running() && self.space.is_covered(state)) {
+        // A halted search still finishes its block of 1,500 states, so those get no successors.
+        if self.ended.load(Relaxed) || self.is_running() && !self.space.is_covered(state) {
             self.space.actions(state, actions);
         }
     }

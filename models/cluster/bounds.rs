@@ -23,8 +23,10 @@ pub struct Bounds {
     pub bursts: Budget,
     /// The heartbeats that each node may send.
     pub heartbeats: Budget,
-    /// A sequencer may get a `Reject` of its own term, and so resend.
-    pub resends: bool,
+    /// The `Reject`s of its own term that each node may heed as sequencer.
+    pub resends: Budget,
+    /// An `Ack` or `Commit` for what the opening committed may arrive. If not, all are lost.
+    pub echoes: bool,
     pub endorse: Choosing,
     /// The timers that may fire, besides the heartbeat and those of the pre-election.
     pub timers: Vec<Watchdog>,
@@ -49,6 +51,9 @@ pub enum Choosing {
     /// It may endorse any member at any moment, as it would on a `Handover`. That covers every
     /// choice that a pre-election could make, and sends no credentials.
     Anyone,
+    /// As `Anyone`, but all who endorse in a term choose the same member. If no term has two
+    /// candidates, which other scopes check, an endorsement of anyone else is as good as a lost one.
+    Agreed,
     /// Only on a real `Handover`.
     Told,
 }
@@ -65,10 +70,11 @@ pub enum Watchdog {
     Handover,
 }
 
-const CHOOSINGS: [(&str, Choosing); 4] = [
+const CHOOSINGS: [(&str, Choosing); 5] = [
     ("ranked", Choosing::Ranked),
     ("retried", Choosing::Retried),
     ("anyone", Choosing::Anyone),
+    ("agreed", Choosing::Agreed),
     ("told", Choosing::Told),
 ];
 
@@ -95,7 +101,8 @@ impl Default for Bounds {
             overlap: Budget::Most(0),
             bursts: Budget::Most(0),
             heartbeats: Budget::Most(0),
-            resends: false,
+            resends: Budget::Most(0),
+            echoes: true,
             endorse: Choosing::Ranked,
             timers: Vec::new(),
             snapshots: false,
@@ -124,7 +131,8 @@ impl Bounds {
             "overlap" => self.overlap = budget()?,
             "bursts" => self.bursts = budget()?,
             "heartbeats" => self.heartbeats = budget()?,
-            "resends" => self.resends = lookup(&ANSWERS, value)?,
+            "resends" => self.resends = budget()?,
+            "echoes" => self.echoes = lookup(&ANSWERS, value)?,
             "endorse" => self.endorse = lookup(&CHOOSINGS, value)?,
             "snapshots" => self.snapshots = lookup(&ANSWERS, value)?,
             "timers" if value == "none" => self.timers.clear(),
@@ -163,7 +171,8 @@ impl Bounds {
             overlap: Budget::Any,
             bursts: Budget::Most(0),
             heartbeats: Budget::Any,
-            resends: true,
+            resends: Budget::Any,
+            echoes: true,
             endorse: Choosing::Retried,
             timers: WATCHDOGS.map(|(_, watchdog)| watchdog).into(),
             snapshots: true,
@@ -206,9 +215,10 @@ impl fmt::Display for Bounds {
         write!(
             f,
             "terms={terms} entries={entries} rosters={rosters} crashes={crashes} \
-             overlap={overlap} bursts={bursts} heartbeats={heartbeats} resends={} endorse={} \
-             timers={} snapshots={}",
-            name_of(&ANSWERS, &self.resends),
+             overlap={overlap} bursts={bursts} heartbeats={heartbeats} resends={} echoes={} \
+             endorse={} timers={} snapshots={}",
+            self.resends,
+            name_of(&ANSWERS, &self.echoes),
             name_of(&CHOOSINGS, &self.endorse),
             if timers.is_empty() { "none" } else { &timers },
             name_of(&ANSWERS, &self.snapshots),

@@ -26,6 +26,8 @@ pub struct Host {
     pub restored: Vec<Entry>,
     /// The timers that are set. They are kept only where `recovers` is judged.
     pub armed: BTreeMap<Timer, Duration>,
+    /// On the one host that keeps it: whom [`super::Choosing::Agreed`] has named for each term.
+    pub nominees: Vec<NodeId>,
     pub watch: Watch,
     pub used: Used,
 }
@@ -36,6 +38,7 @@ pub struct Used {
     pub crashes: u8,
     pub overlap: u8,
     pub heartbeats: u8,
+    pub resends: u8,
     /// It is in a burst, in which so many inputs have followed the first.
     pub burst: Option<u8>,
     pub wipe: bool,
@@ -68,6 +71,8 @@ pub enum Cause {
     Give(Input),
     /// See [`super::Choosing::Anyone`].
     Endorse(NodeId),
+    /// See [`super::Choosing::Agreed`].
+    Nominate(NodeId),
     Load(NodeId, Index, Index),
     Compact,
     Crash,
@@ -132,6 +137,7 @@ impl Outcome {
             fetching: NodeSet::EMPTY,
             restored: Vec::new(),
             armed: BTreeMap::new(),
+            nominees: Vec::new(),
             watch,
             used: Used { overlap: 0, burst: None, ..used },
         };

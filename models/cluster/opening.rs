@@ -40,6 +40,9 @@ impl World {
             ),
             Parcel::Snapshot(..) => true,
         });
+        world.opening_term = start.hosts.iter().map(|host| host.node.term()).min().unwrap_or(0);
+        world.opening_commit = start.history.committed();
+        start.packets.retain(|packet| !world.is_lost_echo(packet));
         if let Some(Flaw::Forged { from, to, message }) = world.scope.flaw.clone() {
             let parcel = Parcel::Mail(Envelope { from, incarnation: FIRST, message });
             start.packets.push(Packet { to, parcel });

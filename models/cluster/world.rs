@@ -7,7 +7,8 @@ use super::{Budget, Cause, Choosing, Flaw, Host, Outcome, Packet, Parcel, Scope}
 use crate::models::judge::{Charter, Fact};
 use crate::models::{Lane, Property};
 use crate::protocol::{
-    Effect, Envelope, Incarnation, Index, Input, Member, Message, NodeId, Role, Roster, Timer,
+    Effect, Envelope, Incarnation, Index, Input, Member, Message, NodeId, Role, Roster, Term,
+    Timer, Txid,
 };
 
 /// A state holds this many hosts at most. The simulation covers larger clusters.
@@ -23,6 +24,9 @@ pub struct World {
     pub charter: Charter,
     /// The most commands and later rosters in any log of the first state.
     pub(super) opening_counts: (usize, usize),
+    /// The lowest term in the first state.
+    pub(super) opening_term: Term,
+    pub(super) opening_commit: Txid,
 }
 
 impl World {
@@ -49,6 +53,8 @@ impl World {
             everyone,
             scope,
             opening_counts: (0, 0),
+            opening_term: 0,
+            opening_commit: Txid::default(),
         }
     }
 
@@ -101,6 +107,15 @@ impl World {
         if scope.bounds.endorse == Choosing::Anyone {
             causes.extend(self.nodes().map(Cause::Endorse));
         }
+        if scope.bounds.endorse == Choosing::Agreed {
+            let next = node.term().checked_sub(self.opening_term);
+            causes.extend(
+                next.and_then(|at| host.nominees.get(at as usize)).map(|&it| Cause::Endorse(it)),
+            );
+            if self.nodes().find(|id| !scope.dead.contains(id)) == Some(node.id()) {
+                causes.extend(self.nodes().map(Cause::Nominate));
+            }
+        }
         let orders = scope.orders.iter().filter(|(to, _)| *to == node.id());
         causes.extend(orders.map(|(_, input)| Cause::Give(input.clone())));
         causes.extend(host.loads.iter().map(|&(peer, first, last)| Cause::Load(peer, first, last)));
@@ -123,20 +138,49 @@ impl World {
         }
         let mut outcome = match cause {
             Cause::Crash | Cause::Wipe | Cause::Damage(_) => self.restart(host, cause)?,
+            &Cause::Nominate(to) => return self.nominate(host, to),
             _ => self.run(host, cause)?,
         };
         if !self.is_within_bounds(host, cause, &outcome.host) {
             return None;
         }
         self.drop_idle_timers(&mut outcome.host);
+        outcome.packets.retain(|packet| !self.is_lost_echo(packet));
         outcome.facts.extend(witness(host, cause, &outcome).map(Fact::Reached));
         outcome.facts.retain(|fact| match fact {
             Fact::Reached(witness) => self.scope.expects.contains(*witness),
             // Only a ranked choice is sure not to be behind its endorser.
-            Fact::Refused(..) => self.scope.bounds.endorse != Choosing::Anyone,
+            Fact::Refused(..) => {
+                !matches!(self.scope.bounds.endorse, Choosing::Anyone | Choosing::Agreed)
+            }
             _ => true,
         });
         Some(outcome)
+    }
+
+    /// The choice reaches the others as a `Handover`, which each may get at any moment or never.
+    fn nominate(&self, host: &Host, to: NodeId) -> Option<Outcome> {
+        let term = self.opening_term + host.nominees.len() as Term;
+        let mut outcome =
+            (term < self.scope.bounds.terms).then(|| Outcome::unchanged(host.clone()))?;
+        outcome.host.nominees.push(to);
+        let (from, incarnation) = (host.node.id(), host.node.incarnation());
+        let parcel =
+            Parcel::Mail(Envelope { from, incarnation, message: Message::Handover { term, to } });
+        let others = self.nodes().filter(|&id| id != from);
+        outcome.packets.extend(others.map(|to| Packet { to, parcel: parcel.clone() }));
+        Some(outcome)
+    }
+
+    /// See [`super::Bounds::echoes`].
+    pub(super) fn is_lost_echo(&self, packet: &Packet) -> bool {
+        let Parcel::Mail(Envelope { message, .. }) = &packet.parcel else {
+            return false;
+        };
+        let (Message::Ack { term, index, .. } | Message::Commit { term, index }) = *message else {
+            return false;
+        };
+        !self.scope.bounds.echoes && Txid { term, index } <= self.opening_commit
     }
 
     /// A write that is outstanding is lost. One that had just reached the disk is a flush and then
@@ -160,7 +204,10 @@ impl World {
             (ballot.term, ballot.vote) = (0, None);
         }
         let cluster = (&self.founding, &self.scope.settings);
-        Some(Outcome::start((id, incarnation), disk, (host.watch.clone(), used), cluster))
+        let mut outcome =
+            Outcome::start((id, incarnation), disk, (host.watch.clone(), used), cluster);
+        outcome.host.nominees.clone_from(&host.nominees);
+        Some(outcome)
     }
 
     fn run(&self, host: &Host, cause: &Cause) -> Option<Outcome> {
@@ -178,6 +225,9 @@ impl World {
         }
         if *cause == Cause::Timer(Timer::Heartbeat) {
             bounds.heartbeats.spend(&mut used.heartbeats)?;
+        }
+        if asks_for_resend(host, cause) {
+            bounds.resends.spend(&mut used.resends)?;
         }
         let mut outcome = Outcome::unchanged(Host { used, ..host.clone() });
         self.happen(&mut outcome, cause)?;
@@ -212,7 +262,7 @@ impl World {
             Cause::Propose => host.proposal(),
             Cause::Give(input) => input.clone(),
             &Cause::Endorse(to) => Input::Message(Envelope {
-                from: to,
+                from: NodeId::new(NodeId::COUNT - 1),
                 incarnation: Incarnation(0),
                 message: Message::Handover { term: host.node.term(), to },
             }),
@@ -233,7 +283,7 @@ impl World {
                 Input::Compacted(through)
             }
             Cause::BatchEnd => return Some(()),
-            Cause::Crash | Cause::Wipe | Cause::Damage(_) => return None,
+            Cause::Crash | Cause::Wipe | Cause::Damage(_) | Cause::Nominate(_) => return None,
         };
         outcome.feed(settings, input);
         Some(())
@@ -252,7 +302,6 @@ impl World {
         let reopens = *cause == Cause::Timer(Timer::Window) && node.round() > Some(node.term());
         reach(after) <= bounds.terms.max(reach(before))
             && !(has_appended && is_too_long())
-            && (bounds.resends || !asks_for_resend(before, cause))
             && (bounds.endorse == Choosing::Retried || !reopens)
     }
 
@@ -282,9 +331,12 @@ fn asks_for_resend(host: &Host, cause: &Cause) -> bool {
         && matches!(delivered(cause), Some(Message::Reject { term, .. }) if *term == host.node.term())
 }
 
-/// The witnesses that tie what a node did to the message that made it.
+/// The witnesses that tie what a node did to the input that made it.
 fn witness(before: &Host, cause: &Cause, outcome: &Outcome) -> Option<Property> {
     let (old, new) = (&before.node, &outcome.host.node);
+    if matches!(cause, Cause::Load(..)) && new.role() == Role::Sequencer {
+        return (!outcome.packets.is_empty()).then_some(Property::EntriesResent);
+    }
     match delivered(cause)? {
         Message::Reject { .. } if asks_for_resend(before, cause) => {
             (!outcome.packets.is_empty()).then_some(Property::EntriesResent)

@@ -14,12 +14,13 @@ pub fn all() -> Vec<Scope> {
 }
 
 fn lying_disk() -> Scope {
-    let summary =
-        "Flaw: b1's disk reports flushes that it has not done. Only a1 and b1 are in sync.";
+    let summary = "Flaw: b1's disk reports flushes that it has not done. Only a1 and b1 are in sync, and a1 has died just after sending an entry.";
     let (mut scope, [a1, b1, c1]) = established("lying-disk", summary, THREE);
     scope.opening.extend(leave_behind(c1, &[a1, b1]));
+    scope.opening.extend([Act::Propose(a1), Act::Settle(vec![a1])]);
     Scope {
-        bounds: Bounds { terms: 2, entries: 1, crashes: Most(1), ..Bounds::default() },
+        bounds: Bounds { terms: 2, crashes: Most(1), ..Bounds::default() },
+        dead: vec![a1],
         flaw: Some(Flaw::LyingDisk(vec![b1])),
         breaks: Properties::of(&[AllAckBeforeCommit, Agreement, CommittedStays]),
         ..scope
@@ -32,7 +33,7 @@ fn forgotten_term() -> Scope {
     scope.opening.extend([b1, c1].map(|node| fire(node, Timer::NoSequencer)));
     scope.opening.extend([Act::Settle(vec![b1, c1]), Act::Lose]);
     Scope {
-        bounds: Bounds { terms: 2, entries: 1, crashes: Most(1), ..Bounds::default() },
+        bounds: Bounds { terms: 2, entries: 1, rosters: 1, crashes: Most(1), ..Bounds::default() },
         flaw: Some(Flaw::ForgottenTerm(vec![c1])),
         breaks: Properties::of(&[SingleLeader, NoSplitVote, LogMatching]),
         ..scope

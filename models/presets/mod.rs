@@ -40,6 +40,7 @@ fn five(name: &str, summary: &str) -> Scope {
     let (mut scope, ids) = established(name, summary, ["a1", "a2", "b1", "b2", "c1"]);
     scope.founders[4].standby = true;
     scope.opening.extend([fire(ids[0], Timer::Heartbeat), Act::Settle(ids.into())]);
+    scope.opening.extend([Act::Lose, fire(ids[0], Timer::Heartbeat)]);
     scope
 }
 

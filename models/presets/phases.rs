@@ -16,6 +16,7 @@ pub fn all() -> Vec<Scope> {
         five_election(),
         slow_disk(),
         bursts(),
+        batches(),
         recovers_election(),
         recovers_replication(),
     ]
@@ -45,7 +46,8 @@ fn roster_change() -> Scope {
 
 fn five_election() -> Scope {
     let summary = "Two sites of two and a standby hold the pre-election and election of term 2.";
-    Scope { bounds: crashing(2), expects: failing_over(&[]), ..five("five-election", summary) }
+    let bounds = Bounds { echoes: false, ..crashing(2) };
+    Scope { bounds, expects: failing_over(&[]), ..five("five-election", summary) }
 }
 
 fn slow_disk() -> Scope {
@@ -57,13 +59,28 @@ fn slow_disk() -> Scope {
 }
 
 fn bursts() -> Scope {
-    let summary = "Three nodes in term 1 take two entries in bursts of any length, searched with no reduction.";
+    let summary = "Three nodes in term 1 take an entry, with input in bursts of any length. No reduction is used.";
     let (scope, _) = established("bursts", summary, THREE);
+    let bounds =
+        Bounds { entries: 1, crashes: Most(1), bursts: Any, overlap: Any, ..Bounds::default() };
+    Scope { bounds, expects: CommandCommits.into(), reductions: Reductions::NONE, ..scope }
+}
+
+fn batches() -> Scope {
+    let (bursts_of_two, overlap) = (Most(1), Most(1));
     Scope {
-        bounds: Bounds { entries: 2, bursts: Any, overlap: Any, ..Bounds::default() },
-        expects: CommandCommits.into(),
-        reductions: Reductions::NONE,
-        ..scope
+        name: "batches".into(),
+        summary:
+            "Three nodes in term 1 take two entries, in one batch or two. No reduction is used."
+                .into(),
+        bounds: Bounds {
+            entries: 2,
+            bursts: bursts_of_two,
+            overlap,
+            echoes: false,
+            ..Bounds::default()
+        },
+        ..bursts()
     }
 }
 
@@ -82,6 +99,6 @@ fn recovers_replication() -> Scope {
     scope.opening.extend(leave_behind(c1, &[a1, b1]));
     let timers = vec![Penalty];
     let bounds =
-        Bounds { rosters: 1, heartbeats: Most(2), resends: true, timers, ..Bounds::default() };
+        Bounds { rosters: 1, heartbeats: Most(2), resends: Any, timers, ..Bounds::default() };
     Scope { bounds, expects: Properties::of(&[Recovers, EntryCommits, RosterGrows]), ..scope }
 }

@@ -57,7 +57,8 @@ impl Scope {
         self.validate()?;
         let (plain, nodes) = (self.plain(self.about()), self.lanes().count());
         let (search, clusters) = if self.folds(&plain) {
-            let reduced = Arc::new(Reduced::new(plain.clone(), self.reductions));
+            let reduced =
+                Arc::new(Reduced::new(plain.clone(), self.reductions, &Control::default()));
             tally(reduced.clone(), move |state: &reduced::State| {
                 let sets = reduced.with(|store, _| {
                     let standings = state.nodes[..nodes].iter().map(|&it| &store.standings[it]);
@@ -114,9 +115,10 @@ impl Model for Checked {
         let (began, goal) = (Instant::now(), self.about.goal());
         let plain = self.scope.plain(self.about.clone());
         let search = if self.scope.folds(&plain) {
-            let reduced = Arc::new(Reduced::new(plain.clone(), self.scope.reductions));
+            let reduced = Arc::new(Reduced::new(plain.clone(), self.scope.reductions, control));
             let Search { found, complete, states, path } =
                 run::depth_first(&reduced, goal, control);
+            let complete = complete && !reduced.with(|store, _| store.folding.is_partial);
             Search { found, complete, states, path: path.map(|path| unfold(&reduced, &path)) }
         } else {
             run::depth_first(&plain, goal, control)

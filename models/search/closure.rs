@@ -16,6 +16,7 @@ use super::forget::{Fate, Floor};
 use super::intern::{Id, Interner};
 use super::plain::place;
 use super::tables::{Inbox, Output, Post, Tables};
+use crate::models::Control;
 use crate::models::cluster::{Cause, Host, MOST_NODES, Parcel};
 use crate::models::judge::{Fact, History};
 use crate::protocol::{Envelope, NodeId};
@@ -47,6 +48,9 @@ pub struct Closure {
 #[derive(Default)]
 pub struct Folding {
     pub forgets: bool,
+    pub control: Control,
+    /// A set was left unfinished because the search was cut off. Its members are still real.
+    pub is_partial: bool,
     pub sets: Interner<HostSet>,
     pub posts: Interner<Post>,
     pub floors: Interner<[Floor; MOST_NODES]>,
@@ -73,8 +77,12 @@ impl Folding {
                 && closure.silent.iter().all(|&output| is_silent(self, tables, output))
         });
         let closure = fitting.cloned().unwrap_or_else(|| {
-            known.push(Arc::new(self.explore(tables, from, at)));
-            known[known.len() - 1].clone()
+            let closure = Arc::new(self.explore(tables, from, at));
+            known.push(closure.clone());
+            if closure.hosts != from {
+                self.closures.entry((closure.hosts, at.inbox)).or_default().push(closure.clone());
+            }
+            closure
         });
         self.closures.insert(key, known);
         closure
@@ -90,6 +98,10 @@ impl Folding {
         let (mut edges, mut explored) = (Vec::new(), 0);
         while let Some(&host) = hosts.get(explored) {
             explored += 1;
+            if explored % 256 == 0 && self.control.is_over() {
+                self.is_partial = true;
+                break;
+            }
             tables.edges(host, &inbox, &mut edges);
             for edge in edges.drain(..) {
                 if edge.output != Id::default()
@@ -179,18 +191,16 @@ impl Folding {
         }
         *self.fates.entry((cause, floor)).or_insert_with(|| match &*tables.causes[cause].clone() {
             _ if floor.is_deaf() => None,
-            Cause::Deliver(Parcel::Mail(mail)) => {
-                match floor.fate(&mail.message, tables.world.scope.bounds.resends) {
-                    Fate::Live => Some(cause),
-                    Fate::Dead => None,
-                    Fate::Like(message) => {
-                        let mail = Parcel::Mail(Envelope { message, ..*mail });
-                        let stand_in = tables.causes.id(Cause::Deliver(mail));
-                        self.stand_ins.insert(stand_in);
-                        Some(stand_in)
-                    }
+            Cause::Deliver(Parcel::Mail(mail)) => match floor.fate(&mail.message) {
+                Fate::Live => Some(cause),
+                Fate::Dead => None,
+                Fate::Like(message) => {
+                    let mail = Parcel::Mail(Envelope { message, ..*mail });
+                    let stand_in = tables.causes.id(Cause::Deliver(mail));
+                    self.stand_ins.insert(stand_in);
+                    Some(stand_in)
                 }
-            }
+            },
             _ => Some(cause),
         })
     }

@@ -8,6 +8,7 @@
 
 use std::sync::Arc;
 
+use crate::models::Budget;
 use crate::models::cluster::{Host, World};
 use crate::protocol::{Credential, Message, Role, Stretch, Term, Txid};
 
@@ -20,6 +21,8 @@ pub struct Floor {
     standing: Term,
     /// The first term in which it may be counting votes.
     counting: Term,
+    /// The first term in which it may be a sequencer that heeds a `Reject`.
+    resending: Term,
 }
 
 pub enum Fate {
@@ -32,7 +35,13 @@ impl Floor {
     pub fn of(world: &World, host: &Host) -> Self {
         if world.scope.dead.contains(&host.node.id()) {
             let never = Term::MAX;
-            return Self { term: never, round: never, standing: never, counting: never };
+            return Self {
+                term: never,
+                round: never,
+                standing: never,
+                counting: never,
+                resending: never,
+            };
         }
         if world.may_forget_term(host) {
             return Self::default();
@@ -40,11 +49,18 @@ impl Floor {
         let (node, ballot) = (&host.node, host.disk.ballot);
         let standing = ballot.term + Term::from(ballot.vote.is_some());
         let candidacy = (node.role() == Role::Candidate).then(|| node.term());
+        let office = (node.role() != Role::Follower).then(|| node.term());
+        let may_resend = world.scope.bounds.resends != Budget::Most(host.used.resends);
         Self {
             term: ballot.term,
             round: node.round().unwrap_or(Term::MAX).min(ballot.term + 1),
             standing,
             counting: candidacy.unwrap_or(Term::MAX).min(standing),
+            resending: if may_resend {
+                office.unwrap_or(Term::MAX).min(standing)
+            } else {
+                Term::MAX
+            },
         }
     }
 
@@ -54,6 +70,7 @@ impl Floor {
             round: self.round.min(other.round),
             standing: self.standing.min(other.standing),
             counting: self.counting.min(other.counting),
+            resending: self.resending.min(other.resending),
         }
     }
 
@@ -62,7 +79,7 @@ impl Floor {
         self.term == Term::MAX
     }
 
-    pub fn fate(self, message: &Message, resends: bool) -> Fate {
+    pub fn fate(self, message: &Message) -> Fate {
         let dead_if = |is_dead| if is_dead { Fate::Dead } else { Fate::Live };
         match *message {
             // Its sender is told the later term.
@@ -83,9 +100,11 @@ impl Floor {
                 };
                 Fate::Like(Message::Credential { credential, reply })
             }
-            // Without resends, all that is left of it is its term.
-            Message::Reject { term, .. } if !resends && term <= self.term => Fate::Dead,
-            Message::Reject { term, .. } if !resends => {
+            // If it can cause no resend, all that is left of it is its term.
+            Message::Reject { term, .. } if term < self.resending && term <= self.term => {
+                Fate::Dead
+            }
+            Message::Reject { term, .. } if term < self.resending => {
                 Fate::Like(Message::Reject { term, hint: 0 })
             }
             Message::Endorse { round, .. } => dead_if(round < self.standing),

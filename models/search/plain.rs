@@ -179,6 +179,11 @@ impl Narrated for Plain {
                 let to = narrator.name(to);
                 other(StepKind::Timer, &format!("endorse.{to}"), &format!("chooses {to}"))
             }
+            Cause::Nominate(to) => {
+                let to = narrator.name(to);
+                let words = format!("names {to} as the one whom all may endorse next");
+                other(StepKind::Local, &format!("nominate.{to}"), &words)
+            }
             Cause::Load(peer, first, last) => {
                 let peer = narrator.name(peer);
                 let words = format!("reads entries {first} to {last} for {peer}");

@@ -18,10 +18,10 @@ use super::forget::Floor;
 use super::intern::{Id, Interner, Memo};
 use super::plain::{Plain, place};
 use super::tables::{Output, Tables};
-use crate::models::Properties;
 use crate::models::cluster::MOST_NODES;
 use crate::models::judge::History;
 use crate::models::model::Space;
+use crate::models::{Control, Properties};
 use crate::protocol::NodeId;
 
 pub struct Reduced {
@@ -81,9 +81,10 @@ pub struct Store {
 }
 
 impl Reduced {
-    pub fn new(plain: Arc<Plain>, reductions: Reductions) -> Self {
+    pub fn new(plain: Arc<Plain>, reductions: Reductions, control: &Control) -> Self {
         let mut store = Store { hastens: reductions.hasten, ..Store::default() };
         store.folding.forgets = reductions.forget;
+        store.folding.control = control.clone();
         store.covering = reductions.cover.then(Covering::default);
         let start = store.start(&plain);
         Self {
@@ -242,7 +243,8 @@ impl Store {
     }
 
     fn hastened(&mut self, tables: &mut Tables, id: Id<Standing>) -> Option<Id<News>> {
-        if !self.hastens {
+        // A long chain of these must not outlast a timeout.
+        if !self.hastens || self.folding.control.is_over() {
             return None;
         }
         if let Some(&known) = self.hastened.get(&id) {

@@ -1,0 +1,6 @@
+//! The quick models that take a second or two at most.
+
+crate::each_holds! {
+    failover roster_change slow_disk recovers_election recovers_replication replace promote
+    switchover stand_aside wiped_disk damaged_log snapshot snapshot_entry peer_catch_up
+}
