@@ -43,7 +43,7 @@ properties! {
     SingleLeader Always "single-leader" "no term has two sequencers, or the same one twice"
     NoSplitVote Always "no-split-vote" "no term has two candidates, and no endorser refuses its candidate"
     AllAckBeforeCommit Always "all-ack-before-commit" "an entry commits only once every in-sync replica has had it on disk"
-    SiteDurable Always "site-durable" "those replicas span min_sites sites, with sequencer and processor apart"
+    SiteDurable Always "site-durable" "the replicas that acknowledged a commit span min_sites sites, with sequencer and processor apart"
     LogMatching Always "log-matching" "logs that share an entry's txid agree up to it"
     Agreement Always "agreement" "no two nodes commit different entries at one index"
     CommittedStays Always "committed-stays" "every later sequencer holds every committed entry"

@@ -9,6 +9,25 @@ use crate::protocol::{
     Role, Roster, StepDown, Stretch, Timer, Txid,
 };
 
+/// A model's commands are plain text. Those of a real or simulated run are the service's.
+fn command(bytes: &[u8]) -> String {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(&bytes[..bytes.len().min(80)]).into_owned();
+    #[cfg(feature = "node")]
+    if let Some(command) = crate::service::Command::decode(bytes) {
+        use crate::service::Operation;
+        return match command.operation {
+            Operation::Submit { .. } | Operation::Once(_) => text(command.payload),
+            Operation::Open { .. } => "(a session opens)".into(),
+            Operation::Close { .. } => "(a session closes)".into(),
+            Operation::Touch { .. } => "(a session is kept alive)".into(),
+            Operation::Lease(_) => "(a lease command)".into(),
+            Operation::Internal(_) if !command.payload.is_empty() => text(command.payload),
+            Operation::Internal(_) | Operation::Mark { .. } => "(the cluster's own note)".into(),
+        };
+    }
+    text(bytes)
+}
+
 /// Calls nodes by the names in a roster.
 #[derive(Clone, Copy)]
 pub struct Narrator<'a>(pub &'a Roster);
@@ -274,7 +293,7 @@ impl Narrator<'_> {
     /// A command is cut to its first 80 bytes.
     pub fn entry(self, index: u64, entry: &Entry) -> EntryView {
         let words = match &entry.kind {
-            Kind::Command(it) => String::from_utf8_lossy(&it[..it.len().min(80)]).into(),
+            Kind::Command(it) => command(it),
             Kind::Roster(roster) => self.roster(roster),
         };
         EntryView { index, term: entry.term, roster: matches!(entry.kind, Kind::Roster(_)), words }

@@ -82,6 +82,22 @@ pub enum Harm {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { at, lasts, target, harm, .. } = self;
-        write!(f, "at {at:?}, for {lasts:?}: {harm:?} on {target:?}")
+        write!(f, "at {at:?}, for {lasts:?}: {harm:?} on {target}")
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Node(node) => write!(f, "node {}", node.number()),
+            Self::Sequencer => write!(f, "the sequencer"),
+            Self::Processor => write!(f, "the processor"),
+            Self::Next(cue) => write!(f, "the next node at the cue {cue:?}"),
+            Self::Several(_) => write!(f, "several nodes"),
+            Self::Nodes => write!(f, "every node"),
+            Self::Site(site) => write!(f, "site {site}"),
+            Self::Actor(number) => write!(f, "client {number}"),
+            Self::Everyone => write!(f, "everyone"),
+        }
     }
 }
