@@ -6,19 +6,15 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rustix::process::Signal;
-use serde_json::Value;
 
 use super::controller::{await_grid, await_words, file};
 use crate::harness::{ONE, Process, eventually};
 
 /// A run of all the tests has built it already.
 fn example(name: &str) -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--message-format=json", "--example", name]);
-    let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
-    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let path = messages.find_map(|it| Some(it.unwrap()["executable"].as_str()?.into()));
-    path.unwrap_or_else(|| panic!("{}", String::from_utf8_lossy(&output.stderr)))
+    let path = PathBuf::from(env!("CARGO_BIN_EXE_diarchy")).with_file_name("examples").join(name);
+    assert!(path.exists(), "build the examples first, with `cargo build --examples`");
+    path
 }
 
 #[test]
