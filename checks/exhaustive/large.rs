@@ -1,3 +1,3 @@
 //! The rest of the quick set.
 
-crate::each_holds! { cold_start five_election bursts batches resize waiver }
+crate::each_holds! { cold_start five_election bursts batches recovers_failover resize waiver }

@@ -11,8 +11,8 @@ use itertools::Itertools;
 use super::{Cause, Host, Outcome, Packet, Parcel, World};
 use crate::protocol::{Effect, Entry, Input, Kind, Node, NodeId, NodeSet, Term, Timer};
 
-/// A round takes 3T/4. That leaves time to notice a loss before ten of them, and to drop a silent
-/// replica after.
+/// Enough to notice a loss, hold ten rounds of 3T/4 and drop a silent replica. Rounds that keep
+/// failing grow longer, so then it is stricter than ten rounds.
 const DEADLINE_IN_TIMEOUTS: u32 = 10;
 
 /// Nodes that answer each other without end at one instant have stalled too.

@@ -19,6 +19,7 @@ pub fn all() -> Vec<Scope> {
         batches(),
         recovers_election(),
         recovers_replication(),
+        recovers_failover(),
     ]
 }
 
@@ -101,4 +102,16 @@ fn recovers_replication() -> Scope {
     let bounds =
         Bounds { rosters: 1, heartbeats: Most(2), resends: Any, timers, ..Bounds::default() };
     Scope { bounds, expects: Properties::of(&[Recovers, EntryCommits, RosterGrows]), ..scope }
+}
+
+fn recovers_failover() -> Scope {
+    let summary = "Three live nodes, one of them dropped and behind, elect the sequencer of term 2; from every state they recover over any links that leave a quorum.";
+    let timers = vec![Penalty];
+    Scope {
+        name: "recovers-failover".into(),
+        summary: summary.into(),
+        bounds: Bounds { terms: 2, heartbeats: Most(1), timers, ..Bounds::default() },
+        expects: failing_over(&[Recovers]),
+        ..recovers_replication()
+    }
 }

@@ -15,7 +15,7 @@ use itertools::Itertools;
 use super::forget::{Fate, Floor};
 use super::intern::{Id, Interner};
 use super::plain::place;
-use super::tables::{Inbox, Output, Post, Tables};
+use super::tables::{Addressed, Deeds, Inbox, Output, Post, Tables};
 use crate::models::Control;
 use crate::models::cluster::{Cause, Host, MOST_NODES, Parcel};
 use crate::models::judge::{Fact, History};
@@ -54,11 +54,11 @@ pub struct Folding {
     pub sets: Interner<HostSet>,
     pub posts: Interner<Post>,
     pub floors: Interner<[Floor; MOST_NODES]>,
-    closures: AHashMap<(Id<HostSet>, Id<Inbox>), Vec<Arc<Closure>>>,
+    closures: AHashMap<Addressed<HostSet>, Vec<Arc<Closure>>>,
     set_floors: AHashMap<Id<HostSet>, Floor>,
     fates: AHashMap<(Id<Cause>, Floor), Option<Id<Cause>>>,
     stand_ins: AHashSet<Id<Cause>>,
-    new_facts: AHashMap<(Id<History>, NodeId, Id<Vec<Fact>>), Id<Vec<Fact>>>,
+    new_facts: AHashMap<Deeds, Id<Vec<Fact>>>,
     /// For each host, the latest search that met it.
     marks: Vec<u64>,
     searches: u64,

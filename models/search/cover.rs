@@ -13,7 +13,7 @@ use super::closure::{Folding, HostSet};
 use super::intern::Id;
 use super::plain::place;
 use super::reduced::Standing;
-use super::tables::{Inbox, Tables};
+use super::tables::{Addressed, Inbox, Tables};
 use crate::models::cluster::MOST_NODES;
 use crate::models::judge::History;
 
@@ -22,14 +22,14 @@ pub struct Covering {
     /// The expanded states that no other covers.
     widest: AHashMap<Id<History>, Vec<Outline>>,
     set_covers: AHashMap<(Id<HostSet>, Id<HostSet>), bool>,
-    inbox_covers: AHashMap<(Id<Inbox>, Id<Inbox>, Id<HostSet>), bool>,
+    inbox_covers: AHashMap<(Id<Inbox>, Addressed<HostSet>), bool>,
 }
 
 #[derive(Default)]
 struct Outline {
     /// A bit for each message, stand-ins apart, which rules most pairs out at once.
     sketch: [u64; 4],
-    nodes: [(Id<HostSet>, Id<Inbox>); MOST_NODES],
+    nodes: [Addressed<HostSet>; MOST_NODES],
 }
 
 impl Covering {
@@ -67,8 +67,8 @@ impl Covering {
     fn node_covers(
         &mut self,
         (folding, tables): (&mut Folding, &mut Tables),
-        (wide_set, wide_inbox): (Id<HostSet>, Id<Inbox>),
-        (set, inbox): (Id<HostSet>, Id<Inbox>),
+        (wide_set, wide_inbox): Addressed<HostSet>,
+        (set, inbox): Addressed<HostSet>,
     ) -> bool {
         let holds_set = wide_set == set
             || *self
@@ -84,6 +84,6 @@ impl Covering {
         };
         holds_set
             && (wide_inbox == inbox
-                || *self.inbox_covers.entry((wide_inbox, inbox, set)).or_insert_with(holds_inbox))
+                || *self.inbox_covers.entry((wide_inbox, (set, inbox))).or_insert_with(holds_inbox))
     }
 }

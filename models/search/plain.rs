@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use itertools::Itertools;
 
 use super::intern::{Id, Memo};
-use super::tables::{Edge, Inbox, Output, Post, Tables};
+use super::tables::{Addressed, Edge, Inbox, Output, Post, Tables};
 use crate::models::cluster::{Cause, Host, MOST_NODES, Parcel, Stall, Start, World};
 use crate::models::judge::History;
 use crate::models::model::{Narrated, Space};
@@ -21,9 +21,9 @@ pub struct Plain {
     pub world: World,
     tables: Mutex<Tables>,
     start: State,
-    edges: Memo<(Id<Host>, Id<Inbox>), Arc<[Edge]>>,
-    delivered: Memo<(Id<Inbox>, NodeId, Id<Output>), Id<Inbox>>,
-    recorded: Memo<(Id<History>, NodeId, Id<Output>), (Id<History>, Properties)>,
+    edges: Memo<Addressed<Host>, Arc<[Edge]>>,
+    delivered: Memo<Meeting<Inbox>, Id<Inbox>>,
+    recorded: Memo<Meeting<History>, (Id<History>, Properties)>,
     stalls: Memo<[Id<Host>; MOST_NODES], bool>,
 }
 
@@ -35,6 +35,9 @@ pub struct State {
     /// What `history` has found.
     found: Properties,
 }
+
+/// An output, as it reaches a node's inbox or leaves a node for the history.
+type Meeting<T> = (Id<T>, NodeId, Id<Output>);
 
 pub type Action = (NodeId, Edge);
 

@@ -28,7 +28,7 @@ pub struct Reduced {
     pub plain: Arc<Plain>,
     store: Mutex<Store>,
     start: State,
-    advanced: Memo<(Id<Standing>, Id<News>, Id<History>), Advanced>,
+    advanced: Memo<Turn, Advanced>,
     recorded: Memo<(Id<History>, Id<News>), Recorded>,
 }
 
@@ -56,6 +56,12 @@ pub struct News {
     floor: Floor,
 }
 
+/// The news that a standing can give, each with the states that the node is in just after.
+type Options = Arc<[(Id<News>, Id<HostSet>)]>;
+
+/// A standing, a piece of news, and the history that its node sees afterwards.
+type Turn = (Id<Standing>, Id<News>, Id<History>);
+
 /// A standing, with the news that it hastens to give.
 type Advanced = (Id<Standing>, Option<Id<News>>);
 
@@ -73,8 +79,7 @@ pub struct Store {
     pub news: Interner<News>,
     hastens: bool,
     covering: Option<Covering>,
-    /// The news that a standing can give, each with the states that the node is in just after.
-    options: AHashMap<Id<Standing>, Arc<[(Id<News>, Id<HostSet>)]>>,
+    options: AHashMap<Id<Standing>, Options>,
     hastened: AHashMap<Id<Standing>, Option<Id<News>>>,
     unions: AHashMap<Vec<Id<HostSet>>, Id<HostSet>>,
     seen: AHashMap<(Id<History>, NodeId), Id<History>>,
@@ -216,7 +221,7 @@ impl Store {
         self.standings.id(Standing { hosts, outlook })
     }
 
-    fn options(&mut self, tables: &mut Tables, id: Id<Standing>) -> Arc<[(Id<News>, Id<HostSet>)]> {
+    fn options(&mut self, tables: &mut Tables, id: Id<Standing>) -> Options {
         if let Some(options) = self.options.get(&id) {
             return options.clone();
         }
@@ -264,21 +269,13 @@ impl Store {
         free
     }
 
-    fn advance(
-        &mut self,
-        tables: &mut Tables,
-        key: (Id<Standing>, Id<News>, Id<History>),
-    ) -> Advanced {
+    fn advance(&mut self, tables: &mut Tables, key: Turn) -> Advanced {
         let after = self.after(tables, key);
         (after, self.hastened(tables, after))
     }
 
     /// A node's standing once it or another has given `news`, which led to the history `seen`.
-    fn after(
-        &mut self,
-        tables: &mut Tables,
-        (id, news_id, seen): (Id<Standing>, Id<News>, Id<History>),
-    ) -> Id<Standing> {
+    fn after(&mut self, tables: &mut Tables, (id, news_id, seen): Turn) -> Id<Standing> {
         let (standing, news) = (self.standings[id].clone(), self.news[news_id].clone());
         let Outlook { node, inbox, sent, floors, .. } = standing.outlook;
         let mut floors = *self.folding.floors[floors];

@@ -13,6 +13,12 @@ pub type Inbox = Vec<Id<Cause>>;
 /// Packets, as their receiver and their delivery, sorted.
 pub type Post = Vec<(NodeId, Id<Cause>)>;
 
+/// A host or a set of them, with what it may get.
+pub type Addressed<T> = (Id<T>, Id<Inbox>);
+
+/// What a node does, after a history.
+pub type Deeds = (Id<History>, NodeId, Id<Vec<Fact>>);
+
 /// All that the rest of the world can notice of a step.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Output {
@@ -44,7 +50,7 @@ pub struct Tables {
     pub facts: Interner<Vec<Fact>>,
     pub histories: Interner<History>,
     rows: Vec<Row>,
-    recorded: AHashMap<(Id<History>, NodeId, Id<Vec<Fact>>), Id<History>>,
+    recorded: AHashMap<Deeds, Id<History>>,
 }
 
 impl Tables {
