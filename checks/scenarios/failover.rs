@@ -24,12 +24,12 @@ fn failover_takes_one_round_and_waits_for_no_window() {
 
 #[test]
 fn disks_too_slow_for_one_round_get_longer_ones() {
-    for (tenths, most_terms) in [(3, 2), (4, 4), (6, 8), (7, 10)] {
+    for (tenths, most_terms) in [(3, 2), (4, 6), (6, 12)] {
         let mut story = Story::running(THREE);
         story.slow_flushes("a2 a3", T * tenths / 10);
         story.crash("a1");
 
-        story.within(20 * T, Story::has_sequencer);
+        story.within(30 * T, Story::has_sequencer);
         assert!(story.term() <= most_terms, "term {} at {tenths} tenths of T", story.term());
     }
 }

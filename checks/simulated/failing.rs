@@ -52,10 +52,10 @@ impl Application for Counter {
 }
 
 /// With no fault, and no snapshot.
-fn peaceful(flaw: Flaw) -> Plan {
+fn peaceful(seed: u64, flaw: Flaw) -> Plan {
     let copies = Arc::new(AtomicU8::new(0));
     let make = move || Counter { count: 0, copy: copies.fetch_add(1, Ordering::Relaxed), flaw };
-    let mut plan = Plan::draw(0, &Workload::new(make));
+    let mut plan = Plan::draw(seed, &Workload::new(make));
     plan.faults.clear();
     plan.clusters[0].setup.snapshot_every = u64::MAX;
     plan
@@ -67,16 +67,18 @@ fn broken(plan: &Plan) -> Option<&'static str> {
 
 #[test]
 fn a_flawed_application_is_caught() {
-    assert_eq!(broken(&peaceful(Flaw::None)), None);
-    assert_eq!(broken(&peaceful(Flaw::RepliesDiffer)), Some("linearizable"));
-    assert_eq!(broken(&peaceful(Flaw::OutputsDiffer)), Some("outputs"));
-    assert_eq!(broken(&peaceful(Flaw::Panics)), Some("keeps-running"));
-    assert_eq!(broken(&peaceful(Flaw::Fails)), Some("keeps-running"));
+    // A seed may draw so little traffic that a flaw never shows.
+    let first_broken = |flaw| (0..5).find_map(|seed| broken(&peaceful(seed, flaw)));
+    assert_eq!(first_broken(Flaw::None), None);
+    assert_eq!(first_broken(Flaw::RepliesDiffer), Some("linearizable"));
+    assert_eq!(first_broken(Flaw::OutputsDiffer), Some("outputs"));
+    assert_eq!(first_broken(Flaw::Panics), Some("keeps-running"));
+    assert_eq!(first_broken(Flaw::Fails), Some("keeps-running"));
 }
 
 #[test]
 fn a_network_that_is_slower_than_every_timeout_does_not_recover() {
-    let mut plan = peaceful(Flaw::None);
+    let mut plan = peaceful(0, Flaw::None);
     (plan.weather.near, plan.weather.far) = (Duration::from_secs(600), Duration::from_secs(600));
     assert_eq!(broken(&plan), Some("recovers"));
 }

@@ -22,7 +22,10 @@ fn a_deposed_sequencer_drops_its_tail_for_a_snapshot_though_killed_in_the_transf
     doomed.write("never committed\n");
     cluster.await_in_journal(&old, "never committed");
     drop(doomed);
-    cluster.run_with("submit", bulky(0..250)).exits(0);
+    // A burst would make one snapshot, and the log is compacted only up to the one before.
+    for first in (0..250).step_by(10) {
+        cluster.run_with("submit", bulky(first..first + 10)).exits(0);
+    }
 
     let stuck = Tampering::start(&cluster, &old, "chores", "fdatasync:delay_enter=600s");
     firewall.heal();
