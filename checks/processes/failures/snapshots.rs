@@ -26,6 +26,12 @@ fn a_deposed_sequencer_drops_its_tail_for_a_snapshot_though_killed_in_the_transf
     for first in (0..250).step_by(10) {
         cluster.run_with("submit", bulky(first..first + 10)).exits(0);
     }
+    // Until its links are given up, they still hold the entries, and would deliver them.
+    eventually("the links to it have closed", || {
+        let report = cluster.client().status().unwrap();
+        let id = report.roster.named(&old)?.id;
+        (report.those(|node| node.id != id && !node.linked.contains(id)).len() == 2).then_some(())
+    });
 
     let stuck = Tampering::start(&cluster, &old, "chores", "fdatasync:delay_enter=600s");
     firewall.heal();
