@@ -8,6 +8,7 @@ mod failover;
 mod failures;
 mod harness;
 mod input;
+mod installing;
 mod library;
 mod loading;
 mod monitoring;

@@ -35,6 +35,8 @@ pub enum Command {
     Detach(super::detach::Detach),
     Elect(super::elect::Elect),
     Leases(super::leases::Leases),
+    Completions(super::completions::Completions),
+    Man(super::man::Man),
     #[command(subcommand, hide = true)]
     Helper(super::elect::Helper),
 }
@@ -63,6 +65,8 @@ impl Command {
             Self::Detach(detach) => detach.run(),
             Self::Elect(elect) => elect.run(),
             Self::Leases(leases) => leases.run(),
+            Self::Completions(completions) => completions.run(),
+            Self::Man(man) => man.run(),
             Self::Helper(helper) => helper.run(),
         }
     }

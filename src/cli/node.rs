@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use diarchy::config::Cluster;
+use sd_notify::NotifyState;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -55,6 +56,10 @@ impl Node {
         };
         let server = open().with_context(|| format!("node {name} cannot start"))?;
         server.stopper().on_signals()?;
+        // Not once the cluster can commit: that may wait for nodes which start after this one.
+        if let Err(error) = sd_notify::notify(&[NotifyState::Ready]) {
+            tracing::warn!(%error, "cannot tell the service manager that the node is ready");
+        }
         let ending =
             if self.application.is_child() { server.run_with_restarts(open) } else { server.run() };
         ending.with_context(|| format!("node {name} has stopped"))?;
