@@ -190,3 +190,23 @@ fn an_ack_for_what_came_before_a_lost_batch_brings_no_second_resend() {
     a1.hear("a3", Message::Ack { term: 1, index, aside: false });
     assert_eq!(a1.hear("a3", Message::Reject { term: 1, hint: index }), []);
 }
+
+#[test]
+fn only_a_light_in_sync_replicas_ack_to_the_sequencer_may_linger() {
+    let mut story = Story::running("a1 a2 a3* b1");
+    let ack = |aside| Message::Ack { term: 1, index: 1, aside };
+    let lingers = |story: &Story, from, to, message: Message| {
+        story.node(from).may_linger(&story.settings, story.id(to), &message)
+    };
+    assert!(lingers(&story, "a2", "a1", ack(false)));
+    assert!(!lingers(&story, "a2", story.processor(), ack(false)));
+    assert!(!lingers(&story, "a2", "a1", ack(true)));
+    assert!(!lingers(&story, "a3", "a1", ack(false)));
+    assert!(!lingers(&story, "b1", "a1", Message::Commit { term: 1, index: 1 }));
+
+    story.hold_flushes("b1");
+    story.submit("x");
+    story.wait(MOMENT);
+    story.settings.limits.batch = story.node("a2").log().backlog();
+    assert!(!lingers(&story, "a2", "a1", ack(false)));
+}

@@ -19,6 +19,17 @@ fn a_switchover_loses_nothing_and_waits_for_no_timer() {
 }
 
 #[test]
+fn a_commit_speaks_for_a_successor_only_if_it_is_in_sync() {
+    for (successor, is_in_sync) in [("a2", true), ("a3", false)] {
+        let mut story = Story::running("a1 a2 a3* b1");
+        story.trap(successor, "a1", |message| matches!(message, Message::Ack { .. }));
+        story.commit("x");
+        story.order(Order::Switchover(story.id(successor))).unwrap();
+        assert_eq!(story.comes_to(MOMENT, |story| story.term() == 2), is_in_sync);
+    }
+}
+
+#[test]
 fn a_switchover_to_the_sequencer_itself_changes_nothing() {
     let story = Story::running(THREE);
     assert!(story.probe("a1").ignores(Input::Order(Order::Switchover(story.id("a1")))));

@@ -105,6 +105,23 @@ fn requests_and_answers_carry_each_others_acknowledgements() {
 }
 
 #[test]
+fn a_lingering_message_goes_with_the_next_or_alone_after_a_sixteenth_of_t() {
+    let mut network = Network::pair(0, Path::of(ms(5)));
+    let before = network.sent;
+    network.at(0).send_lingering(peer(1), numbered(0, 8)).unwrap();
+    network.run(ms(10));
+    network.at(0).send(peer(1), numbered(1, 8)).unwrap();
+    network.at(0).send_lingering(peer(1), numbered(2, 8)).unwrap();
+    assert_eq!(network.until(T, |network| network.hosts[1].messages.len() == 3), ms(5));
+    assert_eq!(network.sent - before, 1);
+
+    network.at(0).send_lingering(peer(1), numbered(3, 8)).unwrap();
+    assert_eq!(network.until(T, |network| network.hosts[1].messages.len() == 4), T / 16 + ms(5));
+    let received = network.hosts[1].messages.iter().map(|(_, bytes)| bytes.clone());
+    assert!(received.eq((0..4).map(|number| numbered(number, 8))));
+}
+
+#[test]
 fn an_idle_link_stays_open_on_a_few_packets_a_second() {
     let mut network = Network::pair(0, Path::of(ms(5)));
     let before = network.sent;

@@ -74,12 +74,19 @@ impl Node {
     /// Once the successor has every entry, nobody is ahead of it, so every endorsement counts.
     pub(super) fn finish_handover(&mut self, step: &mut Step) {
         if let Some(to) = self.office().and_then(|office| office.successor)
-            && self.acknowledged_by(to) == self.log.last().index
+            && self.has_every_entry(to)
         {
             let term = self.term();
             step.send(self.roster().everyone().without(self.id), Message::Handover { term, to });
             self.on_handover(step, term, to);
         }
+    }
+
+    /// A commit speaks for all of `in_sync`, whose own `Ack`s may linger.
+    fn has_every_entry(&self, replica: NodeId) -> bool {
+        let last = self.log.last().index;
+        self.acknowledged_by(replica) == last
+            || (self.commit == last && self.roster().in_sync.contains(replica))
     }
 
     pub(super) fn give_up_handover(&mut self, step: &mut Step) {

@@ -3,7 +3,7 @@
 use super::node::{Duty, Node, Step};
 use super::pre_election::Contact;
 use super::{
-    Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Stretch, Timer,
+    Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Settings, Stretch, Timer,
     Txid,
 };
 
@@ -117,5 +117,16 @@ impl Node {
         let to = processor.into_iter().chain(self.sequencer()).collect();
         let ack = Message::Ack { term: self.term(), index: self.matched, aside: self.aside };
         self.send_after_flush(to, ack);
+    }
+
+    /// Whether `message` may wait a little for another to `peer` to travel with.
+    ///
+    /// No commit waits for an `Ack` to the sequencer. But a replica that is catching up, or has
+    /// much in flight, is sent more only as it acknowledges, and one that stands aside must say so.
+    pub fn may_linger(&self, settings: &Settings, peer: NodeId, message: &Message) -> bool {
+        matches!(message, Message::Ack { aside: false, .. })
+            && peer != self.roster().processor
+            && self.roster().in_sync.contains(self.id)
+            && self.log.backlog() < settings.limits.batch
     }
 }

@@ -307,9 +307,14 @@ impl<W: World> Driver<W> {
         match effect {
             Effect::Send { to, message } => {
                 let Setup { id: from, incarnation, .. } = self.setup;
-                let bytes = codec::encode_envelope(&Envelope { from, incarnation, message });
+                let envelope = Envelope { from, incarnation, message };
+                let bytes = codec::encode_envelope(&envelope);
                 for node in to.iter() {
-                    self.world.send(Peer::Node(node), bytes.clone());
+                    if self.node.may_linger(&self.setup.settings, node, &envelope.message) {
+                        self.world.send_lingering(node, bytes.clone());
+                    } else {
+                        self.world.send(Peer::Node(node), bytes.clone());
+                    }
                 }
             }
             Effect::Flush(write) => {

@@ -88,6 +88,11 @@ impl World for Host {
         self.endpoint.send(peer, message).is_ok()
     }
 
+    fn send_lingering(&mut self, node: NodeId, message: Bytes) {
+        // The core takes a refusal for loss.
+        let _ = self.endpoint.send_lingering(Peer::Node(node), message);
+    }
+
     fn room(&self, peer: Peer) -> usize {
         self.endpoint.room(peer)
     }

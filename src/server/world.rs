@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::Job;
-use crate::protocol::{Effect, Input, NodeSet, Roster, Time};
+use crate::protocol::{Effect, Input, NodeId, NodeSet, Roster, Time};
 use crate::wire::Peer;
 
 /// None of these may block.
@@ -13,6 +13,11 @@ pub trait World {
     /// Whether the message was queued. A client's link loses nothing until it closes; between
     /// nodes, anything may be lost, repeated or reordered.
     fn send(&mut self, peer: Peer, message: Bytes) -> bool;
+
+    /// Like `send`, but the message may wait up to T/16 for another to travel with.
+    fn send_lingering(&mut self, node: NodeId, message: Bytes) {
+        self.send(Peer::Node(node), message);
+    }
 
     /// The longest message that `send` would take now.
     fn room(&self, peer: Peer) -> usize;

@@ -26,13 +26,14 @@ pub(super) fn peer(link: usize) -> Peer {
 }
 
 impl World<'_> {
-    pub fn send_to_peer(&mut self, at: usize, to: NodeId, bytes: Bytes) {
+    pub fn send_to_peer(&mut self, at: usize, to: NodeId, bytes: Bytes, wait: Duration) {
         let (now, cluster) = (self.now(), self.machines[at].cluster);
         let Some(&to) = self.clusters[cluster].machines.get(&to) else { return };
         let (there, sender) = (self.machines[to].place, &mut self.machines[at]);
         let Some(delay) = self.network.delay(sender.place, there, now, &mut sender.dice) else {
             return;
         };
+        let delay = wait + delay;
         let arrival = |bytes| Event::Arrive(to, Arrival::Message(Peer::Node(sender.id), bytes));
         if sender.dice.percent(self.network.weather.duplicates) {
             let lateness = sender.dice.up_to(self.network.weather.lateness);

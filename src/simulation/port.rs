@@ -16,6 +16,7 @@ pub(super) const CONSOLE: Peer = Peer::Client(ClientId { number: u64::MAX, opera
 
 pub(super) enum Outgoing {
     Send(Peer, Bytes),
+    Linger(NodeId, Bytes),
     Close(ClientId),
     Job(Job),
 }
@@ -42,6 +43,10 @@ impl World for Port {
         }
         self.outgoing.push(Outgoing::Send(peer, message));
         true
+    }
+
+    fn send_lingering(&mut self, node: NodeId, message: Bytes) {
+        self.outgoing.push(Outgoing::Linger(node, message));
     }
 
     fn room(&self, peer: Peer) -> usize {

@@ -40,6 +40,8 @@ pub struct Outgoing {
     pub round_trip: RoundTrip,
     /// An empty segment is due, if no other goes.
     pub ping: bool,
+    /// All that is unsent may wait.
+    pub lingering: bool,
     window: Window,
     segment_bytes: usize,
     unsent: Cursor,
@@ -70,6 +72,7 @@ impl Outgoing {
             queue,
             round_trip,
             ping: false,
+            lingering: false,
             window: Window::new(segment_bytes),
             segment_bytes,
             unsent: Cursor::default(),
@@ -100,6 +103,10 @@ impl Outgoing {
         self.busy_since.filter(|_| self.queue.weight() > 0)
     }
 
+    pub fn has_unsent(&self) -> bool {
+        self.queue.has_more(self.unsent)
+    }
+
     /// Writes the next segment's frame, if one may go now. Returns whether it is a repeat.
     pub fn write(
         &mut self,
@@ -110,7 +117,7 @@ impl Outgoing {
     ) -> Option<bool> {
         let may_send = self.busy_since.is_none() && self.in_flight < self.window.size();
         let repeat = self.next_repeat(may_send);
-        let has_data = may_send && self.queue.has_more(self.unsent);
+        let has_data = may_send && !self.lingering && self.has_unsent();
         let may_add = (has_data || self.ping) && (self.segments.len() as u64) < SPAN;
         if repeat.is_none() && !may_add {
             self.burst = 0;

@@ -154,7 +154,17 @@ impl Session {
     }
 
     /// Writes the next frame that is due, if any.
-    pub fn write(&mut self, now: Duration, counters: &mut Counters, out: &mut Vec<u8>) -> bool {
+    pub fn write(
+        &mut self,
+        now: Duration,
+        options: &Options,
+        counters: &mut Counters,
+        out: &mut Vec<u8>,
+    ) -> bool {
+        if self.outgoing.lingering {
+            let due = *self.ack_at.get_or_insert(now + options.ack_delay());
+            self.outgoing.lingering = now < due && !self.outgoing.ping;
+        }
         let ack = self.ack(now);
         self.said_busy |= ack.busy;
         if let Some(is_repeat) = self.outgoing.write(now, self.packet + 1, ack, out) {

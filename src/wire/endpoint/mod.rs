@@ -125,6 +125,16 @@ impl Endpoint {
 
     /// Queues a message, which is not copied until it is sealed.
     pub fn send(&mut self, peer: Peer, message: Bytes) -> Result<(), SendError> {
+        self.enqueue(peer, message, false)
+    }
+
+    /// Like [`send`](Self::send), but the message waits for the next datagram to the peer, which
+    /// goes no later than a delayed acknowledgement would.
+    pub fn send_lingering(&mut self, peer: Peer, message: Bytes) -> Result<(), SendError> {
+        self.enqueue(peer, message, true)
+    }
+
+    fn enqueue(&mut self, peer: Peer, message: Bytes, may_linger: bool) -> Result<(), SendError> {
         if message.len() > MAX_MESSAGE {
             return Err(SendError::TooLong);
         }
@@ -132,6 +142,9 @@ impl Endpoint {
         let link = link.ok_or(SendError::NoLink)?;
         if message.len().max(1) > self.budget.room(peer, link.queue().weight()) {
             return Err(SendError::Full);
+        }
+        if let Some(Session { outgoing, .. }) = link.session.as_deref_mut() {
+            outgoing.lingering = may_linger && (outgoing.lingering || !outgoing.has_unsent());
         }
         link.queue().push(message);
         let holds = link.usage();

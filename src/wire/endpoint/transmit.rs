@@ -71,7 +71,7 @@ impl Endpoint {
             let mut length = 0;
             // Only the last datagram of a run may be short.
             while length % stride == 0 && length + stride <= MAX_RUN {
-                has_more = session.write(now, &mut self.counters, &mut self.frame);
+                has_more = session.write(now, &self.options, &mut self.counters, &mut self.frame);
                 if !has_more {
                     break;
                 }
