@@ -95,7 +95,9 @@ impl Caller {
         if let Some(renewed) = known.filter(|it| it.standing != Standing::Absent) {
             return Ok(renewed);
         }
-        let random = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+        // Retries of one call must all register the same successor.
+        let random = instance.map_or_else(getrandom::u64, |old| Ok((old as u64).wrapping_add(1)));
+        let random = random.map_err(|error| io::Error::other(error.to_string()))?;
         renew_as(u128::from(number) << 64 | u128::from(random))
     }
 

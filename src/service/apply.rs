@@ -153,10 +153,11 @@ impl Service {
         self.hosted.application.restore(application)
     }
 
-    /// The same image, with one more range recorded. It needs no application.
+    /// The same image, for a new history after `range`. It needs no application.
     pub(crate) fn abandon(image: &[u8], range: Abandoned) -> Result<Vec<u8>, Failure> {
         let (mut state, application) = split(image)?;
         state.abandoned.push(range);
+        state.leases.disown(range.through);
         Ok([&postcard::to_stdvec(&(IMAGE_VERSION, state))?, application].concat())
     }
 }

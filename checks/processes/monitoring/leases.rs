@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, THREE, eventually};
+use crate::harness::{Cluster, ONE, THREE, eventually};
 
 struct Contender {
     request: Value,
@@ -80,4 +80,32 @@ fn nobody_gains_a_lease_before_the_deadline_of_its_last_renewal() {
     });
     assert!(second.gain(&cluster, "a2") > token);
     assert!(Instant::now() > first.until);
+}
+
+#[test]
+fn retries_with_a_spent_instance_register_one_successor() {
+    let cluster = ONE.create().with_http().started();
+    let mut only = Contender::new("one", 600_000);
+    only.gain(&cluster, "a1");
+    let spent = only.request["instance"].as_str().unwrap();
+    cluster.call("a1", &format!("DELETE /leases/grid%2Fwest?instance={spent}"), "").json();
+    for _ in 0..3 {
+        cluster.call("a1", "POST /leases/grid%2Fwest", &only.request.to_string()).json();
+    }
+    let lease = cluster.call("a1", "GET /leases", "").json()["leases"][0].take();
+    let waiting = lease["waiting"].as_array().unwrap().len();
+    assert_eq!(usize::from(!lease["holder"].is_null()) + waiting, 1, "{lease}");
+}
+
+#[test]
+fn a_restored_cluster_never_gives_out_a_token_of_the_backup_again() {
+    let mut cluster = ONE.create().with_http().started();
+    let mut holder = Contender::new("one", 3000);
+    let old = holder.gain(&cluster, "a1");
+    cluster.operate("backup init file").exits(0);
+    cluster.kill_all();
+    cluster.operate("restore init file --into new").exits(0);
+    cluster.adopt("new");
+    let cluster = cluster.with_http().started();
+    assert!(holder.gain(&cluster, "a1") > old + (1 << 40));
 }

@@ -101,7 +101,7 @@ fn a_minority_keeps_all_that_may_have_committed_and_fences_the_old_site() {
     cluster.run(&format!("tail --after {}.0", indexes[1])).exits(0).says("new");
     cluster.run(&format!("tail --after {}.0", known + 100)).exits(1).says("abandoned");
 
-    for words in ["status old", "tail old", "backup old file", "takeover old"] {
+    for words in ["status old", "tail old", "backup old file", "takeover old", "leases old", "elect old grid -- true"] {
         let told = cluster.operate(words).says("cluster.toml is out of date");
         assert_ne!(told.code, Some(0));
     }

@@ -18,7 +18,7 @@ use std::time::Duration;
 use std::{env, process};
 
 use anyhow::{Context, ensure};
-use diarchy::client::{Client, Lease, boot_time};
+use diarchy::client::{Client, Lease, Stall, boot_time};
 use diarchy::service::leases::{MAX_CONTENDERS, MAX_LEASES, Standing, Terms};
 use rustix::fs::{Access, access};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
@@ -135,6 +135,7 @@ impl Candidate {
             let grant = self.lease.grant();
             let has_time = |until| boot_time() < Deadline::new(until, self.ttl).terminate_at;
             let Some(grant) = grant.filter(|grant| has_time(grant.until)) else {
+                ensure!(self.lease.standing() != Err(Stall::Superseded), Stall::Superseded);
                 if let Some(why) = self.why_waiting(boot_time() - began).filter(|it| *it != said) {
                     self.notes.say(&why);
                     said = why;

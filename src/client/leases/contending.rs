@@ -34,6 +34,10 @@ impl Conversation for Contending {
         &self.routes
     }
 
+    fn superseded(&mut self) {
+        self.routes.is_superseded = true;
+    }
+
     fn link_reset(&mut self, node: NodeId) {
         self.routes.forget(node);
     }

@@ -51,7 +51,7 @@ impl LeaseWatch {
             let (now, stall) = (self.connection.now(), self.listing.routes.obstacle());
             if stall.is_none() && self.given.is_some() {
                 give_up_at = now.saturating_add(self.timeout);
-            } else if now >= give_up_at {
+            } else if now >= give_up_at || stall == Some(Stall::Superseded) {
                 return Err(Error::TimedOut(stall.unwrap_or(Stall::NoProgress)));
             }
         }
@@ -70,6 +70,10 @@ fn outline(leases: &[LeaseStatus]) -> Vec<(&str, Option<Token>, Vec<&str>)> {
 impl Conversation for Listing {
     fn routes(&self) -> &Routes {
         &self.routes
+    }
+
+    fn superseded(&mut self) {
+        self.routes.is_superseded = true;
     }
 
     fn link_reset(&mut self, node: NodeId) {

@@ -65,6 +65,17 @@ impl Leases {
         LeaseList { changed: self.changed, leases }
     }
 
+    /// For a new history, whose log starts after `index`. The old one may have granted later
+    /// tokens, so each registration is left to run out under a name that no caller can renew.
+    pub(crate) fn disown(&mut self, index: Index) {
+        for lease in self.by_name.values_mut() {
+            let contenders = lease.contenders.iter_mut().map(|it| &mut it.instance);
+            for instance in contenders.chain(lease.grant.as_mut().map(|it| &mut it.instance)) {
+                *instance = instance.wrapping_add(index);
+            }
+        }
+    }
+
     pub fn contenders(&self, name: &str) -> usize {
         self.by_name.get(name).map_or(0, |lease| lease.contenders.len())
     }
