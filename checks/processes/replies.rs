@@ -4,7 +4,7 @@ use std::thread;
 
 use bytes::Bytes;
 use diarchy::server::Server;
-use diarchy::service::{Application, Failure, Image, Outputs};
+use diarchy::service::{Application, Failure, Image, KeyedOutcome, Outputs};
 
 use crate::harness::ONE;
 
@@ -38,6 +38,17 @@ fn replies_wait_for_room_on_the_link() {
     for (byte, mut ticket) in (0..).zip(tickets) {
         assert!(ticket.wait().unwrap().bytes == vec![byte; REPLY], "reply {byte} is wrong");
     }
+
+    let caller = &cluster.client().caller().unwrap();
+    thread::scope(|scope| {
+        for byte in 0..16 {
+            scope.spawn(move || {
+                let outcome = caller.submit_once(&[byte], &[byte; 10]).unwrap();
+                let KeyedOutcome::Committed { reply, .. } = outcome else { panic!("{outcome:?}") };
+                assert!(reply == vec![byte; 10 * REPLY], "keyed reply {byte} is wrong");
+            });
+        }
+    });
     stopper.stop();
     node.join().unwrap().unwrap();
 }

@@ -35,8 +35,9 @@ pub(super) async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoRespo
 
 pub(super) async fn status(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Problem> {
     // The lock stays with the survey, so that callers who hang up cannot start many at once.
+    // It is taken first, so that they leave no task waiting for it either.
+    let mut latest = shared.survey.clone().lock_owned().await;
     let surveyed = tokio::spawn(async move {
-        let mut latest = shared.survey.lock().await;
         if let Some((_, document)) = latest.as_ref().filter(|(at, _)| at.elapsed() < SURVEY_EVERY) {
             return Ok(Json(document.clone()));
         }

@@ -23,7 +23,7 @@ pub(super) struct Shared {
     pub(super) sample: Mutex<Arc<Sample>>,
     pub(super) client: Client,
     /// The latest status document, and when it was made.
-    pub(super) survey: tokio::sync::Mutex<Option<(Instant, Value)>>,
+    pub(super) survey: Arc<tokio::sync::Mutex<Option<(Instant, Value)>>>,
     /// For messages with no key. Like the caller, it is made when first needed.
     session: Mutex<Option<Arc<Session>>>,
     caller: Mutex<Option<Arc<Caller>>>,
@@ -44,7 +44,7 @@ impl Shared {
             tokens,
             sample: Mutex::new(Arc::new(first)),
             client: Client::new(Access::to(cluster.clone())?).with_timeout(PATIENCE),
-            survey: tokio::sync::Mutex::default(),
+            survey: Arc::default(),
             session: Mutex::default(),
             caller: Mutex::default(),
             places: Arc::new(Semaphore::new(MOST_WAITING)),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::{Driver, World};
-use crate::service::{Answer, ClientId, Response};
+use crate::service::{Answer, ClientId, KeyedOutcome, Response};
 use crate::wire::Peer;
 
 /// Answers are sent in messages of about this many bytes.
@@ -25,6 +25,7 @@ struct Queue {
 fn size(answer: &Answer) -> usize {
     match answer {
         Answer::Committed { reply, .. } => 48 + reply.len(),
+        Answer::Once(_, KeyedOutcome::Committed { reply, .. }) => 96 + reply.len(),
         _ => 512,
     }
 }
