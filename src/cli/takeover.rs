@@ -19,11 +19,16 @@ pub struct Takeover {
     /// For a minority: the cluster folder to write; it must not exist
     #[arg(long, value_name = "NEW_DIR")]
     into: Option<PathBuf>,
+    /// For a minority: you vouch that nobody ran a takeover on the lost nodes while the survivors
+    /// were away. The last outputs then keep their positions, so readers and stages go on
+    #[arg(long, requires = "into")]
+    lost_never_took_over: bool,
 }
 
 const NOTHING_MISSING: &str = "Nothing that was committed is missing.";
 const NOTHING_MISSING_UNLESS_WAIVED: &str = "Nothing that was committed is missing, unless the \
-    lost nodes took over while the survivors were away: no survivor can know of that.";
+    lost nodes took over while the survivors were away: no survivor can know of that. So the last \
+    outputs get new positions, except with --lost-never-took-over.";
 const MAY_BE_MISSING: &str = "Committed messages MAY BE MISSING: the lost nodes could commit \
     without the survivors.";
 
@@ -33,7 +38,8 @@ impl Takeover {
     }
 
     fn take_over(&self, operator: &Operator) -> Result<String, Error> {
-        let plan = operator.plan_takeover()?;
+        let mut plan = operator.plan_takeover()?;
+        plan.lost_never_took_over = self.lost_never_took_over;
         let names_the_lost = |named: &Vec<String>| {
             named.iter().map(|name| name.trim()).sorted().dedup().eq(plan.lost.iter().sorted())
         };
@@ -53,8 +59,7 @@ impl Takeover {
             [] => "The survivors have stopped, and will not start on their old data again.".into(),
             nodes => format!("Stop {} by hand, and never start the old data.", nodes.join(", ")),
         };
-        let verdict = verdict(takeover.may_lose_commits, false);
-        Ok(format!("{verdict}\n{stopped}\n{}", how_to_start(&takeover.successor)))
+        Ok(format!("{}\n{stopped}\n{}", verdict(&plan), how_to_start(&takeover.successor)))
     }
 
     fn unconfirmed(&self, plan: &Plan) -> Error {
@@ -72,7 +77,7 @@ impl Takeover {
                 "nothing is done until you confirm exactly which nodes are lost.\n  \
                  The survivors ({}) are {effect}.\n  {}",
                 plan.survivors.join(", "),
-                verdict(plan.may_lose_commits, plan.is_majority),
+                verdict(plan),
             ),
             remedy: format!(
                 "make sure that the others are down, and not just cut off; then run\n    \
@@ -84,10 +89,12 @@ impl Takeover {
     }
 }
 
-fn verdict(may_lose_commits: bool, is_majority: bool) -> &'static str {
-    match (may_lose_commits, is_majority) {
-        (true, _) => MAY_BE_MISSING,
-        (false, true) => NOTHING_MISSING,
-        (false, false) => NOTHING_MISSING_UNLESS_WAIVED,
+fn verdict(plan: &Plan) -> &'static str {
+    if plan.may_lose_commits {
+        MAY_BE_MISSING
+    } else if plan.lost_could_take_over && !plan.lost_never_took_over {
+        NOTHING_MISSING_UNLESS_WAIVED
+    } else {
+        NOTHING_MISSING
     }
 }

@@ -22,6 +22,11 @@ pub struct Plan {
     pub lost: Vec<String>,
     /// The lost nodes may have committed messages that no survivor holds.
     pub may_lose_commits: bool,
+    /// The lost nodes are a majority, so they may have taken over while the survivors were away.
+    pub lost_could_take_over: bool,
+    /// Set this if the operator vouches that they did not. The survivors' last entries then keep
+    /// their positions, unless commits may be missing.
+    pub lost_never_took_over: bool,
     report: Report,
 }
 
@@ -29,7 +34,6 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Takeover {
     pub successor: Successor,
-    pub may_lose_commits: bool,
     /// The survivors that were not seen to stop.
     pub still_running: Vec<String>,
 }
@@ -69,7 +73,9 @@ impl Operator {
         let backup = draft.scratch("backup");
         self.copy(&mut console, best.ok_or_else(disturbed)?.id, &backup)?;
         let nodes = self.listing(&plan.report);
-        let found = || self.found(&backup, &nodes, may_lose_commits, &draft.path());
+        let may_have_diverged =
+            may_lose_commits || (plan.lost_could_take_over && !confirmed.lost_never_took_over);
+        let found = || self.found(&backup, &nodes, may_have_diverged, &draft.path());
         let abandoned = keeping_open(&mut console, found)?;
         if !console.broken().is_empty() {
             return Err(disturbed());
@@ -79,7 +85,6 @@ impl Operator {
         let running = self.fence(&mut console, survivors);
         Ok(Takeover {
             successor: Successor { cluster: Cluster::load(into)?, abandoned },
-            may_lose_commits,
             still_running: list(&plan.report, running),
         })
     }
@@ -136,6 +141,8 @@ fn plan(report: Report) -> Result<Plan, Error> {
         survivors: list(&report, up),
         lost: list(&report, roster.everyone().minus(up)),
         may_lose_commits: !is_majority && roster.sites(others) >= usize::from(roster.min_sites),
+        lost_could_take_over: roster.shortfall(others, 1) == 0,
+        lost_never_took_over: false,
         report,
     })
 }

@@ -3,6 +3,8 @@
 use std::fs;
 
 use super::FIVE;
+use serde_json::Value;
+
 use crate::harness::{Cluster, Layout, Process, Traffic, numbered, private_address};
 
 const TWO_SITES: &[(&str, &str)] = &[("a1", "a"), ("a2", "a"), ("b1", "b")];
@@ -87,8 +89,8 @@ fn a_minority_keeps_all_that_may_have_committed_and_fences_the_old_site() {
     let (mut cluster, known) = lose_the_majority(&["--timeout=2s", "--min-sites=2"]);
     cluster.operate("takeover init --confirm-lost a1,a2").exits(1).says("--into NEW_DIR");
     cluster.operate("takeover init --confirm-lost a1,a2 --into a1").exits(2).says("already exists");
-    let done = cluster.operate("takeover init --confirm-lost a2,a1 --into new").exits(0);
-    done.says("Nothing that was committed is missing, unless the lost nodes took over");
+    let done = cluster.operate("takeover init --confirm-lost a2,a1 --into new --lost-never-took-over");
+    done.exits(0).says("Nothing that was committed is missing.");
     cluster.await_end("b1").exits(2).says("founded a new cluster");
     Process::spawn(cluster.node_command("b1")).await_end().exits(2).says("founded a new cluster");
 
@@ -115,6 +117,31 @@ fn a_minority_keeps_all_that_may_have_committed_and_fences_the_old_site() {
         returned.exits(2).says("founded a new cluster");
         cluster.kill_all();
     }
+}
+
+#[test]
+fn a_minority_reuses_no_position_that_the_lost_site_gave_out_after_its_own_takeover() {
+    let (mut cluster, known) = lose_the_majority(&["--timeout=2s", "--min-sites=2"]);
+    cluster.kill("b1");
+    cluster.start("a1");
+    cluster.start("a2");
+    let are_up = |it: &Value| it["nodes"][0]["up"] == true && it["nodes"][1]["up"] == true;
+    cluster.await_status("a1 and a2 are up", are_up);
+    cluster.operate("takeover init --confirm-lost b1").exits(0);
+    cluster.run_with("submit", numbered(0..3)).exits(0);
+    cluster.kill_all();
+    cluster.start("b1");
+    cluster.await_status("b1 is up", |status| status["nodes"][2]["up"] == true);
+
+    let done = cluster.operate("takeover init --confirm-lost a1,a2 --into new").exits(0);
+    done.says("Nothing that was committed is missing, unless the lost nodes took over");
+    cluster.await_end("b1");
+    cluster.adopt("new");
+    cluster.start_all();
+    cluster.assert_outputs("known\nin doubt\n");
+    let indexes = indexes(&cluster);
+    assert!(indexes[0] == known && indexes[1] > 1 << 40, "{indexes:?}");
+    cluster.run(&format!("tail --after {}.0", known + 1)).exits(1).says("abandoned");
 }
 
 #[test]
