@@ -27,6 +27,7 @@ pub fn view((term, roster): (Term, Index), sequencer: NodeId, processor: NodeId)
         processor,
         current: true,
         members: NODES.map(contact).into(),
+        voters: NODES.into_iter().collect(),
         born: None,
     }
 }

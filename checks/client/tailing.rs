@@ -93,6 +93,22 @@ fn only_a_current_processors_end_is_the_end() {
 }
 
 #[test]
+fn a_processors_end_is_the_end_only_once_a_majority_knows_of_no_other() {
+    for (heard, source) in [(view((1, 1), A, B), B), (view((1, 7), A, B), B), (view((2, 2), A, C), C)] {
+        let mut tail = TailState::new(routes(), T, Reading::default());
+        tail.receive(NOW, B, Response::View(view((1, 1), A, B)));
+        let (stream, _) = asked(&mut tail);
+        send(&mut tail, stream, 1..=1, true);
+        assert_eq!(read(&mut tail), (vec![1], TailStep::Waiting));
+
+        [A, C].into_iter().for_each(|node| tail.receive(NOW, node, Response::View(heard.clone())));
+        let (stream, _) = asked(&mut tail);
+        send(&mut tail, stream, 2..=2, true);
+        assert_eq!((stream.0, read(&mut tail)), (source, (vec![2], TailStep::End)));
+    }
+}
+
+#[test]
 fn credit_comes_back_only_as_pages_are_read() {
     let mut tail = reader(Reading { follow: true, ..Reading::default() });
     let (stream, _) = asked(&mut tail);

@@ -197,6 +197,7 @@ impl State {
             processor: holder,
             current: true,
             members: members(),
+            voters: <_>::default(),
             born: Some(1),
         };
         self.feeders[down].receive(now, id(up), Response::View(view));

@@ -139,11 +139,22 @@ impl TailState {
         let term = self.routes.route().map(|route| route.term);
         let is_processor = self.routes.view(node).is_some_and(|view| {
             let answers = view.processor.is_some_and(|it| it == node || self.shunned.contains(it));
-            view.current && answers && Some(view.term) == term
+            view.current && answers && Some(view.term) == term && self.is_confirmed(view)
         });
         !self.reading.follow
             && self.preferred() == Some(node)
             && (self.reading.node.is_some() || is_processor)
+    }
+
+    /// A processor that is cut off with its sequencer takes itself for current a while longer. But
+    /// whatever has committed without it has left a later view on a majority.
+    fn is_confirmed(&self, view: &View) -> bool {
+        let knows_no_other = |theirs: &View| {
+            (theirs.term, theirs.roster) <= (view.term, view.roster)
+                || (theirs.term, theirs.processor) == (view.term, view.processor)
+        };
+        let views = view.voters.iter().filter_map(|voter| self.routes.view(voter));
+        views.filter(|theirs| knows_no_other(theirs)).count() > view.voters.len() / 2
     }
 
     /// A node that was named may since have been replaced, and have another number.

@@ -195,7 +195,8 @@ impl<W: World> Driver<W> {
         let members = self.node.roster().members.iter();
         let members = members.map(|it| (it.id, it.name.clone(), it.address.clone())).collect();
         let born = self.applier.service.processing().born;
-        View { term, roster, sequencer, processor, current, members, born }
+        let voters = self.node.roster().voters;
+        View { term, roster, sequencer, processor, current, members, voters, born }
     }
 
     pub(super) fn announce_view(&mut self) {

@@ -60,7 +60,8 @@ impl<W: World> Driver<W> {
     }
 
     pub(super) fn fetch_snapshot(&mut self, peer: NodeId) {
-        if self.fetch.is_none() && !self.space.is_short {
+        // A peer's snapshot would seal a diverged node's wrong outputs under the right checksum.
+        if self.fetch.is_none() && !self.space.is_short && self.audit.outvoted.is_none() {
             super::logging::fetching(peer, self.node.roster());
             self.ask_for_outputs(peer, true);
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leases::{LeaseList, LeaseRequest};
 use super::{Abandoned, Answer, Capture, HistoryPage, NodeStatus, Page, Position, Rescue};
-use crate::protocol::{Index, NodeId, Order, Refusal, Term, Time};
+use crate::protocol::{Index, NodeId, NodeSet, Order, Refusal, Term, Time};
 
 /// `B` is [`Bytes`] for the sender, and a slice of the received buffer for the node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +101,8 @@ pub struct View {
     pub current: bool,
     /// Every member's number, name and address, for a client whose cluster file is out of date.
     pub members: Vec<(NodeId, String, String)>,
+    /// Those of its latest roster.
+    pub voters: NodeSet,
     /// See [`super::Processing::born`].
     pub born: Option<Time>,
 }
