@@ -96,7 +96,7 @@ pub(super) struct Search<A> {
     /// Every state was visited.
     pub complete: bool,
     pub states: u64,
-    /// The way to the state that met the goal.
+    /// The way to the state that met the goal, or else to a violation.
     pub path: Option<Vec<A>>,
 }
 
@@ -121,7 +121,7 @@ pub(super) fn depth_first<S: Space>(
 ) -> Search<S::Action> {
     let builder = Guarded::new(space, space.start(), goal, control).checker();
     let builder = builder.threads(control.threads);
-    let checker = builder.finish_when(HasDiscoveries::Any).spawn_dfs();
+    let checker = builder.finish_when(HasDiscoveries::AnyOf([GOAL, RUNNING].into())).spawn_dfs();
     supervise(checker, control, u64::MAX)
 }
 
@@ -151,13 +151,18 @@ fn supervise<S: Space>(
     let mut discoveries = checker.discoveries();
     Search {
         found: Properties(checker.model().found.load(Relaxed)),
-        complete: discoveries.is_empty(),
+        complete: checker.model().is_running(),
         states,
-        path: discoveries.remove(GOAL).map(stateright::Path::into_actions),
+        path: [GOAL, MEANT, OTHER]
+            .into_iter()
+            .find_map(|name| discoveries.remove(name))
+            .map(stateright::Path::into_actions),
     }
 }
 
 const GOAL: &str = "the goal is not met";
+const MEANT: &str = "nothing that the goal names is broken";
+const OTHER: &str = "nothing is broken";
 const RUNNING: &str = "the search goes on";
 
 /// A space as a stateright model.
@@ -167,6 +172,8 @@ struct Guarded<S: Space> {
     goal: Goal,
     found: AtomicU64,
     met: AtomicBool,
+    broke_meant: AtomicBool,
+    broke_other: AtomicBool,
     halt: AtomicBool,
     /// The workers have ended, and stateright asks for actions only to rebuild a path.
     ended: AtomicBool,
@@ -181,6 +188,8 @@ impl<S: Space> Guarded<S> {
             found: AtomicU64::new(0),
             ended: AtomicBool::new(false),
             met: AtomicBool::new(false),
+            broke_meant: AtomicBool::new(false),
+            broke_other: AtomicBool::new(false),
             halt: AtomicBool::new(control.is_over()),
         }
     }
@@ -201,6 +210,16 @@ impl<S: Space> Guarded<S> {
         let Goal { any, all } = self.goal;
         let meets = !here.intersection(any).is_empty() || !all.is_empty() && so_far.includes(all);
         meets && !self.met.swap(true, Relaxed)
+    }
+
+    /// Keeps a way to a violation, in case a goal of several is never met.
+    fn first_breaks(&self, state: &S::State, among: Properties, seen: &AtomicBool) -> bool {
+        let known = Properties(self.found.load(Relaxed)).intersection(among).invariants();
+        !self.goal.all.is_empty()
+            && !known.is_empty()
+            && !seen.load(Relaxed)
+            && !self.space.found(state).intersection(known).is_empty()
+            && !seen.swap(true, Relaxed)
     }
 }
 
@@ -226,6 +245,12 @@ impl<S: Space> stateright::Model for Guarded<S> {
     fn properties(&self) -> Vec<stateright::Property<Self>> {
         vec![
             stateright::Property::always(GOAL, |it: &Self, state| !it.first_meets_goal(state)),
+            stateright::Property::always(MEANT, |it: &Self, state| {
+                !it.first_breaks(state, it.goal.all, &it.broke_meant)
+            }),
+            stateright::Property::always(OTHER, |it: &Self, state| {
+                !it.first_breaks(state, Properties(u64::MAX), &it.broke_other)
+            }),
             stateright::Property::always(RUNNING, |it: &Self, _| it.is_running()),
         ]
     }

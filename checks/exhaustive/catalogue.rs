@@ -34,6 +34,12 @@ fn some_flaw_outside_the_core_breaks_each_of_its_properties() {
 }
 
 #[test]
+fn some_flawed_model_breaks_each_property() {
+    let broken: Properties = abouts().iter().flat_map(|about| about.breaks.iter()).collect();
+    assert_eq!(broken, Property::ALL.iter().copied().collect::<Properties>().invariants());
+}
+
+#[test]
 fn the_manual_names_every_model_and_property() {
     let manual = include_str!("../../docs/checking.md");
     let properties = Property::ALL.iter().map(|property| property.name().to_owned());
@@ -62,4 +68,6 @@ fn a_bad_scope_is_refused_with_its_cause() {
     assert!(cause(scope(&["a", "a"])).contains("used twice"));
     assert!(cause(scope(&["a/b"])).contains("letters and digits"));
     assert!(cause(Scope { dead: vec![NodeId::new(1)], ..scope(&["a"]) }).contains("number 1"));
+    let unjudged = Scope { expects: Property::NeverStuck.into(), ..scope(&["a"]) };
+    assert!(cause(unjudged).contains("cannot judge never-stuck"));
 }

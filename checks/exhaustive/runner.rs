@@ -90,3 +90,12 @@ fn a_counterexample_that_cannot_be_proved_shortest_is_still_real_and_says_so() {
         assert!(found.steps.len() < 20, "{name}: {}", found.steps.len());
     }
 }
+
+#[test]
+fn a_flawed_model_that_breaks_only_some_of_what_it_should_still_shows_how() {
+    let breaks = [Property::AllAckBeforeCommit, Property::SingleLeader].into_iter().collect();
+    let scope = Scope { breaks, ..models::scope("forged-ack").unwrap() };
+    let report = scope.model().unwrap().check(&Control::default().breadth(0));
+    let sentence = report.counterexample.unwrap().violation.sentence;
+    assert!(sentence.contains("has never had on disk"), "{sentence}");
+}

@@ -46,6 +46,18 @@ fn a_failure_names_its_seed_and_leaves_a_trace() {
 }
 
 #[test]
+fn a_saved_failure_that_replay_cannot_judge_is_no_pass() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut run = crate::drawn(2).record().1.remove(0);
+    for (failure, code, verdict) in [(None, 0, "holds"), (Some("recovers: stuck"), 1, "failed")] {
+        run.failure = failure.map(String::from);
+        run.write(std::fs::File::create(&file).unwrap()).unwrap();
+        let (exit, out, _) = diarchy(&["replay", "--json", file.path().to_str().unwrap()]);
+        assert_eq!((exit, &lines(&out)[0]["verdict"]), (code, &verdict.into()));
+    }
+}
+
+#[test]
 fn an_idle_cluster_elects_once() {
     let (code, out, _) = diarchy(&["simulate", "--seeds=0..1", "--idle=1m", "--json"]);
     assert_eq!((code, &lines(&out)[0]["elections"]), (0, &1.into()));

@@ -1,7 +1,7 @@
 //! The description of a model: its nodes, where it starts, and what may happen.
 
 use super::Bounds;
-use crate::models::{Lane, Properties, Reductions};
+use crate::models::{Lane, Properties, Property, Reductions};
 use crate::protocol::{Input, Message, NodeId, Settings, Timer};
 
 /// A model over the real core. [`Scope::model`] makes it checkable.
@@ -74,6 +74,8 @@ pub enum ScopeError {
     Name(String),
     #[error("node number {0} is named, but nodes are numbered from 0 and there are fewer")]
     NoSuchNode(u8),
+    #[error("a model of the core cannot judge {0}; leave it out of `expects` and `breaks`")]
+    Unjudged(Property),
 }
 
 impl Lane {
@@ -128,6 +130,11 @@ impl Scope {
             if !is_plain || self.lanes().filter(|lane| lane.name == *name).count() > 1 {
                 return Err(ScopeError::Name(name.clone()));
             }
+        }
+        let judged = Properties::SAFETY.with(Property::Recovers);
+        let asked = self.expects.union(self.breaks).invariants();
+        if let Some(property) = asked.iter().find(|&it| !judged.contains(it)) {
+            return Err(ScopeError::Unjudged(property));
         }
         let mut named = [&self.dead[..], &self.wiped, &self.damaged].concat();
         named.extend(self.orders.iter().map(|(node, _)| node));

@@ -36,7 +36,8 @@ pub fn all() -> [Arc<dyn Model>; 3] {
     let deep = About { properties: quick.properties, ..about("hand-off-twice", "twice") };
     let mut flawed = about("hand-off-unguarded", "once");
     flawed.scope += " Flaw: the downstream takes every output that reaches its log.";
-    (flawed.properties, flawed.breaks) = (ExactlyOnce.into(), ExactlyOnce.into());
+    flawed.breaks = Properties::of(&[ExactlyOnce, AllConsumed]);
+    flawed.properties = flawed.breaks;
     [(quick, 2), (deep, 3), (flawed, 2)].map(|(about, last_term)| {
         let space = HandOff { is_unguarded: about.is_flawed(), about, last_term };
         Arc::new(Whole(Arc::new(space))) as _

@@ -17,7 +17,7 @@ const CLUSTER: &str = "cluster";
 
 const BOUNDS: Bounds = Bounds { requests: [2, 1], ttls: [2, 10], allows_mishap: false };
 
-pub fn all() -> [Arc<dyn Model>; 5] {
+pub fn all() -> [Arc<dyn Model>; 6] {
     let lease = "For 3 s, x holds a lease with a ttl of 2 s and y waits, with clocks as slow as the \
                  drift bound allows. x makes 2 requests and y 1; any message may be lost or late.";
     let mishaps = "As `lease`, and once: a request is repeated, x resigns, x leaves, or a node \
@@ -25,18 +25,23 @@ pub fn all() -> [Arc<dyn Model>; 5] {
     let both = "As `lease`, but y too has a ttl of 2 s.";
     let late = "Flawed: as `lease`, but a holder counts from when the answer came.";
     let slow = "Flawed: as `lease`, but the clocks are slower than the drift bound allows.";
+    let same = "Flawed: as `lease`, but every holder is given the same token.";
     [
         model("lease", lease, BOUNDS, None),
         model("lease-mishaps", mishaps, Bounds { allows_mishap: true, ..BOUNDS }, None),
         model("lease-both-lapse", both, Bounds { ttls: [2, 2], ..BOUNDS }, None),
         model("lease-counts-from-answer", late, BOUNDS, Some(Flaw::CountsFromAnswer)),
         model("lease-slow-clock", slow, BOUNDS, Some(Flaw::SlowClock)),
+        model("lease-same-token", same, BOUNDS, Some(Flaw::SameToken)),
     ]
 }
 
 fn model(name: &str, scope: &str, bounds: Bounds, flaw: Option<Flaw>) -> Arc<dyn Model> {
     let lane = |name: &str| Lane { name: name.into(), site: name.into(), standby: false };
-    let breaks = Properties::from_iter(flaw.map(|_| Property::OneHolder));
+    let breaks = Properties::from_iter(flaw.map(|flaw| match flaw {
+        Flaw::CountsFromAnswer | Flaw::SlowClock => Property::OneHolder,
+        Flaw::SameToken => Property::TokensRise,
+    }));
     let sound =
         Properties::of(&[Property::OneHolder, Property::TokensRise, Property::LeasePassesOn]);
     let about = About {

@@ -7,7 +7,7 @@ use crate::client::{DRIFT_PERCENT, Holder};
 use crate::models::model::Space;
 use crate::models::{About, Properties, Property};
 use crate::protocol::Index;
-use crate::service::leases::{Expiries, LeaseAnswer, LeaseCommand, Leases, Terms, Token};
+use crate::service::leases::{Expiries, LeaseAnswer, LeaseCommand, Leases, Standing, Terms, Token};
 use crate::service::{ClientId, FaultWindow};
 
 use super::CONTROLLERS;
@@ -36,6 +36,7 @@ pub struct Bounds {
 pub enum Flaw {
     CountsFromAnswer,
     SlowClock,
+    SameToken,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -113,6 +114,9 @@ impl LeaseRules {
         let now = self.clock(state, who);
         if self.flaw == Some(Flaw::CountsFromAnswer) {
             answer.number = now.as_micros() as u64;
+        }
+        if let (Some(Flaw::SameToken), Standing::Holding(token)) = (self.flaw, &mut answer.standing) {
+            *token = 1;
         }
         let before = self.token(state, who);
         let holder = Arc::make_mut(&mut state.controllers[who].holder);

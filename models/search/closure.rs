@@ -98,7 +98,7 @@ impl Folding {
         let (mut edges, mut explored) = (Vec::new(), 0);
         while let Some(&host) = hosts.get(explored) {
             explored += 1;
-            if explored % 256 == 0 && self.control.is_over() {
+            if explored % 256 == 1 && self.control.is_over() {
                 self.is_partial = true;
                 break;
             }

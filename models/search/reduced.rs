@@ -248,12 +248,12 @@ impl Store {
     }
 
     fn hastened(&mut self, tables: &mut Tables, id: Id<Standing>) -> Option<Id<News>> {
+        if let Some(&known) = self.hastened.get(&id) {
+            return known;
+        }
         // A long chain of these must not outlast a timeout.
         if !self.hastens || self.folding.control.is_over() {
             return None;
-        }
-        if let Some(&known) = self.hastened.get(&id) {
-            return known;
         }
         let before = self.standings[id].clone();
         let floor = self.folding.floors[before.outlook.floors][place(before.outlook.node)];

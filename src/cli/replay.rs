@@ -44,11 +44,22 @@ impl Replay {
             saved.with_context(|| format!("cannot save the trace as {}", path.display()))?;
         }
         let is_identical = nodes.iter().all(|node| node.divergence.is_none());
-        let holds = judged.violations.is_empty();
+        // Only the safety properties can be judged again from the cores' inputs.
+        let is_safety = |text: &str| Properties::SAFETY.iter().any(|it| text.starts_with(it.name()));
+        let verdict = if !judged.violations.is_empty() {
+            "violated"
+        } else if recording.failure.as_deref().is_some_and(|failure| !is_safety(failure)) {
+            "failed"
+        } else if is_identical {
+            "holds"
+        } else {
+            "diverged"
+        };
         if self.json {
             let mut out = Records::new();
             out.json(&json!({
-                "verdict": if !holds { "violated" } else if is_identical { "holds" } else { "diverged" },
+                "verdict": verdict,
+                "failure": recording.failure,
                 "steps": recording.moments.len(),
                 "elections": judged.elections,
                 "commit": judged.committed,
@@ -59,7 +70,7 @@ impl Replay {
         } else {
             describe(&recording, &nodes, &judged, &mut io::stdout().lock())?;
         }
-        Ok(if holds && is_identical { Outcome::Yes } else { Outcome::No })
+        Ok(if verdict == "holds" { Outcome::Yes } else { Outcome::No })
     }
 
     fn read(&self) -> anyhow::Result<Merged> {
