@@ -94,7 +94,9 @@ fn only_a_current_processors_end_is_the_end() {
 
 #[test]
 fn a_processors_end_is_the_end_only_once_a_majority_knows_of_no_other() {
-    for (heard, source) in [(view((1, 1), A, B), B), (view((1, 7), A, B), B), (view((2, 2), A, C), C)] {
+    for (heard, source) in
+        [(view((1, 1), A, B), B), (view((1, 7), A, B), B), (view((2, 2), A, C), C)]
+    {
         let mut tail = TailState::new(routes(), T, Reading::default());
         tail.receive(NOW, B, Response::View(view((1, 1), A, B)));
         let (stream, _) = asked(&mut tail);

@@ -59,7 +59,6 @@ enum Step {
     Flush,
     Retain(u64),
     Restart(u64),
-    CutBack(u64),
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -69,7 +68,6 @@ fn step() -> impl Strategy<Value = Step> {
         4 => Just(Step::Flush),
         2 => (0..2000u64).prop_map(Step::Retain),
         1 => (0..30u64).prop_map(Step::Restart),
-        1 => (0..30u64).prop_map(Step::CutBack),
     ]
 }
 
@@ -105,11 +103,6 @@ proptest! {
                     Step::Restart(ahead) => {
                         attempted = through + ahead..=through + ahead;
                         outputs.restart_after(through + ahead).map(|()| flushed = through + ahead)
-                    }
-                    Step::CutBack(by) => {
-                        let after = through.saturating_sub(by).max(outputs.oldest());
-                        attempted = outputs.oldest()..=after;
-                        outputs.cut_back(after).map(|()| flushed = outputs.through())
                     }
                 };
                 if outcome.is_err() {
@@ -190,16 +183,13 @@ fn a_full_disk_can_be_tried_again_but_a_failed_flush_cannot() {
     assert!(matches!(outputs.flush(), Err(Error::Failed(_))));
 }
 
-/// Damage is announced, and after a cut the store takes the same blocks again.
-fn assert_mendable(disk: &SimDisk, name: &str, blocks: &[Block]) {
+/// Damage is an error when it is read, or is cut off at the start so that the blocks come again.
+fn assert_announced(disk: &SimDisk, name: &str, blocks: &[Block]) {
     let node = recover(disk).unwrap();
     let mut outputs = node.outputs;
     match follow(&outputs, outputs.oldest(), 100, blocks) {
         Ok(()) => assert!(matches!(node.notices[..], [Notice::OutputsCut { .. }])),
-        Err(Error::OutputsDamaged { path, after, .. }) => {
-            assert_eq!(path, disk.path(name));
-            outputs.cut_back(after).unwrap();
-        }
+        Err(Error::OutputsDamaged { path, .. }) => return assert_eq!(path, disk.path(name)),
         Err(other) => panic!("{other}"),
     }
     let kept = outputs.through();
@@ -210,14 +200,14 @@ fn assert_mendable(disk: &SimDisk, name: &str, blocks: &[Block]) {
 }
 
 #[test]
-fn any_damaged_byte_is_announced_and_can_be_cut_away() {
+fn any_damaged_byte_is_announced() {
     let whole = SimDisk::new(1);
     let (_, blocks) = filled(&whole);
     for (name, size) in whole.files().iter().filter(|(name, _)| name.contains("out")) {
         for offset in 0..*size {
             let disk = whole.fork();
             disk.damage(name, offset);
-            assert_mendable(&disk, name, &blocks);
+            assert_announced(&disk, name, &blocks);
         }
     }
 }
@@ -231,7 +221,7 @@ fn a_missing_segment_is_never_taken_for_entries_without_outputs() {
     for name in &names[1..] {
         let disk = whole.fork();
         disk.remove(name).unwrap();
-        assert_mendable(&disk, name, &blocks);
+        assert_announced(&disk, name, &blocks);
     }
     whole.remove(&names[0]).unwrap();
     assert!(matches!(open(&whole).read(0, 1), Err(Error::Gone { .. })));

@@ -115,7 +115,8 @@ impl LeaseRules {
         if self.flaw == Some(Flaw::CountsFromAnswer) {
             answer.number = now.as_micros() as u64;
         }
-        if let (Some(Flaw::SameToken), Standing::Holding(token)) = (self.flaw, &mut answer.standing) {
+        if let (Some(Flaw::SameToken), Standing::Holding(token)) = (self.flaw, &mut answer.standing)
+        {
             *token = 1;
         }
         let before = self.token(state, who);

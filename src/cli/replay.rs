@@ -45,7 +45,8 @@ impl Replay {
         }
         let is_identical = nodes.iter().all(|node| node.divergence.is_none());
         // Only the safety properties can be judged again from the cores' inputs.
-        let is_safety = |text: &str| Properties::SAFETY.iter().any(|it| text.starts_with(it.name()));
+        let is_safety =
+            |text: &str| Properties::SAFETY.iter().any(|it| text.starts_with(it.name()));
         let verdict = if !judged.violations.is_empty() {
             "violated"
         } else if recording.failure.as_deref().is_some_and(|failure| !is_safety(failure)) {

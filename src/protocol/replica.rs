@@ -3,8 +3,8 @@
 use super::node::{Duty, Node, Step};
 use super::pre_election::Contact;
 use super::{
-    Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Settings, Stretch, Timer,
-    Txid,
+    Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Settings, Stretch,
+    Timer, Txid,
 };
 
 impl Node {

@@ -200,7 +200,8 @@ impl Server {
     /// Runs until it is stopped, or until going on would be unsafe.
     pub fn run(mut self) -> Result<(), Error> {
         let (term, last) = (self.driver.node().term(), self.driver.node().log().last().index);
-        tracing::info!(address = %self.address(), term, last, "listening");
+        let receive_buffer = self.pump.socket().receive_buffer().ok();
+        tracing::info!(address = %self.address(), term, last, receive_buffer, "listening");
         let served = self.serve();
         if matches!(served, Err(Error::Superseded)) {
             self.fence.raise();

@@ -318,7 +318,9 @@ impl World<'_> {
         let mut outgoing = std::mem::take(&mut process.parts.driver.world.outgoing);
         for outgoing in outgoing.drain(..) {
             match outgoing {
-                Outgoing::Send(Peer::Node(to), bytes) => self.send_to_peer(at, to, bytes, Duration::ZERO),
+                Outgoing::Send(Peer::Node(to), bytes) => {
+                    self.send_to_peer(at, to, bytes, Duration::ZERO)
+                }
                 // The longest that a real link holds it.
                 Outgoing::Linger(to, bytes) => {
                     let wait = self.clusters[self.machines[at].cluster].plan.timeout() / 16;

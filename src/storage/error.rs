@@ -85,12 +85,7 @@ pub enum Error {
     FileDamaged(PathBuf),
 
     #[error("the stored outputs after entry {after} are damaged at byte {offset} of {path}")]
-    OutputsDamaged {
-        path: PathBuf,
-        offset: u64,
-        /// What to give [`super::Outputs::cut_back`].
-        after: Index,
-    },
+    OutputsDamaged { path: PathBuf, offset: u64, after: Index },
     #[error("those outputs are no longer kept: the oldest follow entry {oldest}")]
     Gone { oldest: Index },
 }

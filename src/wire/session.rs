@@ -16,7 +16,6 @@ use super::replay::ReplayWindow;
 use super::round_trip::RoundTrip;
 use super::send_queue::SendQueue;
 use super::{Counters, Options, Peer};
-use crate::protocol::NodeId;
 
 const TAG: usize = 16;
 
@@ -29,7 +28,6 @@ const CLIENT_SILENCE: Duration = Duration::from_secs(35);
 pub struct Session {
     pub local: SessionId,
     pub remote: SessionId,
-    pub node: Option<NodeId>,
     pub address: SocketAddr,
     pub outgoing: Outgoing,
     pub incoming: Incoming,
@@ -86,7 +84,6 @@ impl Session {
         Self {
             local: agreed.local,
             remote: agreed.remote,
-            node: agreed.node,
             address,
             outgoing: Outgoing::new(queue, RoundTrip::new(round_trip), segment_bytes),
             incoming: Incoming::default(),

@@ -89,7 +89,8 @@ fn a_minority_keeps_all_that_may_have_committed_and_fences_the_old_site() {
     let (mut cluster, known) = lose_the_majority(&["--timeout=2s", "--min-sites=2"]);
     cluster.operate("takeover init --confirm-lost a1,a2").exits(1).says("--into NEW_DIR");
     cluster.operate("takeover init --confirm-lost a1,a2 --into a1").exits(2).says("already exists");
-    let done = cluster.operate("takeover init --confirm-lost a2,a1 --into new --lost-never-took-over");
+    let done =
+        cluster.operate("takeover init --confirm-lost a2,a1 --into new --lost-never-took-over");
     done.exits(0).says("Nothing that was committed is missing.");
     cluster.await_end("b1").exits(2).says("founded a new cluster");
     Process::spawn(cluster.node_command("b1")).await_end().exits(2).says("founded a new cluster");
@@ -103,7 +104,14 @@ fn a_minority_keeps_all_that_may_have_committed_and_fences_the_old_site() {
     cluster.run(&format!("tail --after {}.0", indexes[1])).exits(0).says("new");
     cluster.run(&format!("tail --after {}.0", known + 100)).exits(1).says("abandoned");
 
-    for words in ["status old", "tail old", "backup old file", "takeover old", "leases old", "elect old grid -- true"] {
+    for words in [
+        "status old",
+        "tail old",
+        "backup old file",
+        "takeover old",
+        "leases old",
+        "elect old grid -- true",
+    ] {
         let told = cluster.operate(words).says("cluster.toml is out of date");
         assert_ne!(told.code, Some(0));
     }

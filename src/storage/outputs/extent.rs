@@ -87,17 +87,11 @@ impl Extent {
         }
     }
 
-    /// The segment's blocks up to the first that is damaged or goes beyond `through`.
-    pub fn salvage(
-        disk: &impl Disk,
-        after: Index,
-        through: Index,
-        stride: u64,
-    ) -> Result<Self, Error> {
+    /// The segment's blocks up to the first that is damaged.
+    pub fn salvage(disk: &impl Disk, after: Index, stride: u64) -> Result<Self, Error> {
         let mut extent = Self::empty(after);
         if let Some(file) = NamedFile::open_if_present(disk, &name(after))? {
             Block::decode_all(file.read_all()?.into(), after, 0)
-                .take_while(|block| block.through <= through)
                 .for_each(|block| extent.push(&block, stride));
         }
         Ok(extent)

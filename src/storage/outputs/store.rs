@@ -46,7 +46,7 @@ impl<D: Disk> Outputs<D> {
         };
         let floor = stored.as_ref().map_or(0, |stored| stored.floor);
         let mut salvage = |segment, culprit: &str| {
-            let extent = Extent::salvage(&disk, segment, Index::MAX, options.output_stride)?;
+            let extent = Extent::salvage(&disk, segment, options.output_stride)?;
             let (path, through) = (disk.path(culprit), extent.through);
             notices.push(Notice::OutputsCut { path, through });
             Ok::<_, Error>((extent, true))
@@ -189,14 +189,6 @@ impl<D: Disk> Outputs<D> {
     /// Drops everything, atomically. The next block starts after `index`.
     pub fn restart_after(&mut self, index: Index) -> Result<(), Error> {
         self.reset(index, Extent::empty(index))
-    }
-
-    /// Drops the blocks that go beyond `after`, as given by [`Error::OutputsDamaged`].
-    /// [`Self::through`] then tells from where they must be made again.
-    pub fn cut_back(&mut self, after: Index) -> Result<(), Error> {
-        let segment = self.segment_of(after);
-        let extent = Extent::salvage(&self.disk, segment, after, self.options.output_stride)?;
-        self.reset(self.floor, extent)
     }
 
     fn reset(&mut self, floor: Index, newest: Extent) -> Result<(), Error> {

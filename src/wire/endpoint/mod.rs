@@ -219,12 +219,6 @@ impl Endpoint {
         Some(self.session(peer)?.outgoing.round_trip.smooth())
     }
 
-    /// The number of the node at the other end. A client's link keeps the number that it was given
-    /// in [`set_peer`](Self::set_peer), even if a replacement now has that address.
-    pub fn answered_by(&self, peer: Peer) -> Option<NodeId> {
-        self.session(peer)?.node
-    }
-
     /// How many clients have a link.
     pub fn clients(&self) -> usize {
         self.clients
