@@ -1,8 +1,7 @@
 //! Exhaustive models over the real core, searched by stateright.
 //!
 //! [`find`] and [`all`] give a [`Model`], which can be checked, or walked one [`Position`] at a
-//! time. [`Judge`] holds the same properties up to a single long run. `docs/checking.md` says what
-//! is checked, to what bound, and what is not.
+//! time. `docs/checking.md` says what is checked, to what bound, and what is not.
 
 mod actor;
 mod catalogue;
@@ -29,13 +28,18 @@ mod words;
 pub use actor::{ActorState, NodeActor};
 pub use catalogue::{ModelError, all, find, scope};
 pub use cluster::{Act, Bounds, Budget, Choosing, Flaw, Scope, ScopeError, Watchdog};
-pub use judge::Judge;
 pub use model::{Model, Position, Route};
 pub use property::{Expectation, Properties, Property, Violation};
-pub use recording::{Happening, Moment, Narration, Playback, Recording, Told, TraceFile};
 pub use run::Control;
-pub use search::{Census, Reductions};
+pub use search::Reductions;
 pub use trace::{Replay, Trace, TraceError};
 pub use verdict::{Counterexample, Report, Verdict};
 pub use view::{About, Choice, EntryView, Finding, Lane, Letter, NodeView, Step, StepKind};
-pub use words::Narrator;
+
+#[doc(hidden)]
+pub use self::{
+    judge::Judge,
+    recording::{Happening, Moment, Narration, Playback, Recording, Told, TraceFile},
+    search::Census,
+    words::Narrator,
+};

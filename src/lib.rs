@@ -2,14 +2,22 @@
 //!
 //! [`protocol`] is one pure state machine. The models check it exhaustively, the simulation runs
 //! it under faults, and the server runs it over UDP.
+//!
+//! | to | start at | feature |
+//! | --- | --- | --- |
+//! | submit, read and hold leases | `client::Client` | `node` |
+//! | run your own logic on the log | `service::Application`, `server::Server` | `node` |
+//! | create or repair a cluster | `config::create`, `operations::Operator` | `node` |
+//! | try your application under faults | `simulation::Workload` | `simulate` |
+//! | check a layout of your own | `models::Scope` | `check` |
+//! | drive the core yourself | [`protocol::Node`] | none |
+//!
+//! What these pages show is the public API. Hidden items serve the binary, the tests and the
+//! benchmarks, and may change in any release.
 
 extern crate alloc;
 
 pub mod protocol;
-
-#[cfg(feature = "check")]
-#[path = "../models/mod.rs"]
-pub mod models;
 
 #[cfg(feature = "node")]
 pub mod apps;
@@ -17,26 +25,32 @@ pub mod apps;
 pub mod client;
 #[cfg(feature = "node")]
 pub mod config;
-#[cfg(feature = "gateway")]
-pub mod gateway;
-#[cfg(any(feature = "node", feature = "http"))]
-pub mod net;
+#[cfg(feature = "check")]
+#[path = "../models/mod.rs"]
+pub mod models;
 #[cfg(feature = "node")]
 pub mod operations;
 #[cfg(feature = "node")]
 pub mod server;
 #[cfg(feature = "node")]
 pub mod service;
-#[cfg(feature = "node")]
-pub mod storage;
-#[cfg(feature = "node")]
-pub mod wire;
-
-#[cfg(feature = "zookeeper")]
-pub mod zookeeper;
-
 #[cfg(feature = "simulate")]
 pub mod simulation;
 
 #[cfg(feature = "explore")]
+#[doc(hidden)]
 pub mod explorer;
+#[cfg(feature = "gateway")]
+mod gateway;
+#[cfg(any(feature = "node", feature = "http"))]
+#[doc(hidden)]
+pub mod net;
+#[cfg(feature = "node")]
+#[doc(hidden)]
+pub mod storage;
+#[cfg(feature = "node")]
+#[doc(hidden)]
+pub mod wire;
+#[cfg(feature = "zookeeper")]
+#[doc(hidden)]
+pub mod zookeeper;

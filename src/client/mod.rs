@@ -13,9 +13,9 @@
 //! }
 //! # Ok::<(), diarchy::client::Error>(())
 //! ```
-//!
-//! Beneath it, [`State`] and [`TailState`] make every decision. They take time and network as
-//! arguments, so the simulation runs the code that ships; [`Links`] carries them over UDP.
+
+// Beneath it, `State` and `TailState` make every decision. They take time and network as
+// arguments, so the simulation runs the code that ships; `Links` carries them over UDP.
 
 mod access;
 mod attempts;
@@ -40,24 +40,34 @@ mod report;
 mod routes;
 mod session;
 mod state;
+#[doc(hidden)]
 pub mod summary;
 mod survey;
 mod tail;
 
-pub use access::Access;
 pub use blocking::Client;
 pub use caller::{Caller, Renewed};
-pub(crate) use console::Console;
-pub use conversation::Conversation;
 pub use error::Error;
-pub use event::{Ended, Event, Handle, NotTaken, Opened, Reply};
-pub use feeder::{Feeder, Source};
-pub use leases::{Change, Contending, DRIFT_PERCENT, Grant, Holder, Lease, LeaseWatch, boot_time};
-pub use links::Links;
-pub use pump::Pump;
+pub use event::{Ended, NotTaken, Opened, Reply};
+pub use leases::{Change, Grant, Lease, LeaseWatch, boot_time};
 pub use reader::Tail;
 pub use report::{Hindrance, Report};
-pub use routes::{Contact, Route, Routes, Stall};
+pub use routes::Stall;
 pub use session::{Session, Ticket};
-pub use state::State;
-pub use tail::{Reading, TailState, TailStep};
+pub use tail::Reading;
+
+#[doc(hidden)]
+pub use self::{
+    access::Access,
+    conversation::Conversation,
+    event::{Event, Handle},
+    feeder::{Feeder, Source},
+    leases::{Contending, DRIFT_PERCENT, Holder},
+    links::Links,
+    pump::Pump,
+    routes::{Contact, Route, Routes},
+    state::State,
+    tail::{TailState, TailStep},
+};
+
+pub(crate) use console::Console;

@@ -21,16 +21,21 @@ mod upstream;
 
 pub use cluster::Cluster;
 pub use create::create;
-pub use duration::parse_duration;
-pub use edit::{Rotation, rotate_key};
 pub use ensemble::Ensemble;
 pub use error::Error;
-pub use fingerprint::Fingerprint;
-pub use key_file::KeyFile;
-pub(crate) use members::{check_members, list_members};
 pub use spec::{Node, Spec};
-pub(crate) use successor::write_successor;
 pub use upstream::Upstream;
+
+#[doc(hidden)]
+pub use self::{
+    duration::parse_duration,
+    edit::{Rotation, rotate_key},
+    fingerprint::Fingerprint,
+    key_file::KeyFile,
+};
+
+pub(crate) use members::{check_members, list_members};
+pub(crate) use successor::write_successor;
 
 const FILE_NAME: &str = "cluster.toml";
 const FORMAT_VERSION: i64 = 1;

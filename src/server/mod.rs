@@ -1,7 +1,7 @@
 //! Runs the core as a node. Start at [`Server`].
-//!
-//! [`Driver`] is all of a node but its clock, socket and threads, which it reaches through
-//! [`World`]. The server gives it real ones, and the simulation virtual ones.
+
+// `Driver` is all of a node but its clock, socket and threads, which it reaches through
+// `World`. The server gives it real ones, and the simulation virtual ones.
 
 mod answers;
 mod app_settings;
@@ -43,13 +43,17 @@ mod tails;
 mod timers;
 mod world;
 
-pub use archive::ArchiveWorker;
-pub use driver::Driver;
 pub use error::Error;
 pub use event_loop::{Server, Stopper};
-pub use jobs::{ArchiveJob, Chore, Done, Job, JournalJob, Reader};
-pub use journal::JournalWorker;
-pub use record::{Head, RecordError, RecordFile, Turn, fingerprint, record_files};
-pub use setup::Setup;
-pub use start::{Launched, Started, start};
-pub use world::{Clock, World};
+
+#[doc(hidden)]
+pub use self::{
+    archive::ArchiveWorker,
+    driver::Driver,
+    jobs::{ArchiveJob, Chore, Done, Job, JournalJob, Reader},
+    journal::JournalWorker,
+    record::{Head, RecordError, RecordFile, Turn, fingerprint, record_files},
+    setup::Setup,
+    start::{Launched, Started, start},
+    world::{Clock, World},
+};

@@ -25,22 +25,27 @@ mod status;
 
 pub use abandoned::Abandoned;
 pub use application::{Application, Failure, Image, MAX_MESSAGE};
-pub use apply::Service;
-pub use command::{
-    Answer, ClientId, Command, Digest, MAX_IN_FLIGHT, MAX_SESSION_NAME, Operation, SessionId,
-    SessionRefusal, Which,
-};
-pub use consumers::{Consumers, MAX_STAGES};
-pub use faults::FaultWindow;
-pub use history::{Election, HISTORY_KEPT, History, HistoryPage, Note, Record};
-pub use intake::Intake;
-pub use internal::Internal;
-pub use meters::{Latencies, Meters};
-pub use once::{KEY_LIFETIME, KeyedOutcome, KeyedRequest, MAX_KEYS};
-pub use outputs::{Output, Outputs, Page, Position};
-pub use processing::{NO_SETTINGS, Processing};
-pub use request::{Busy, Request, Response, TailEnd, View};
-pub use rescue::{Capture, Rescue};
-pub use sessions::MAX_SESSIONS;
-pub use stage_status::{DownstreamStatus, StageStatus, UpstreamStatus};
+pub use command::{Digest, SessionId, SessionRefusal};
+pub use once::{KEY_LIFETIME, KeyedOutcome};
+pub use outputs::{Output, Outputs, Position};
+pub use request::{Busy, TailEnd};
 pub use status::NodeStatus;
+
+#[doc(hidden)]
+pub use self::{
+    apply::Service,
+    command::{Answer, ClientId, Command, MAX_IN_FLIGHT, MAX_SESSION_NAME, Operation, Which},
+    consumers::{Consumers, MAX_STAGES},
+    faults::FaultWindow,
+    history::{Election, HISTORY_KEPT, History, HistoryPage, Note, Record},
+    intake::Intake,
+    internal::Internal,
+    meters::{Latencies, Meters},
+    once::{KeyedRequest, MAX_KEYS},
+    outputs::Page,
+    processing::{NO_SETTINGS, Processing},
+    request::{Request, Response, View},
+    rescue::{Capture, Rescue},
+    sessions::MAX_SESSIONS,
+    stage_status::{DownstreamStatus, StageStatus, UpstreamStatus},
+};

@@ -44,18 +44,24 @@ mod workload;
 mod world;
 mod writer;
 
-pub use actor::{Actor, Birth, Cast, Scene};
-pub use crossings::count_crossings;
-pub use cues::Cue;
 pub use dice::Dice;
-pub use disk::{SimDisk, SimFile};
-pub use faults::{Fault, Harm, Target};
-pub use history::{Call, is_linearizable};
-pub use merge::{Coverage, MergeError, Merged, merge};
-pub use network::Weather;
 pub use outcome::{Failure, Outcome};
-pub use plan::{ClusterPlan, Plan};
-pub use reached::{Reach, Reached};
-pub use spells::Spell;
+pub use plan::Plan;
 pub use sweep::{Sweep, sweep};
-pub use workload::{Factory, Workload};
+pub use workload::Workload;
+
+#[doc(hidden)]
+pub use self::{
+    actor::{Actor, Birth, Cast, Scene},
+    crossings::count_crossings,
+    cues::Cue,
+    disk::{SimDisk, SimFile},
+    faults::{Fault, Harm, Target},
+    history::{Call, is_linearizable},
+    merge::{Coverage, MergeError, Merged, merge},
+    network::Weather,
+    plan::ClusterPlan,
+    reached::{Reach, Reached},
+    spells::Spell,
+    workload::Factory,
+};
