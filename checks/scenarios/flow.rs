@@ -195,7 +195,7 @@ fn an_ack_for_what_came_before_a_lost_batch_brings_no_second_resend() {
 fn only_a_light_in_sync_replicas_ack_to_the_sequencer_may_linger() {
     let mut story = Story::running("a1 a2 a3* b1");
     let ack = |aside| Message::Ack { term: 1, index: 1, aside };
-    let lingers = |story: &Story, from, to, message: Message| {
+    let lingers = |story: &Story, from: &str, to: &str, message: Message| {
         story.node(from).may_linger(&story.settings, story.id(to), &message)
     };
     assert!(lingers(&story, "a2", "a1", ack(false)));
