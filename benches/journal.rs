@@ -71,7 +71,7 @@ fn flush(criterion: &mut Criterion) {
         group.bench_function(BenchmarkId::new("entries", entries), |bencher| {
             bencher.iter(|| {
                 append(&mut journal, &mut write);
-                journal.compact(write.first - 1).unwrap()
+                journal.compact(write.first - 1).unwrap().run().unwrap()
             });
         });
     }

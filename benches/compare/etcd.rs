@@ -21,7 +21,7 @@ pub struct Etcd {
 
 impl Etcd {
     pub fn start(layout: &Layout) -> Result<Self> {
-        let mut servers = Servers::new()?;
+        let mut servers = Servers::new(layout)?;
         let (addresses, peers) = (layout.addresses(), layout.addresses());
         let members =
             layout.nodes().map(|node| format!("n{node}=http://{}", peers[node])).join(",");

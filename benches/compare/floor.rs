@@ -7,44 +7,77 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
+use tempfile::TempDir;
 
 use crate::report::median;
-use crate::servers::scratch;
+use crate::servers::DISK;
 
 const ROUNDS: usize = 2000;
 const WRITE: [u8; 256] = [1; 256];
 
-/// In microseconds: three threads flush at once, each into a file already filled with zeros, and
-/// the round lasts until the last is done.
+/// When a flush began, and when it ended.
+type Span = (Instant, Instant);
+
+/// In microseconds: three threads flush at once, and the round lasts until the last is done.
 pub fn concurrent_flushes() -> Result<f64> {
-    let (folder, together) = (scratch()?, Barrier::new(3));
+    let together = Barrier::new(3);
+    let threads = flush_thrice(&WRITE, ROUNDS, || _ = together.wait())?;
+    Ok(median((0..ROUNDS).map(|round| {
+        let spans = threads.iter().map(|spans| spans[round]);
+        let whole = spans.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
+        whole.map_or(0.0, |(start, end)| micros(end - start))
+    })))
+}
+
+/// In microseconds: while three threads flush back to back, the 99th percentile of the time from
+/// any moment until each has made a whole flush.
+pub fn flush_tail() -> Result<f64> {
+    let threads = flush_thrice(&WRITE, 5 * ROUNDS, || ())?;
+    let covered = |moment: Instant| {
+        let next =
+            |spans: &Vec<Span>| spans.get(spans.partition_point(|span| span.0 < moment)).copied();
+        let ends: Vec<Span> = threads.iter().map(next).collect::<Option<_>>()?;
+        ends.into_iter().map(|(_, end)| end - moment).max()
+    };
+    let moments = (0..).map(|step| threads[0][0].0 + Duration::from_micros(100 * step));
+    let waits = moments.map_while(covered).sorted().collect_vec();
+    Ok(micros(waits[waits.len() * 99 / 100]))
+}
+
+/// In MB a second, over three threads that each flush 1 MiB at a time.
+pub fn bandwidth() -> Result<f64> {
+    let block = vec![1; 1 << 20];
+    let spans = flush_thrice(&block, 200, || ())?.concat();
+    let moments = spans.iter().flat_map(|&(start, end)| [start, end]);
+    let (start, end) = moments.minmax().into_option().context("nothing was flushed")?;
+    Ok((spans.len() * block.len()) as f64 / micros(end - start))
+}
+
+/// Each of three threads flushes `bytes` again and again, along a file already filled with zeros.
+fn flush_thrice(bytes: &[u8], rounds: usize, wait: impl Fn() + Sync) -> Result<Vec<Vec<Span>>> {
+    let folder = TempDir::new_in(DISK)?;
     let prepare = |number: usize| {
         let path = folder.path().join(number.to_string());
-        fs::write(&path, vec![0; ROUNDS * WRITE.len()])?;
+        fs::write(&path, vec![0; rounds * bytes.len()])?;
         let file = File::options().write(true).open(path)?;
         file.sync_all().map(|()| file)
     };
     let flush = |file: &File, round: usize| {
-        together.wait();
+        wait();
         let start = Instant::now();
-        file.write_all_at(&WRITE, (round * WRITE.len()) as u64).expect("the disk takes a write");
+        file.write_all_at(bytes, (round * bytes.len()) as u64).expect("the disk takes a write");
         file.sync_data().expect("the disk flushes");
         (start, Instant::now())
     };
     let files: Vec<File> = (0..3).map(prepare).try_collect()?;
-    let spans = thread::scope(|scope| {
+    Ok(thread::scope(|scope| {
         let run =
-            |file| scope.spawn(move || (0..ROUNDS).map(|round| flush(file, round)).collect_vec());
+            |file| scope.spawn(move || (0..rounds).map(|round| flush(file, round)).collect_vec());
         let threads = files.iter().map(run).collect_vec();
-        threads.into_iter().map(|thread| thread.join().expect("a flush failed")).collect_vec()
-    });
-    Ok(median((0..ROUNDS).map(|round| {
-        let spans = spans.iter().map(|spans| spans[round]);
-        let whole = spans.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
-        whole.map_or(0.0, |(start, end)| micros(end - start))
-    })))
+        threads.into_iter().map(|thread| thread.join().expect("a flush failed")).collect()
+    }))
 }
 
 /// In microseconds, between two threads that sleep while they wait.

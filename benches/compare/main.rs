@@ -24,8 +24,9 @@ use anyhow::{Context, Result, ensure};
 
 type Part = fn() -> Result<report::Table>;
 
-const PARTS: [(&str, Part); 4] = [
+const PARTS: [(&str, Part); 5] = [
     ("one-host", one_host::run),
+    ("no-disk", one_host::without_disk),
     ("two-sites", two_sites::run),
     ("failover", failover::run),
     ("growth", growth::run),

@@ -17,45 +17,68 @@ const WARM_UP: Duration = Duration::from_secs(20);
 
 type Systems = [Box<dyn System>; 3];
 
+/// What is measured both with a disk and without.
+struct Headline {
+    systems: Systems,
+    table: Table,
+    saturated: [f64; 3],
+    lone: [f64; 3],
+    tail: [f64; 3],
+}
+
+impl Headline {
+    fn measure(layout: &Layout) -> Result<Self> {
+        let systems = start_all(layout)?;
+        let names = systems.each_ref().map(|system| system.name());
+        let mut table =
+            Table::new(&[&["measure"], &names[..], &["to the better peer", "target"]].concat());
+        for system in &systems {
+            let length = if system.name() == "ZooKeeper" { WARM_UP } else { Work::LONE.length };
+            system.load(shared(&**system, Work { length, ..Work::SATURATING }))?;
+        }
+        let saturated = throughput(&systems, Work::SATURATING)?;
+        more_is_better(
+            &mut table,
+            "writes a second, 1,024 clients",
+            saturated,
+            Some(AtLeast(20.0)),
+        );
+        let lone = interleave(&systems, |it| it.load(Work::LONE), |it| it.p50_us)?;
+        less_is_better(&mut table, "one client, p50, µs", lone, Some(AtMost(0.7)));
+
+        let rate = (saturated[1].max(saturated[2]) / 2.0).round();
+        let paced = Work { rate: Some(rate), ..Work::SATURATING };
+        let tail = interleave(&systems, |it| it.load(shared(it, paced)), |it| it.p99_us)?;
+        let name = format!("open loop at {} a second, p99, µs", number(rate));
+        less_is_better(&mut table, &name, tail, Some(AtMost(0.33)));
+        Ok(Self { systems, table, saturated, lone, tail })
+    }
+}
+
+/// Shows how much of each figure is the disk's doing.
+pub fn without_disk() -> Result<Table> {
+    Ok(Headline::measure(&Layout::one_site(3)?.in_memory())?.table)
+}
+
 pub fn run() -> Result<Table> {
     let layout = Layout::one_site(3)?;
-    let systems = start_all(&layout)?;
-    let names = systems.each_ref().map(|system| system.name());
-    let mut table =
-        Table::new(&[&["measure"], &names[..], &["to the better peer", "target"]].concat());
-    let shared = |system: &dyn System, work: Work| Work {
-        connections: system.best_connections().min(work.clients),
-        ..work
-    };
-    for system in &systems {
-        let length = if system.name() == "ZooKeeper" { WARM_UP } else { Work::LONE.length };
-        system.load(shared(&**system, Work { length, ..Work::SATURATING }))?;
-    }
-
-    let throughput =
-        |work| interleave(&systems, |it| it.load(shared(it, work)), |it| it.ops_per_second);
-    let saturated = throughput(Work::SATURATING)?;
-    more_is_better(&mut table, "writes a second, 1,024 clients", saturated, Some(AtLeast(20.0)));
+    let Headline { systems, mut table, saturated, lone, tail } = Headline::measure(&layout)?;
     let memory = each(&systems, |system| system.servers().peak_memory())?;
 
+    rustix::fs::sync();
     let (flush, hop) = (floor::concurrent_flushes()?, floor::round_trip()?);
-    let lone = interleave(&systems, |it| it.load(Work::LONE), |it| it.p50_us)?;
-    less_is_better(&mut table, "one client, p50, µs", lone, Some(AtMost(0.7)));
     let floor = flush + 2.0 * hop;
     let name = format!(
-        "the same, over the floor of {} µs: three flushes at once ({}) and two UDP round trips ({} each)",
+        "one client's p50 over the floor of {} µs: three flushes at once ({}) and two UDP round trips ({} each)",
         number(floor),
         number(flush),
         number(hop)
     );
     let verdict = [String::new(), AtMost(1.3).judge(lone[0] / floor)];
     table.row(&name, lone.map(|p50| number(p50 / floor)).into_iter().chain(verdict));
-
-    let rate = (saturated[1].max(saturated[2]) / 2.0).round();
-    let paced = Work { rate: Some(rate), ..Work::SATURATING };
-    let tail = interleave(&systems, |it| it.load(shared(it, paced)), |it| it.p99_us)?;
-    let paced_name = format!("open loop at {} a second, p99, µs", number(rate));
-    less_is_better(&mut table, &paced_name, tail, Some(AtMost(0.33)));
+    let floor = floor::flush_tail()?;
+    let name = format!("open loop's p99 over that of bare flushes, {} µs", number(floor));
+    table.row(&name, tail.map(|p99| number(p99 / floor)));
 
     let verdict = [String::new(), AtMost(64.0).judge(memory[0])];
     table.row("peak memory of a node, MB", memory.map(number).into_iter().chain(verdict));
@@ -64,9 +87,14 @@ pub fn run() -> Result<Table> {
     table.row("idle node, % of a core", idle.map(number).into_iter().chain(verdict));
 
     let large = Work { size: 4 << 10, length: Work::LONE.length, ..Work::SATURATING };
-    more_is_better(&mut table, "writes a second, 4 KiB", throughput(large)?, None);
+    more_is_better(&mut table, "writes a second, 4 KiB", throughput(&systems, large)?, None);
     let largest = Work { size: 1 << 20, clients: 16, ..large };
-    more_is_better(&mut table, "writes a second, 1 MiB, 16 clients", throughput(largest)?, None);
+    let largest = throughput(&systems, largest)?;
+    let name = format!(
+        "writes a second, 1 MiB, 16 clients; the bare disk takes {} MB/s",
+        number(floor::bandwidth()?)
+    );
+    more_is_better(&mut table, &name, largest, None);
     // Last, because the sessions that it leaves take ZooKeeper a while to expire.
     let apart = Work { connections: Work::SATURATING.clients, ..Work::SATURATING };
     let apart = interleave(&systems, |it| it.load(apart), |it| it.ops_per_second)?;
@@ -78,8 +106,16 @@ pub fn run() -> Result<Table> {
         ("99th percentile at half the better peer's capacity, µs (less is better)", tail),
         ("Peak memory of a node, MB (less is better)", memory),
     ];
-    plot::bars("benchmarks.svg", names, &panels)?;
+    plot::bars("benchmarks.svg", systems.each_ref().map(|system| system.name()), &panels)?;
     Ok(table)
+}
+
+fn shared(system: &dyn System, work: Work) -> Work {
+    Work { connections: system.best_connections().min(work.clients), ..work }
+}
+
+fn throughput(systems: &Systems, work: Work) -> Result<[f64; 3]> {
+    interleave(systems, |it| it.load(shared(it, work)), |it| it.ops_per_second)
 }
 
 fn each(systems: &Systems, measure: impl Fn(&dyn System) -> Result<f64>) -> Result<[f64; 3]> {

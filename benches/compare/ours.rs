@@ -27,7 +27,7 @@ pub struct Pipe {
 impl Diarchy {
     /// Nodes are named by their numbers.
     pub fn start(layout: &Layout, flags: &[&str]) -> Result<Self> {
-        let mut cluster = Self(Servers::new()?);
+        let mut cluster = Self(Servers::new(layout)?);
         let mut init = cluster.command("init");
         for (node, address) in layout.addresses().into_iter().enumerate() {
             init.arg(format!("--node={node}=site{}@{address}", layout.site(node)));

@@ -14,9 +14,14 @@ use tempfile::TempDir;
 
 use crate::network::Sites;
 
+/// Under the target folder, because /tmp is often in memory, where a flush costs nothing.
+pub const DISK: &str = env!("CARGO_TARGET_TMPDIR");
+
 /// Which site each node is in. The first node is to lead.
 pub struct Layout {
     pub network: Sites,
+    /// The folder under which the nodes keep their data.
+    pub storage: &'static str,
     sites: Vec<usize>,
     next_port: AtomicU16,
 }
@@ -27,11 +32,15 @@ impl Layout {
         let count = sites.iter().max().map_or(1, |last| last + 1);
         let network = Sites::new(count, 1, delay).context("cannot make private networks")?;
         network.site(0).join()?;
-        Ok(Self { network, sites: sites.into(), next_port: AtomicU16::new(7000) })
+        Ok(Self { network, storage: DISK, sites: sites.into(), next_port: AtomicU16::new(7000) })
     }
 
     pub fn one_site(nodes: usize) -> Result<Self> {
         Self::new(&vec![0; nodes], Duration::ZERO)
+    }
+
+    pub fn in_memory(self) -> Self {
+        Self { storage: "/dev/shm", ..self }
     }
 
     pub fn nodes(&self) -> std::ops::Range<usize> {
@@ -74,8 +83,8 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn new() -> Result<Self> {
-        Ok(Self { processes: Vec::new(), folder: scratch()? })
+    pub fn new(layout: &Layout) -> Result<Self> {
+        Ok(Self { processes: Vec::new(), folder: TempDir::new_in(layout.storage)? })
     }
 
     pub fn folder(&self) -> &Path {
@@ -133,11 +142,6 @@ impl Servers {
 
 fn first_number(text: &str) -> Result<f64> {
     Ok(text.split_whitespace().next().unwrap_or_default().parse()?)
-}
-
-/// Under the target folder, because /tmp is often in memory, where a flush costs nothing.
-pub fn scratch() -> Result<TempDir> {
-    Ok(TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?)
 }
 
 pub fn allow_many_files() {

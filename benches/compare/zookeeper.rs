@@ -34,7 +34,7 @@ pub struct ZooKeeper {
 
 impl ZooKeeper {
     pub fn start(layout: &Layout) -> Result<Self> {
-        let mut servers = Servers::new()?;
+        let mut servers = Servers::new(layout)?;
         let [clients, peers, elections] = [(); 3].map(|()| layout.addresses());
         // Among equals the highest number wins, and the first node is to lead.
         let number = |node| layout.nodes().len() - node;

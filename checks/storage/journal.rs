@@ -3,11 +3,12 @@
 use diarchy::{
     protocol::{Entry, Kind},
     simulation::SimDisk,
-    storage::{Disk, DiskFile, Error, Files, Notice},
+    storage::{self, Disk, DiskFile, Error, Files, Notice, Options},
 };
 
 use crate::samples::{
-    checkpoint, command, contents, damage_text, filled, load_all, named, recover, refusal, write,
+    checkpoint, command, contents, damage_text, filled, load_all, named, recover, refusal, roster,
+    write,
 };
 
 fn sizes(disk: &SimDisk) -> Vec<usize> {
@@ -62,6 +63,23 @@ fn a_spare_that_finds_the_disk_full_gives_its_room_back() {
 }
 
 #[test]
+fn bulky_frames_in_reserved_segments_are_read_back_from_a_real_disk() {
+    let folder = tempfile::tempdir().unwrap();
+    let disk = Files::lock(folder.path()).unwrap();
+    let reopen = || storage::recover(disk.clone(), Options::default(), roster("east")).unwrap();
+    let entries: Vec<Entry> = (1..=40).map(|byte| command(1, vec![byte; 64 << 10])).collect();
+    let mut journal = reopen().journal;
+    for (entry, index) in entries.iter().zip(1..) {
+        journal.flush(&write(1, index, vec![entry.clone()]), 0).unwrap();
+        journal.spare().into_iter().for_each(|spare| spare.prepare().unwrap());
+    }
+    drop(journal);
+    let node = reopen();
+    assert_eq!((named(&disk, ".log").len(), node.notices), (4, vec![]));
+    assert_eq!(node.durable.entries, entries);
+}
+
+#[test]
 fn after_one_failure_every_call_is_refused() {
     for fault in [SimDisk::fail_next_write, SimDisk::fail_next_flush] {
         let disk = SimDisk::new(1);
@@ -89,7 +107,8 @@ fn compaction_drops_whole_segments_and_what_is_gone_loads_as_nothing() {
     let disk = SimDisk::new(1);
     let mut node = filled(&disk, 40);
     node.snapshots.store(&checkpoint(1, 20), b"").unwrap();
-    let base = node.journal.compact(20).unwrap();
+    node.journal.compact(20).unwrap().run().unwrap();
+    let base = node.journal.base().index;
     assert_eq!((base, sizes(&disk).len()), (9, 3));
     assert_eq!(node.journal.load(9, 40, 1).unwrap(), []);
     assert_eq!(node.journal.load(10, 10, 9999).unwrap(), [command(1, "order 10")]);

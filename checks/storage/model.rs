@@ -117,7 +117,8 @@ impl Model {
                 let checkpoint = self.at(self.snapshot);
                 node.snapshots.store(&checkpoint, &image(&checkpoint))?;
                 node.snapshots.remove_before(self.snapshot)?;
-                assert!(node.journal.compact(self.snapshot)? <= self.snapshot);
+                node.journal.compact(self.snapshot)?.run()?;
+                assert!(node.journal.base().index <= self.snapshot);
                 Ok(())
             }
             Step::Snapshot { .. } => Ok(()),

@@ -1,8 +1,9 @@
 //! The sessions of one connection: each message commits once and in order, through any failover.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use ahash::AHashMap;
 use bytes::Bytes;
 
 use super::attempts::Attempts;
@@ -27,8 +28,8 @@ pub struct State {
     client: ClientId,
     routes: Routes,
     attempts: Attempts,
-    sessions: HashMap<Handle, Session>,
-    handles: HashMap<SessionId, Handle>,
+    sessions: AHashMap<Handle, Session>,
+    handles: AHashMap<SessionId, Handle>,
     handles_made: u64,
     idle_checks: BTreeSet<(Duration, Handle)>,
     /// Each session's `Touch` or `Close` that is still to be sent. They are never retried.
@@ -71,8 +72,8 @@ impl State {
             client,
             routes,
             attempts: Attempts::new(timeout),
-            sessions: HashMap::new(),
-            handles: HashMap::new(),
+            sessions: AHashMap::new(),
+            handles: AHashMap::new(),
             handles_made: 0,
             idle_checks: BTreeSet::new(),
             notices: BTreeMap::new(),

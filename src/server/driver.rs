@@ -79,7 +79,15 @@ struct Told {
     faults: u32,
     aside: bool,
     roster: Option<Arc<Roster>>,
-    batch_ended: bool,
+    batch: Batch,
+}
+
+/// What the core has been given since the last [`Input::BatchEnd`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Batch {
+    Empty,
+    Proposals,
+    Mixed,
 }
 
 impl<W: World> Driver<W> {
@@ -124,7 +132,7 @@ impl<W: World> Driver<W> {
             timers: Timers::default(),
             effects,
             mark_at: None,
-            told: Told { time: 0, faults: 0, aside: false, roster: None, batch_ended: true },
+            told: Told { time: 0, faults: 0, aside: false, roster: None, batch: Batch::Empty },
         };
         driver.carry_out_effects()?;
         driver.end_turn()?;
@@ -177,7 +185,10 @@ impl<W: World> Driver<W> {
                 self.peers.loading = self.peers.loading.without(peer);
                 self.step(Input::Loaded { peer, first, entries })?;
             }
-            Done::Compacted(base) => self.step(Input::Compacted(base))?,
+            Done::Compacted { base, chore } => {
+                self.world.submit(Job::Chore(chore));
+                self.step(Input::Compacted(base))?;
+            }
             Done::Appended { bytes, free_space } => {
                 self.applier.recent.stored(bytes);
                 self.on_free_space(free_space);
@@ -216,9 +227,11 @@ impl<W: World> Driver<W> {
         self.propose_settings()?;
         self.feed_from_upstream()?;
         self.note_progress()?;
-        if !self.told.batch_ended {
+        // Proposals cannot commit before the next flush, so they gather until that can start.
+        let may_wait = if self.node.is_flushing() { Batch::Proposals } else { Batch::Empty };
+        if self.told.batch > may_wait {
             self.step(Input::BatchEnd)?;
-            self.told.batch_ended = true;
+            self.told.batch = Batch::Empty;
         }
         self.keep_credential();
         self.announce_view();
@@ -285,7 +298,9 @@ impl<W: World> Driver<W> {
             self.told.time = self.clock.wall();
             self.step(Input::Clock(self.told.time))?;
         }
-        self.told.batch_ended = false;
+        let is_proposal = matches!(input, Input::Propose(_) | Input::Clock(_));
+        self.told.batch =
+            self.told.batch.max(if is_proposal { Batch::Proposals } else { Batch::Mixed });
         let observed = self.world.is_observing().then(|| input.clone());
         self.node.step(&self.setup.settings, input, &mut self.effects);
         if let Some(input) = observed {

@@ -74,7 +74,10 @@ pub enum Done {
         first: Index,
         entries: Vec<Entry>,
     },
-    Compacted(Index),
+    Compacted {
+        base: Index,
+        chore: Chore,
+    },
     Appended {
         bytes: usize,
         free_space: u64,

@@ -24,7 +24,11 @@ impl<D: Disk> JournalWorker<D> {
             JournalJob::Load { peer, first, last } => {
                 Done::Loaded { peer, first, entries: self.journal.load(first, last, self.batch)? }
             }
-            JournalJob::Compact(through) => Done::Compacted(self.journal.compact(through)?),
+            JournalJob::Compact(through) => {
+                let removal = self.journal.compact(through)?;
+                let chore = Box::new(|| Ok(removal.run().map(|()| Done::Nothing)?));
+                Done::Compacted { base: self.journal.base().index, chore }
+            }
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What storage asks of a file system.
 
-use std::{io, path::PathBuf};
+use std::{io, ops::Range, path::PathBuf};
 
 /// One flat folder. Clones share it.
 ///
@@ -32,6 +32,12 @@ pub trait DiskFile: Send + 'static {
     /// Fills all of `buffer`, or fails with [`io::ErrorKind::UnexpectedEof`].
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    /// Grows the file to `size` with zeros that take their room but are not written, if it can.
+    fn reserve(&self, _size: u64) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+    /// A hint to start writing these bytes out now. It promises nothing.
+    fn write_out(&self, _range: Range<u64>) {}
     fn truncate(&self, size: u64) -> io::Result<()>;
     fn flush(&self) -> io::Result<()>;
 }

@@ -93,6 +93,18 @@ impl DiskFile for File {
         self.write_all_at(bytes, offset)
     }
 
+    fn reserve(&self, size: u64) -> io::Result<()> {
+        Ok(rustix::fs::fallocate(self, rustix::fs::FallocateFlags::empty(), 0, size)?)
+    }
+
+    /// Linux starts writing the dirty pages of a range that is said not to be needed, and keeps them.
+    #[cfg(target_os = "linux")]
+    fn write_out(&self, range: std::ops::Range<u64>) {
+        if let length @ Some(_) = std::num::NonZero::new(range.end - range.start) {
+            let _ = rustix::fs::fadvise(self, range.start, length, rustix::fs::Advice::DontNeed);
+        }
+    }
+
     fn truncate(&self, size: u64) -> io::Result<()> {
         self.set_len(size)
     }

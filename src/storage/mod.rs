@@ -20,7 +20,7 @@ pub use disk::{Disk, DiskFile};
 pub use error::Error;
 pub use files::Files;
 pub use folder::DataFolder;
-pub use journal::{Journal, Spare};
+pub use journal::{Journal, Removal, Spare};
 pub use options::Options;
 pub use outputs::{Block, Outputs, OutputsFlush};
 pub use recovery::{Notice, Recovered, Repaired, found, recover, repair};

@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -69,6 +70,14 @@ impl<D: Disk> NamedFile<D> {
         (from..to).step_by(ZEROS.len()).try_for_each(|offset| {
             self.write(offset, &ZEROS[..ZEROS.len().min((to - offset) as usize)])
         })
+    }
+
+    pub fn reserve(&self, size: u64) -> Result<(), Error> {
+        self.named("reserve room for", self.file.reserve(size))
+    }
+
+    pub fn write_out(&self, range: Range<u64>) {
+        self.file.write_out(range);
     }
 
     pub fn truncate(&self, size: u64) -> Result<(), Error> {

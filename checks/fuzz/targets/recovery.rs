@@ -67,7 +67,7 @@ fn fill(disk: &SimDisk, work: &[Work]) {
                 node.outputs.flush().unwrap();
                 let checkpoint = Checkpoint { last, roster: roster() };
                 node.snapshots.store(&checkpoint, &last.index.to_le_bytes()).unwrap();
-                node.journal.compact(if compacts { last.index } else { 0 }).unwrap();
+                node.journal.compact(if compacts { last.index } else { 0 }).unwrap().run().unwrap();
             }
         }
     }

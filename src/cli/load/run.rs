@@ -1,11 +1,12 @@
 //! Sends the load, and times each message.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use ahash::AHashMap;
 use diarchy::client::{Event, Handle, State};
 use diarchy::service::Which;
 use hdrhistogram::Histogram;
@@ -42,7 +43,7 @@ pub struct Tally {
     message: Vec<u8>,
     start: Duration,
     /// When each unanswered message was due.
-    due: HashMap<Client, VecDeque<Duration>>,
+    due: AHashMap<Client, VecDeque<Duration>>,
     unanswered: u64,
     /// For each connection, the closed-loop clients whose next message it has not yet taken.
     held_back: Vec<VecDeque<(Handle, Duration)>>,
@@ -57,7 +58,7 @@ impl Run {
         patience: Duration,
     ) -> anyhow::Result<Result<Self, String>> {
         let (count, mut clients) = (clients, Vec::new());
-        let (mut due, mut give_up_at) = (HashMap::new(), fleet.now() + patience);
+        let (mut due, mut give_up_at) = (AHashMap::new(), fleet.now() + patience);
         while due.len() < count {
             // A connection makes its handshakes when first used, and thousands at once are slow.
             let allowed = if due.len() < connections { due.len() + OPENING } else { count };

@@ -3,12 +3,14 @@
 mod frame;
 mod layout;
 mod reader;
+mod removal;
 mod reopen;
 mod segment;
 mod spare;
 mod survey;
 mod writer;
 
+pub use removal::Removal;
 pub use reopen::{create_if_absent, exists};
 pub use spare::Spare;
 pub use survey::Survey;

@@ -90,6 +90,15 @@ impl<D: Disk> Blank<D> {
         Ok(Self { file, name, capacity })
     }
 
+    /// Like [`Self::fill`], but the zeros are not written: each flush costs more, and each byte half.
+    pub fn reserve(disk: &D, name: &'static str, capacity: u64) -> Result<Self, Error> {
+        let file = NamedFile::create(disk, name)?;
+        match file.reserve(capacity).and_then(|()| file.flush()) {
+            Ok(()) => Ok(Self { file, name, capacity }),
+            Err(_) => Self::fill(disk, name, capacity),
+        }
+    }
+
     /// Makes it the newest segment, atomically, of a log that ends with `last`.
     pub fn start(
         mut self,

@@ -8,6 +8,9 @@ use std::{
 use super::segment::Blank;
 use crate::storage::{Disk, Error, Options};
 
+/// From this mean length of a frame, writing zeros first costs more than it saves.
+const BULKY: u64 = 16 << 10;
+
 enum Stock<D: Disk> {
     Absent,
     Ordered,
@@ -18,17 +21,19 @@ fn lock<D: Disk>(stock: &Mutex<Stock<D>>) -> MutexGuard<'_, Stock<D>> {
     stock.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The job of filling the next segment with zeros, for any thread to run.
+/// The job of making the next segment, for any thread to run.
 pub struct Spare<D: Disk> {
     disk: D,
     capacity: u64,
+    is_for_bulk: bool,
     stock: Arc<Mutex<Stock<D>>>,
 }
 
 impl<D: Disk> Spare<D> {
     /// A failure does the journal no harm: it makes a small segment itself when it needs one.
     pub fn prepare(self) -> Result<(), Error> {
-        let blank = Blank::fill(&self.disk, "spare.tmp", self.capacity)?;
+        let make = if self.is_for_bulk { Blank::reserve } else { Blank::fill };
+        let blank = make(&self.disk, "spare.tmp", self.capacity)?;
         *lock(&self.stock) = Stock::Ready(blank);
         Ok(())
     }
@@ -50,6 +55,8 @@ pub struct Supply<D: Disk> {
     capacity: u64,
     /// Once for each segment, so that a full disk is not tried again after every flush.
     offered: bool,
+    /// The length of recent frames, smoothed.
+    usual_frame: u64,
     stock: Arc<Mutex<Stock<D>>>,
 }
 
@@ -59,8 +66,13 @@ impl<D: Disk> Supply<D> {
             options,
             capacity: options.largest_segment.min(2 * present_capacity),
             offered: false,
+            usual_frame: 0,
             stock: Arc::new(Mutex::new(Stock::Absent)),
         }
+    }
+
+    pub fn note_frame(&mut self, length: u64) {
+        self.usual_frame = (self.usual_frame * 15 + length) / 16;
     }
 
     pub fn order(&mut self, disk: &D) -> Option<Spare<D>> {
@@ -70,7 +82,12 @@ impl<D: Disk> Supply<D> {
         let mut stock = lock(&self.stock);
         matches!(*stock, Stock::Absent).then(|| {
             *stock = Stock::Ordered;
-            Spare { disk: disk.clone(), capacity: self.capacity, stock: self.stock.clone() }
+            Spare {
+                disk: disk.clone(),
+                capacity: self.capacity,
+                is_for_bulk: self.usual_frame >= BULKY,
+                stock: self.stock.clone(),
+            }
         })
     }
 

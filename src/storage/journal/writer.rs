@@ -6,12 +6,13 @@ use super::{
     frame::{self, HEADER, Place, Purpose, Standing, StoredEntry},
     layout::Layout,
     reader::Reader,
+    removal::Removal,
     segment::{self, Segment},
     spare::{Spare, Supply},
 };
 use crate::{
     protocol::{Entry, Index, Txid, Write},
-    storage::{Disk, Error, named},
+    storage::{Disk, Error},
 };
 
 /// The ballot and the log. After a failed write or flush it refuses every call, because a later
@@ -104,20 +105,13 @@ impl<D: Disk> Journal<D> {
     }
 
     /// Drops the segments that hold no entry after `through`, which a stored snapshot must cover.
-    /// Returns the index of the new base.
-    pub fn compact(&mut self, through: Index) -> Result<Index, Error> {
+    pub fn compact(&mut self, through: Index) -> Result<Removal<D>, Error> {
         self.check()?;
-        self.failed = true;
         let oldest = self.layout.compact(through);
         self.standing.applied = self.standing.applied.max(self.base().index);
-        while let Some(segment) = self.sealed.pop_front_if(|segment| *segment < oldest) {
-            let place = Place { segment, ..self.segment.end };
-            // One at a time, or a crash could leave a gap.
-            named::remove(&self.disk, &segment::name(place))?;
-            named::flush_names(&self.disk)?;
-        }
-        self.failed = false;
-        Ok(self.base().index)
+        let dropped = self.sealed.drain(..self.sealed.partition_point(|&segment| segment < oldest));
+        let names = dropped.map(|segment| segment::name(Place { segment, ..self.segment.end }));
+        Ok(Removal { disk: self.disk.clone(), names: names.collect() })
     }
 
     /// Ask after each flush, and run the job on another thread. If nobody asks, the flush that
@@ -160,6 +154,7 @@ impl<D: Disk> Journal<D> {
         let terms = entries.iter().map(|entry| entry.term);
         self.layout.record(purpose, previous, terms, place, length);
         self.segment.end.offset += length;
+        self.supply.note_frame(length);
         self.standing = standing;
         self.failed = false;
         Ok(())

@@ -15,6 +15,10 @@ use crate::{
     },
 };
 
+/// Outputs go to the disk in steps of this size. Left for a snapshot to flush all at once, they
+/// would hold up the journal's flushes, and so every commit, for a tenth of a second or more.
+const WRITE_OUT: u64 = 256 << 10;
+
 /// The closed segments, with their sizes once `retain` has needed them.
 type Closed = BTreeMap<Index, Option<u64>>;
 
@@ -119,7 +123,10 @@ impl<D: Disk> Outputs<D> {
         }
         block.encode(self.newest.after, self.newest.length, &mut self.buffer);
         self.file.write(self.newest.length, &self.buffer)?;
+        let before = self.newest.length;
         self.newest.push(block, self.options.output_stride);
+        let whole_steps = |length: u64| length - length % WRITE_OUT;
+        self.file.write_out(whole_steps(before)..whole_steps(self.newest.length));
         Ok(())
     }
 
