@@ -13,7 +13,8 @@ fn the_hand_off_holds_in_every_state() {
 #[test]
 fn a_stage_that_takes_whatever_reaches_its_log_repeats_an_output() {
     let report = models::find("hand-off-unguarded", &[]).unwrap().check(&Control::default());
-    assert_eq!(report.those(Verdict::Violated), Property::ExactlyOnce.into());
+    let broken = [Property::ExactlyOnce, Property::AllConsumed];
+    assert_eq!(report.those(Verdict::Violated), broken.into_iter().collect());
 }
 
 #[test]
@@ -30,6 +31,23 @@ fn up_to_four_stages_hand_on_every_output_once_under_faults() {
     assert!(
         swept.reached.count(Reach::OutputRead) > 1000 && swept.reached.count(Reach::Restore) > 0
     );
+}
+
+#[test]
+fn a_stage_that_is_catching_up_leaves_room_for_other_commands() {
+    let starved = |backlog| {
+        let plan = |seed| {
+            let mut plan = Plan::draw_pipeline(seed, &vec![Workload::default(); 2]);
+            plan.faults.clear();
+            let stage = &mut plan.clusters[1].setup;
+            (stage.message_backlog, stage.settings.limits.backlog) = (1, backlog);
+            stage.stage_backlog = u64::MAX;
+            plan
+        };
+        sweep(0..40, 2, plan).failed.len()
+    };
+    assert_eq!(starved(16 << 10), 0);
+    assert!(starved(1) > 0, "the stage never falls far enough behind to show anything");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn a_commit_speaks_for_a_successor_only_if_it_is_in_sync() {
         story.trap(successor, "a1", |message| matches!(message, Message::Ack { .. }));
         story.commit("x");
         story.order(Order::Switchover(story.id(successor))).unwrap();
-        assert_eq!(story.comes_to(MOMENT, |story| story.term() == 2), is_in_sync);
+        assert_eq!(story.comes_to(MOMENT, |story| story.node("a1").term() == 2), is_in_sync);
     }
 }
 

@@ -47,6 +47,6 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { batch: 128 << 10, window: 4 << 20, backlog: 4 << 20, cache: 4 << 20 }
+        Self { batch: 128 << 10, window: 4 << 20, backlog: 6 << 20, cache: 4 << 20 }
     }
 }

@@ -129,6 +129,9 @@ impl<W: World> Driver<W> {
             let is_upkeep =
                 matches!(command.operation, Operation::Touch { .. } | Operation::Close { .. });
             let mut busy = hindrance.filter(|&why| !(is_upkeep && why == Busy::StageBehind));
+            if busy.is_none() && !is_upkeep && self.is_full_of_messages() {
+                busy = Some(Busy::Overloaded);
+            }
             if busy.is_none() {
                 self.step(Input::Propose(bytes))?;
                 busy = self.refusal.take().map(|refusal| match refusal {
@@ -156,6 +159,10 @@ impl<W: World> Driver<W> {
         } else {
             self.is_stage_behind().then_some(Busy::StageBehind)
         }
+    }
+
+    pub(super) fn is_full_of_messages(&self) -> bool {
+        self.is_sequencer() && self.node.log().backlog() >= self.setup.message_backlog
     }
 
     fn on_order(&mut self, link: ClientId, order: Order) -> Result<(), Error> {

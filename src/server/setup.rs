@@ -26,6 +26,9 @@ pub struct Setup {
     pub disk_reserve: u64,
     /// Those in this node's cluster file, as JSON. The log says which are in force.
     pub app_settings: String,
+    /// With this weight of entries unapplied, new messages are refused. The rest of the core's
+    /// backlog is kept for leases and other upkeep, which a flood of messages would starve.
+    pub message_backlog: usize,
     /// With a stage downstream more than this many bytes behind, new messages are refused.
     pub stage_backlog: u64,
     pub upstream: Option<Source>,
@@ -54,6 +57,7 @@ impl Setup {
             retain: cluster.retain,
             disk_reserve: (16 << 20) + share(16, usual.largest_segment),
             app_settings: serde_json::to_string(&cluster.app_settings).expect("keys are text"),
+            message_backlog: 4 << 20,
             stage_backlog: cluster.stage_backlog,
             upstream: cluster.upstream.as_ref().map(source),
         }

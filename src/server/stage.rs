@@ -56,7 +56,7 @@ impl<W: World> Driver<W> {
         self.brief_feeder();
         let now = self.clock.now;
         if self.stage.is_some() && self.busy().is_none() {
-            while self.may_append()
+            while self.may_feed()
                 && let Some(command) = self.upstream().and_then(|feeder| feeder.next_command(now))
             {
                 self.step(Input::Propose(command))?;
@@ -74,6 +74,10 @@ impl<W: World> Driver<W> {
 
     pub(super) fn may_append(&self) -> bool {
         self.node.may_propose(&self.setup.settings).is_ok()
+    }
+
+    fn may_feed(&self) -> bool {
+        self.may_append() && !self.is_full_of_messages()
     }
 
     /// Only a move upstream changes the preferred site, so an operator's switchover holds till then.
@@ -95,7 +99,7 @@ impl<W: World> Driver<W> {
     /// A commit at the end of a turn can make room for outputs that wait.
     pub(super) fn stage_deadline(&self) -> Option<Duration> {
         let feeder = &self.stage.as_ref()?.feeder;
-        let has_work = feeder.has_command() && self.may_append() && self.busy().is_none();
+        let has_work = feeder.has_command() && self.may_feed() && self.busy().is_none();
         if has_work { Some(self.clock.now) } else { feeder.deadline() }
     }
 }

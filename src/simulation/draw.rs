@@ -158,6 +158,7 @@ impl ClusterPlan {
         if dice.percent(40) {
             plan.setup.storage = storage::Options::TINY;
         }
+        plan.setup.message_backlog = limits.backlog;
         plan.setup.snapshot_every = dice.pick(&[400, 1000, 3000, 1 << 20]);
         plan.setup.retain = dice.pick(&[None, None, None, Some(500), Some(4000)]);
         plan.disk_time = timeout / dice.pick(&[50, 200, 1000]);

@@ -42,12 +42,15 @@ impl Plan {
             let mut stage = small_cluster(dice, workload, Some(timeout));
             // Only the first stage's writers can wait until the next has subscribed.
             stage.setup.retain = None;
+            // As on a real node, a message of any size leaves room for upkeep.
+            stage.setup.settings.limits.backlog += 16 << 10;
             plan.add_stage(stage);
         }
         for cluster in plan.clusters.iter_mut().filter(|_| dice.percent(40)) {
             // It then takes one batch in each T, so a batch must hold all that waits.
             cluster.setup.stage_backlog = 0;
-            cluster.setup.settings.limits.backlog = 1 << 20;
+            cluster.setup.message_backlog = 1 << 20;
+            cluster.setup.settings.limits.backlog = 2 << 20;
         }
         for number in 0..dice.pick(&[1, 2]) {
             let cast = writer(number, "a".into(), &workloads[0], timeout, dice);

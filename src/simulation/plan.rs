@@ -103,6 +103,7 @@ impl ClusterPlan {
             retain: None,
             disk_reserve: 32 << 10,
             app_settings: NO_SETTINGS.into(),
+            message_backlog: usize::MAX,
             stage_backlog: 1 << 20,
             upstream: None,
         };

@@ -65,7 +65,9 @@ fn a_restored_cluster_is_backed_up_in_turn_with_what_retain_has_left() {
         cluster.operate("backup init file").exits(0);
         let kept = cluster.run("tail").exits(0).stdout;
         restore(&mut cluster);
-        assert!(cluster.run("tail").exits(0).stdout.ends_with(&kept) && kept.len() > 1 << 20);
+        let restored = cluster.run("tail").exits(0).stdout;
+        let lengths = (kept.len(), restored.len());
+        assert!(restored.ends_with(&kept) && kept.len() > 1 << 20, "{lengths:?}");
         cluster.run("tail --after 1.0").exits(1).says("no longer kept");
     }
 }
