@@ -388,7 +388,7 @@ impl<W: World> Driver<W> {
     }
 
     pub(super) fn store_outputs(&mut self) {
-        if let Some(block) = self.applier.recent.take_block() {
+        while let Some(block) = self.applier.recent.take_block() {
             self.world.submit(Job::Archive(ArchiveJob::Append(block)));
         }
     }

@@ -76,17 +76,18 @@ impl Recent {
         self.unhanded >= BLOCK
     }
 
-    /// All that the disk has not been handed.
+    /// The next of what the disk has not been handed. A file ends only between blocks, so larger
+    /// ones would make `retain` drop far more than it must.
     pub(super) fn take_block(&mut self) -> Option<Block> {
         if self.handed == self.through {
             return None;
         }
-        let bytes = self.joined(Position::end_of(self.handed), usize::MAX).records;
-        let block = Block { after: self.handed, through: self.through, bytes };
-        (self.handed, self.unhanded) = (self.through, 0);
+        let Page { records, reached } = self.joined(Position::end_of(self.handed), BLOCK);
+        let block = Block { after: self.handed, through: reached.index, bytes: records };
+        (self.handed, self.unhanded) = (block.through, 0);
         self.unstored += block.bytes.len();
         while self.kept > KEPT
-            && let Some(oldest) = self.pages.pop_front()
+            && let Some(oldest) = self.pages.pop_front_if(|page| page.reached.index <= self.handed)
         {
             self.kept -= PAGE_OVERHEAD + oldest.records.len();
             self.start = oldest.reached.index;

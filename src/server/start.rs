@@ -54,9 +54,8 @@ pub fn start<D: Disk>(
         applier.apply(next, &entries, |_, _| {})?;
         snapshots.weight_since += entries.iter().map(Entry::weight).sum::<usize>() as u64;
         next += entries.len() as u64;
-        if applier.recent.has_full_block()
-            && let Some(block) = applier.recent.take_block()
-        {
+        let is_due = applier.recent.has_full_block();
+        while is_due && let Some(block) = applier.recent.take_block() {
             outputs.append(&block)?;
             applier.recent.stored(block.bytes.len());
         }
