@@ -79,15 +79,7 @@ struct Told {
     faults: u32,
     aside: bool,
     roster: Option<Arc<Roster>>,
-    batch: Batch,
-}
-
-/// What the core has been given since the last [`Input::BatchEnd`].
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Batch {
-    Empty,
-    Proposals,
-    Mixed,
+    batch_ended: bool,
 }
 
 impl<W: World> Driver<W> {
@@ -132,7 +124,7 @@ impl<W: World> Driver<W> {
             timers: Timers::default(),
             effects,
             mark_at: None,
-            told: Told { time: 0, faults: 0, aside: false, roster: None, batch: Batch::Empty },
+            told: Told { time: 0, faults: 0, aside: false, roster: None, batch_ended: true },
         };
         driver.carry_out_effects()?;
         driver.end_turn()?;
@@ -227,11 +219,9 @@ impl<W: World> Driver<W> {
         self.propose_settings()?;
         self.feed_from_upstream()?;
         self.note_progress()?;
-        // Proposals cannot commit before the next flush, so they gather until that can start.
-        let may_wait = if self.node.is_flushing() { Batch::Proposals } else { Batch::Empty };
-        if self.told.batch > may_wait {
+        if !self.told.batch_ended {
             self.step(Input::BatchEnd)?;
-            self.told.batch = Batch::Empty;
+            self.told.batch_ended = true;
         }
         self.keep_credential();
         self.announce_view();
@@ -298,9 +288,7 @@ impl<W: World> Driver<W> {
             self.told.time = self.clock.wall();
             self.step(Input::Clock(self.told.time))?;
         }
-        let is_proposal = matches!(input, Input::Propose(_) | Input::Clock(_));
-        self.told.batch =
-            self.told.batch.max(if is_proposal { Batch::Proposals } else { Batch::Mixed });
+        self.told.batch_ended = false;
         let observed = self.world.is_observing().then(|| input.clone());
         self.node.step(&self.setup.settings, input, &mut self.effects);
         if let Some(input) = observed {
