@@ -23,7 +23,7 @@ type Span = (Instant, Instant);
 /// In microseconds: three threads flush at once, and the round lasts until the last is done.
 pub fn concurrent_flushes() -> Result<f64> {
     let together = Barrier::new(3);
-    let threads = flush_thrice(&WRITE, ROUNDS, || _ = together.wait())?;
+    let threads = flush_thrice(&WRITE, ROUNDS, ROUNDS, || _ = together.wait())?;
     Ok(median((0..ROUNDS).map(|round| {
         let spans = threads.iter().map(|spans| spans[round]);
         let whole = spans.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
@@ -34,7 +34,7 @@ pub fn concurrent_flushes() -> Result<f64> {
 /// In microseconds: while three threads flush back to back, the 99th percentile of the time from
 /// any moment until each has made a whole flush.
 pub fn flush_tail() -> Result<f64> {
-    let threads = flush_thrice(&WRITE, 5 * ROUNDS, || ())?;
+    let threads = flush_thrice(&WRITE, 5 * ROUNDS, 5 * ROUNDS, || ())?;
     let covered = |moment: Instant| {
         let next =
             |spans: &Vec<Span>| spans.get(spans.partition_point(|span| span.0 < moment)).copied();
@@ -46,21 +46,27 @@ pub fn flush_tail() -> Result<f64> {
     Ok(micros(waits[waits.len() * 99 / 100]))
 }
 
-/// In MB a second, over three threads that each flush 1 MiB at a time.
+/// In MB a second, over three threads that each append and flush 1 MiB at a time.
 pub fn bandwidth() -> Result<f64> {
     let block = vec![1; 1 << 20];
-    let spans = flush_thrice(&block, 200, || ())?.concat();
+    let spans = flush_thrice(&block, 400, 0, || ())?.concat();
     let moments = spans.iter().flat_map(|&(start, end)| [start, end]);
     let (start, end) = moments.minmax().into_option().context("nothing was flushed")?;
     Ok((spans.len() * block.len()) as f64 / micros(end - start))
 }
 
-/// Each of three threads flushes `bytes` again and again, along a file already filled with zeros.
-fn flush_thrice(bytes: &[u8], rounds: usize, wait: impl Fn() + Sync) -> Result<Vec<Vec<Span>>> {
+/// Each of three threads flushes `bytes` again and again, along a file that has zeros ready for
+/// the first `zeroed` rounds.
+fn flush_thrice(
+    bytes: &[u8],
+    rounds: usize,
+    zeroed: usize,
+    wait: impl Fn() + Sync,
+) -> Result<Vec<Vec<Span>>> {
     let folder = TempDir::new_in(DISK)?;
     let prepare = |number: usize| {
         let path = folder.path().join(number.to_string());
-        fs::write(&path, vec![0; rounds * bytes.len()])?;
+        fs::write(&path, vec![0; zeroed * bytes.len()])?;
         let file = File::options().write(true).open(path)?;
         file.sync_all().map(|()| file)
     };

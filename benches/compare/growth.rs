@@ -27,9 +27,9 @@ pub fn run() -> Result<Table> {
         while written < length {
             written += cluster.load(Work { length: Work::LONE.length, ..Work::SATURATING })?.ops;
         }
-        let cells = measure(&cluster, Work::SATURATING)?;
+        let name = format!("3 nodes, after {} messages", number(written as f64));
         let restart = number(restart(&mut cluster, &layout)?);
-        let name = format!("3 nodes, after {} messages", number(length as f64));
+        let cells = measure(&cluster, Work::SATURATING)?;
         table.row(&name, cells.into_iter().chain([restart]));
     }
     Ok(table)

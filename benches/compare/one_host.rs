@@ -12,9 +12,6 @@ use crate::{floor, plot};
 
 const REPEATS: usize = 3;
 
-/// ZooKeeper's compiler needs about this long under load to reach its speed.
-const WARM_UP: Duration = Duration::from_secs(20);
-
 type Systems = [Box<dyn System>; 3];
 
 /// What is measured both with a disk and without.
@@ -32,10 +29,7 @@ impl Headline {
         let names = systems.each_ref().map(|system| system.name());
         let mut table =
             Table::new(&[&["measure"], &names[..], &["to the better peer", "target"]].concat());
-        for system in &systems {
-            let length = if system.name() == "ZooKeeper" { WARM_UP } else { Work::LONE.length };
-            system.load(shared(&**system, Work { length, ..Work::SATURATING }))?;
-        }
+        systems.iter().try_for_each(|system| system.warm_up())?;
         let saturated = throughput(&systems, Work::SATURATING)?;
         more_is_better(
             &mut table,
@@ -77,11 +71,12 @@ pub fn run() -> Result<Table> {
     let verdict = [String::new(), AtMost(1.3).judge(lone[0] / floor)];
     table.row(&name, lone.map(|p50| number(p50 / floor)).into_iter().chain(verdict));
     let floor = floor::flush_tail()?;
-    let name = format!("open loop's p99 over that of bare flushes, {} µs", number(floor));
+    let name =
+        format!("the open loop's p99 over that of bare flushes back to back, {} µs", number(floor));
     table.row(&name, tail.map(|p99| number(p99 / floor)));
 
     let verdict = [String::new(), AtMost(64.0).judge(memory[0])];
-    table.row("peak memory of a node, MB", memory.map(number).into_iter().chain(verdict));
+    table.row("peak memory of a node so far, MB", memory.map(number).into_iter().chain(verdict));
     let idle = each(&systems, |system| system.servers().busyness(Duration::from_secs(2)))?;
     let verdict = [String::new(), AtMost(1.0).judge(idle[0])];
     table.row("idle node, % of a core", idle.map(number).into_iter().chain(verdict));
@@ -100,11 +95,15 @@ pub fn run() -> Result<Table> {
     let apart = interleave(&systems, |it| it.load(apart), |it| it.ops_per_second)?;
     more_is_better(&mut table, "writes a second, a connection for each of 1,024", apart, None);
 
+    let most = each(&systems, |system| system.servers().peak_memory())?;
+    let verdict = [String::new(), AtMost(64.0).judge(most[0])];
+    table.row("peak memory after those too, MB", most.map(number).into_iter().chain(verdict));
+
     let panels = [
         ("Flushed 128-byte writes a second, 1,024 clients (more is better)", saturated),
         ("Median latency of one client, µs (less is better)", lone),
         ("99th percentile at half the better peer's capacity, µs (less is better)", tail),
-        ("Peak memory of a node, MB (less is better)", memory),
+        ("Peak memory of a node under those loads, MB (less is better)", memory),
     ];
     plot::bars("benchmarks.svg", systems.each_ref().map(|system| system.name()), &panels)?;
     Ok(table)

@@ -45,6 +45,16 @@ pub trait System {
 
     /// Writes from the first node's site. Any failed write is an error.
     fn load(&self, work: Work) -> Result<Figures>;
+
+    /// How long it needs under load to reach its speed.
+    fn warming(&self) -> Duration {
+        Work::LONE.length
+    }
+
+    fn warm_up(&self) -> Result<()> {
+        let (connections, length) = (self.best_connections(), self.warming());
+        self.load(Work { connections, length, ..Work::SATURATING }).map(drop)
+    }
 }
 
 /// diarchy first.

@@ -15,10 +15,7 @@ use crate::system::{System, Work};
 use crate::zookeeper::ZooKeeper;
 
 const SITES: [usize; 3] = [0, 1, 1];
-const SAMPLES: usize = 100;
-
-/// Enough to keep a 10 ms round trip full.
-const DISTANT: Work = Work { clients: 1024, ..Work::LONE };
+const SAMPLES: usize = 300;
 
 pub fn run() -> Result<Table> {
     let mut table = Table::new(&["measure", "diarchy", "etcd", "ZooKeeper", "target"]);
@@ -34,9 +31,9 @@ pub fn run() -> Result<Table> {
     // One system at a time, since the packets are counted on the link.
     let layout = Layout::new(&SITES, Duration::from_millis(5))?;
     let figures = [
-        across(&layout, &Diarchy::start(&layout, &[])?)?,
-        across(&layout, &Etcd::start(&layout)?)?,
-        across(&layout, &ZooKeeper::start(&layout)?)?,
+        across(&layout, Diarchy::start(&layout, &[])?)?,
+        across(&layout, Etcd::start(&layout)?)?,
+        across(&layout, ZooKeeper::start(&layout)?)?,
     ];
     let rows = [
         ("packets between sites for each write of one client", Some(AtMost(5.0))),
@@ -84,9 +81,9 @@ fn put_to_watch(layout: &Layout) -> Result<f64> {
 }
 
 /// Packets for each lone write, writes a second, and the share of those left under loss.
-fn across(layout: &Layout, system: &dyn System) -> Result<[f64; 3]> {
-    let work = Work { connections: system.best_connections(), ..DISTANT };
-    system.load(Work { length: 4 * work.length, ..work })?;
+fn across(layout: &Layout, system: impl System) -> Result<[f64; 3]> {
+    let work = Work { connections: system.best_connections(), ..Work::SATURATING };
+    system.warm_up()?;
     let clean = system.load(work)?.ops_per_second;
     let before = layout.network.crossings();
     let writes = system.load(Work { length: 2 * Work::LONE.length, ..Work::LONE })?.ops;

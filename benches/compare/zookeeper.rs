@@ -93,6 +93,11 @@ impl System for ZooKeeper {
         &self.servers
     }
 
+    /// For its compiler.
+    fn warming(&self) -> Duration {
+        Duration::from_secs(20)
+    }
+
     fn best_connections(&self) -> usize {
         32
     }

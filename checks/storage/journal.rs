@@ -67,7 +67,7 @@ fn bulky_frames_in_reserved_segments_are_read_back_from_a_real_disk() {
     let folder = tempfile::tempdir().unwrap();
     let disk = Files::lock(folder.path()).unwrap();
     let reopen = || storage::recover(disk.clone(), Options::default(), roster("east")).unwrap();
-    let entries: Vec<Entry> = (1..=40).map(|byte| command(1, vec![byte; 64 << 10])).collect();
+    let entries: Vec<Entry> = (1..=24).map(|byte| command(1, vec![byte; 1 << 20])).collect();
     let mut journal = reopen().journal;
     for (entry, index) in entries.iter().zip(1..) {
         journal.flush(&write(1, index, vec![entry.clone()]), 0).unwrap();
@@ -75,8 +75,8 @@ fn bulky_frames_in_reserved_segments_are_read_back_from_a_real_disk() {
     }
     drop(journal);
     let node = reopen();
-    assert_eq!((named(&disk, ".log").len(), node.notices), (4, vec![]));
-    assert_eq!(node.durable.entries, entries);
+    assert!(named(&disk, ".log").len() > 4 && node.notices.is_empty());
+    assert!(node.durable.entries == entries);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::peers::Note;
+use super::recent::BLOCK;
 use super::{ArchiveJob, Driver, Error, Job, World};
 use crate::protocol::{Index, Input, NodeId};
 use crate::service::{Page, Position, TailEnd};
@@ -158,10 +159,15 @@ impl<W: World> Driver<W> {
         let Some(all) = (whole > after).then(|| Page::join(&pages)).flatten() else {
             return (after, pages);
         };
-        let reached = Position::end_of(whole);
-        let rest = all.after(reached);
-        let records = all.records.slice(..all.records.len() - rest.records.len());
-        self.applier.recent.push(after, Page { records, reached });
+        let (mut kept, mut rest) = (after, all);
+        while kept < whole {
+            let through = rest.clone().up_to(BLOCK).reached.index.clamp(kept + 1, whole);
+            let (reached, records) = (Position::end_of(through), rest.records.clone());
+            rest = rest.after(reached);
+            let records = records.slice(..records.len() - rest.records.len());
+            self.applier.recent.push(kept, Page { records, reached });
+            kept = through;
+        }
         self.store_outputs();
         (whole, vec![rest])
     }

@@ -8,7 +8,7 @@ use crate::service::{Capture, Image, Page, Position, TailEnd};
 use crate::storage::{Block, RunState, Snapshot};
 use crate::wire::ClientId;
 
-/// Each kind has a thread of its own, so that no flush queues behind a read or a snapshot.
+/// Each kind has a thread of its own, so that no flush queues behind a reader or a snapshot.
 pub enum Job {
     Journal(JournalJob),
     Archive(ArchiveJob),

@@ -1,7 +1,7 @@
 //! Gathers what the node says of itself.
 
 use super::{Driver, World};
-use crate::service::NodeStatus;
+use crate::service::{Busy, NodeStatus};
 
 impl<W: World> Driver<W> {
     pub fn status(&self) -> NodeStatus {
@@ -25,7 +25,7 @@ impl<W: World> Driver<W> {
             mismatched: self.world.mismatched(),
             repairing: node.ballot().lost.is_some() || self.lacks_outputs(),
             flush_overdue: self.flush_overdue,
-            busy: self.busy(),
+            busy: self.busy().or(self.is_full_of_messages().then_some(Busy::Overloaded)),
             sessions: self.applier.service.sessions(),
             stage: self.stage_status(),
             dropped,

@@ -8,8 +8,9 @@ use std::{
 use super::segment::Blank;
 use crate::storage::{Disk, Error, Options};
 
-/// From this mean length of a frame, writing zeros first costs more than it saves.
-const BULKY: u64 = 16 << 10;
+/// From this mean length of a frame, writing zeros first costs more than it saves. Small messages
+/// stay below it even in a burst, after which their flushes would be slower for a whole segment.
+const BULKY: u64 = 256 << 10;
 
 enum Stock<D: Disk> {
     Absent,
