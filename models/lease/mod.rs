@@ -22,14 +22,14 @@ pub fn all() -> [Arc<dyn Model>; 6] {
                  drift bound allows. x makes 2 requests and y 1; any message may be lost or late.";
     let mishaps = "As `lease`, and once: a request is repeated, x resigns, x leaves, or a node \
                    that has restarted takes over.";
-    let both = "As `lease`, but y too has a ttl of 2 s.";
+    let both = "As `lease`, but y too makes 2 requests, and has a ttl of 2 s.";
     let late = "Flawed: as `lease`, but a holder counts from when the answer came.";
     let slow = "Flawed: as `lease`, but the clocks are slower than the drift bound allows.";
     let same = "Flawed: as `lease`, but every holder is given the same token.";
     [
         model("lease", lease, BOUNDS, None),
         model("lease-mishaps", mishaps, Bounds { allows_mishap: true, ..BOUNDS }, None),
-        model("lease-both-lapse", both, Bounds { ttls: [2, 2], ..BOUNDS }, None),
+        model("lease-both-lapse", both, Bounds { requests: [2, 2], ttls: [2, 2], ..BOUNDS }, None),
         model("lease-counts-from-answer", late, BOUNDS, Some(Flaw::CountsFromAnswer)),
         model("lease-slow-clock", slow, BOUNDS, Some(Flaw::SlowClock)),
         model("lease-same-token", same, BOUNDS, Some(Flaw::SameToken)),
