@@ -5,7 +5,7 @@ use super::faults::Faults;
 use super::recent::Recent;
 use super::snapshots::Snapshots;
 use super::{ArchiveWorker, Clock, Driver, Error, JournalWorker, Setup, World};
-use crate::protocol::{Durable, Entry};
+use crate::protocol::{Durable, Entry, Roster};
 use crate::service::{Application, Service};
 use crate::storage::{self, Disk, Recovered, RunState};
 
@@ -89,7 +89,7 @@ impl<D: Disk> Started<D> {
 fn recover_or_repair<D: Disk>(setup: &Setup, disk: &D) -> Result<Recovered<D>, Error> {
     let recover = || storage::recover(disk.clone(), setup.storage, setup.founding.clone());
     match recover() {
-        Err(damage) if damage.needs_repair() && setup.has_peers => {
+        Err(damage) if damage.needs_repair() && has_peers(setup, disk)? => {
             tracing::error!("{damage}");
             let repaired = storage::repair(disk, setup.storage)?;
             tracing::warn!(
@@ -100,4 +100,10 @@ fn recover_or_repair<D: Disk>(setup: &Setup, disk: &D) -> Result<Recovered<D>, E
         }
         recovered => Ok(recovered?),
     }
+}
+
+/// The cluster file may still list members that the log has seen removed.
+fn has_peers(setup: &Setup, disk: &impl Disk) -> Result<bool, Error> {
+    let others_in = |roster: Roster| roster.members.iter().any(|member| member.id != setup.id);
+    Ok(setup.has_peers && storage::newest_roster(disk)?.is_none_or(others_in))
 }

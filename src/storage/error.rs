@@ -6,7 +6,8 @@ use crate::protocol::{Index, Txid};
 
 const REPLACE: &str = "move the data folder aside, check with `diarchy status` that the other \
     nodes can commit, then run `diarchy member replace` for this node";
-const REPAIR: &str = "the log must be cut at the damage, and the rest copied from the other nodes";
+const REPAIR: &str = "a node with peers cuts the log at the damage, and copies the rest from them; \
+    a cluster's only node must be restored from a backup";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -106,6 +106,15 @@ pub fn recover<D: Disk>(
     })
 }
 
+/// The newest roster that can be read on a damaged disk, where [`recover`] gives none.
+pub fn newest_roster(disk: &impl Disk) -> Result<Option<Roster>, Error> {
+    let snapshot = newest_intact(&Snapshots::new(disk.clone()), |_| true, &mut Vec::new())?;
+    let applied =
+        snapshot.map(|it| (it.checkpoint.last.index, Roster::clone(&it.checkpoint.roster)));
+    let rosters = applied.into_iter().chain(journal::last_roster(disk)?);
+    Ok(rosters.max_by_key(|&(index, _)| index).map(|(_, roster)| roster))
+}
+
 /// What [`repair`] left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Repaired {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use crate::harness::{Cluster, Layout, ONE, eventually, numbered, private_address};
+use crate::harness::{Cluster, Layout, ONE, Process, eventually, numbered, private_address};
 use crate::operations::{THREE, bulky};
 
 /// Changes one byte of the first `text` in the node's files of this kind.
@@ -131,4 +131,33 @@ fn a_cluster_that_was_founded_on_one_node_repairs_a_log_once_it_has_grown() {
     cluster.start("a3");
     eventually("a3 cuts its log", || cluster.logs().contains("cut the log").then_some(()));
     cluster.assert_outputs("first\nsecond\nthird\n");
+}
+
+#[test]
+fn the_last_member_keeps_a_damaged_log_though_its_cluster_file_lists_others() {
+    let mut cluster = THREE.start();
+    cluster.run_with("submit", "before\n").exits(0);
+    cluster.operate("switchover init --to a1").exits(0);
+    for name in ["a3", "a2"] {
+        cluster.operate(&format!("member remove init {name}")).exits(0);
+        cluster.await_end(name).exits(2);
+        cluster.forget(name);
+    }
+    for line in ["after\n", "last\n"] {
+        cluster.run_with("submit", line).exits(0);
+    }
+    cluster.kill("a1");
+    let logs = cluster.files("a1", ".log");
+    let read = || logs.iter().map(|path| fs::read(path).unwrap()).collect::<Vec<_>>();
+    let intact = read();
+    for text in ["before", "after"] {
+        damage(&cluster, "a1", ".log", text);
+        let damaged = read();
+        let mut node = Process::spawn(cluster.node_command("a1"));
+        node.await_end().exits(2).says("the log is damaged");
+        assert!(read() == damaged);
+        logs.iter().zip(&intact).for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+    }
+    cluster.start("a1");
+    cluster.assert_outputs("before\nafter\nlast\n");
 }

@@ -5,6 +5,7 @@ mod layout;
 mod reader;
 mod removal;
 mod reopen;
+mod salvage;
 mod segment;
 mod spare;
 mod survey;
@@ -12,6 +13,7 @@ mod writer;
 
 pub use removal::Removal;
 pub use reopen::{create_if_absent, exists};
+pub use salvage::last_roster;
 pub use spare::Spare;
 pub use survey::Survey;
 pub use writer::Journal;

@@ -1,0 +1,35 @@
+//! What can still be read on both sides of a journal's damage.
+
+use bytes::Bytes;
+
+use super::{
+    frame::{self, Place, Purpose, StoredEntry},
+    segment,
+};
+use crate::{
+    protocol::{Index, Kind, Roster},
+    storage::{Disk, Error, named::NamedFile},
+};
+
+/// The roster that was written last, of those in intact frames, and its index.
+pub fn last_roster(disk: &impl Disk) -> Result<Option<(Index, Roster)>, Error> {
+    for place in segment::list(disk)?.into_iter().rev() {
+        let bytes = Bytes::from(NamedFile::open(disk, &segment::name(place))?.read_all()?);
+        let found = (0..bytes.len() as u64).rev().find_map(|at| roster_at(&bytes, place.at(at)));
+        if found.is_some() {
+            return Ok(found);
+        }
+    }
+    Ok(None)
+}
+
+fn roster_at(segment: &Bytes, place: Place) -> Option<(Index, Roster)> {
+    let (header, body) = frame::read(&segment[place.offset as usize..], place)?;
+    let entries = StoredEntry::all(if header.purpose == Purpose::Start { &[] } else { body });
+    let indexed = (header.previous.index + 1..).zip(entries);
+    let (index, entry) = indexed.filter(|(_, entry)| entry.is_roster).last()?;
+    match entry.decode(segment)?.kind {
+        Kind::Roster(roster) => Some((index, Roster::clone(&roster))),
+        Kind::Command(_) => None,
+    }
+}
