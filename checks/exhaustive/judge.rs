@@ -99,6 +99,20 @@ fn one_node_elected_twice() {
 }
 
 #[test]
+fn an_endorser_that_had_left_the_term_before_a_slow_flush_let_it_speak_owes_no_vote() {
+    let (mut run, txid) = (Run::usual(), Txid::default());
+    let ballot = Ballot { term: 3, ..Ballot::default() };
+    let write = Write { ballot, restart_after: None, first: 2, entries: Vec::new() };
+    run.does(A2, Effect::Flush(write)).unwrap();
+    run.send(A2, B1, Message::Endorse { round: 2, txid }).unwrap();
+    let message = Message::RequestVote { term: 2, txid };
+    let request = Input::Message(Envelope { from: B1, incarnation: Incarnation(1), message });
+    for input in [Input::Flushed, request, Input::BatchEnd] {
+        assert!(run.0.step(A2, &input, &[]).is_ok());
+    }
+}
+
+#[test]
 fn an_endorser_that_withholds_its_vote_once_it_has_nothing_to_flush() {
     let (mut run, txid) = (Run::usual(), Txid::default());
     run.send(A2, B1, Message::Endorse { round: 2, txid }).unwrap();

@@ -12,6 +12,8 @@ use crate::protocol::{
 pub struct Watch {
     /// The last entry of each term in the log that the node has asked its disk to hold.
     term_ends: Vec<Txid>,
+    /// The term that it has asked its disk to hold.
+    term: Term,
     flushing: bool,
     /// The log on its disk is shorter than it once was, through damage.
     damaged: bool,
@@ -33,6 +35,7 @@ impl Watch {
         let promise = self.promise.map(|it| Promise { asked: false, ..it });
         *self = Self {
             term_ends: vec![disk.applied.last],
+            term: disk.ballot.term,
             flushing: false,
             damaged,
             applied: disk.applied.last,
@@ -121,7 +124,8 @@ impl Watch {
 
     fn sent(&mut self, to: NodeSet, message: &Message, facts: &mut Vec<Fact>) {
         match message {
-            &Message::Endorse { round, .. } => {
+            // A slow flush can hold an endorsement until its sender has left that term.
+            &Message::Endorse { round, .. } if round >= self.term => {
                 self.promise =
                     to.first().map(|candidate| Promise { term: round, candidate, asked: false });
             }
@@ -142,7 +146,7 @@ impl Watch {
     }
 
     fn write(&mut self, write: &Write, facts: &mut Vec<Fact>) {
-        self.flushing = true;
+        (self.flushing, self.term) = (true, write.ballot.term);
         self.promise.take_if(|it| it.term < write.ballot.term);
         if self.damaged && write.ballot.lost.is_none() {
             facts.push(Fact::Reached(Property::DamageRepaired));
