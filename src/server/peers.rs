@@ -136,12 +136,17 @@ impl<W: World> Driver<W> {
             Note::ShortOfSpace(true) => drop(self.peers.short.insert(from, self.clock.now)),
             Note::ShortOfSpace(false) => drop(self.peers.short.remove(&from)),
             // A sender that is behind may simply not have heard of this node's admission.
-            Note::Disowned { as_of, impostor: None } if as_of <= self.node.log().last() => {}
+            Note::Disowned { as_of, impostor: None } if as_of <= self.furthest_held() => {}
             Note::Disowned { impostor, .. } => {
                 return Err(impostor.map_or(Error::Removed, Error::Impostor));
             }
         }
         Ok(())
+    }
+
+    /// Damage may have cut the log back to before this node's admission.
+    fn furthest_held(&self) -> Txid {
+        self.node.log().last().max(self.node.ballot().lost.unwrap_or_default())
     }
 
     /// One read for each peer at a time bounds the archive's queue.
