@@ -315,3 +315,23 @@ fn commands_are_pinned() {
         assert_eq!(Command::decode(&bytes), Some(command));
     }
 }
+
+#[test]
+fn a_holder_on_a_slow_link_does_not_retry_without_pause() {
+    let mut lessor = Lessor::new();
+    let mut holder = lessor.join("x", 0);
+    let (before, mut on_their_way) = (lessor.requests.len(), Vec::new());
+    for _ in 0..1000 {
+        lessor.pass(STEP);
+        let now = lessor.now;
+        if let Some(request) = holder.next_request(now) {
+            on_their_way.push((now + 8 * STEP, lessor.ask(request)));
+        }
+        for (_, answer) in on_their_way.extract_if(.., |(due, _)| *due <= now) {
+            holder.receive(now, answer);
+        }
+        assert!(holder.grant(now).is_some());
+    }
+    // Twenty renewals, each repeated once.
+    assert!(lessor.requests.len() - before <= 40, "{}", lessor.requests.len() - before);
+}

@@ -3,8 +3,9 @@
 
 use std::time::Duration;
 
-use diarchy::protocol::{NodeId, Settings};
-use diarchy::simulation::{ClusterPlan, Harm, Plan, Target, Workload, sweep};
+use diarchy::protocol::{Limits, NodeId, Settings};
+use diarchy::service::leases::Terms;
+use diarchy::simulation::{Cast, ClusterPlan, Harm, Plan, Target, Weather, Workload, sweep};
 
 use crate::{drawn, fault};
 
@@ -36,6 +37,63 @@ fn the_news_that_a_disk_has_room_again_may_be_lost() {
         ],
         ..with_both_needed(seed)
     });
+}
+
+#[test]
+fn repeated_lease_requests_do_not_pile_up_in_a_slow_log() {
+    let limits = Limits { batch: 1, window: 1, ..Limits::default() };
+    passes(10, |seed| with_controllers(seed, limits, Duration::from_millis(20)));
+}
+
+#[test]
+fn a_full_log_takes_the_contenders_in_turn() {
+    let limits = Limits { backlog: 1, ..Limits::default() };
+    passes(40, |seed| with_controllers(seed, limits, Duration::from_millis(4)));
+}
+
+#[test]
+fn a_newcomer_whose_admission_was_cut_by_damage_does_not_take_itself_for_removed() {
+    passes(60, |seed| {
+        let faults = vec![
+            fault(1000, 0, Harm::Add, node(0)),
+            fault(1500, 0, Harm::Add, node(0)),
+            fault(2000, 0, Harm::Add, node(0)),
+            fault(1400, 2000, Harm::Deafen(Target::Sequencer), node(3)),
+            fault(2600, 300, Harm::Kill, Target::Sequencer),
+            fault(3400, 0, Harm::Damage, node(4)),
+        ];
+        let cluster = ClusterPlan::new(&[3], 0, Settings::default(), &Workload::default());
+        let plan = Plan::quiet(seed, cluster, Duration::from_secs(5));
+        let weather = Weather { stragglers: 20, lateness: Duration::from_secs(1), ..plan.weather };
+        Plan { faults, weather, ..plan }
+    });
+}
+
+#[test]
+fn a_client_that_knows_only_replaced_members_is_given_the_new_ones() {
+    passes(3, |seed| {
+        let mut plan = with_controllers(seed, Limits::default(), Duration::from_millis(1));
+        plan.calm = Duration::from_secs(20);
+        plan.faults.push(fault(1000, 20_000, Harm::Cut(Target::Everyone), Target::Actor(0)));
+        plan.faults.push(fault(2000, 0, Harm::Replace, node(1)));
+        plan.faults.push(fault(5000, 0, Harm::Replace, node(2)));
+        plan.faults.push(fault(8000, 5000, Harm::Kill, node(0)));
+        plan.faults.push(fault(11_000, 0, Harm::Replace, node(0)));
+        plan
+    });
+}
+
+/// Three sites that are `far` apart, with a controller in each.
+fn with_controllers(seed: u64, limits: Limits, far: Duration) -> Plan {
+    let settings = Settings { limits, ..Settings::default() };
+    let cluster = ClusterPlan::new(&[1, 1, 1], 0, settings, &Workload::default());
+    let mut plan = Plan::quiet(seed, cluster, Duration::from_secs(10));
+    plan.weather.far = far;
+    for site in ["a", "b", "c"] {
+        let terms = Terms { ttl: Duration::from_millis(500), ..Terms::new("grid", site) };
+        plan.actors.push(Cast::controller(terms, site.into(), 0));
+    }
+    plan
 }
 
 /// `b1` is alone in its site, so it is in sync whatever its health.

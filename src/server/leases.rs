@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use super::lease_queue::LeaseQueue;
 use super::{Driver, Error, World};
 use crate::protocol::{Index, Input, Role, Txid};
 use crate::service::leases::{Expiries, LeaseCommand, LeaseRequest, Leases};
@@ -18,6 +19,7 @@ const MOST_ARRIVALS: usize = 4096;
 #[derive(Debug, Default)]
 pub(super) struct Leasing {
     pub(super) expiries: Expiries,
+    queue: LeaseQueue,
     /// Each link's unanswered request for a list: the lease, and the change that it knows.
     pub(super) watchers: BTreeMap<ClientId, (Option<String>, Option<Index>)>,
     /// Where the log has ended, and by when, until that is applied.
@@ -48,9 +50,10 @@ impl<W: World> Driver<W> {
         self.log_lease_command(client, LeaseCommand::Request { request, fault_window })
     }
 
+    /// One that cannot be logged is dropped, since its sender repeats it.
     pub(super) fn on_mark(&mut self, link: ClientId, tag: u64) -> Result<(), Error> {
-        let Some(client) = self.clients.client_on(link) else { return Ok(()) };
-        self.log_if_possible(client, Operation::Mark { tag })
+        let client = self.clients.client_on(link).filter(|_| self.may_log());
+        client.map_or(Ok(()), |client| self.log(client, Operation::Mark { tag }))
     }
 
     pub(super) fn on_list_leases(
@@ -88,6 +91,11 @@ impl<W: World> Driver<W> {
     }
 
     pub(super) fn follow_leases(&mut self) {
+        if self.is_sequencer() {
+            self.leasing.queue.applied(self.node.log().applied());
+        } else {
+            self.leasing.queue = LeaseQueue::default();
+        }
         let table = self.applier.service.leases();
         let (log, arrivals) = (self.node.log(), &mut self.leasing.arrivals);
         while let Some((txid, time)) = arrivals.pop_front_if(|it| it.0.index <= log.applied()) {
@@ -115,24 +123,29 @@ impl<W: World> Driver<W> {
         self.node.role() == Role::Sequencer
     }
 
+    /// The queue moves only when a command comes. If it took each place in a full log as that fell
+    /// free, no message would ever get one.
     fn log_lease_command(
         &mut self,
         client: service::ClientId,
         command: LeaseCommand,
     ) -> Result<(), Error> {
-        self.log_if_possible(client, Operation::Lease(Box::new(command)))
+        self.leasing.queue.offer(self.clock.now, client, command);
+        while self.may_log()
+            && let index = self.node.log().last().index + 1
+            && let Some((client, command)) = self.leasing.queue.take(self.clock.now, index)
+        {
+            self.log(client, Operation::Lease(Box::new(command)))?;
+        }
+        Ok(())
     }
 
-    /// One that cannot be logged is dropped, since its sender repeats it. A disk that is merely
-    /// short stops messages but not these, so that it does not stop the controllers too.
-    fn log_if_possible(
-        &mut self,
-        client: service::ClientId,
-        operation: Operation,
-    ) -> Result<(), Error> {
-        if self.is_choked() || self.node.may_propose(&self.setup.settings).is_err() {
-            return Ok(());
-        }
+    /// A disk that is merely short stops messages, but must not stop the controllers too.
+    fn may_log(&self) -> bool {
+        !self.is_choked() && self.node.may_propose(&self.setup.settings).is_ok()
+    }
+
+    fn log(&mut self, client: service::ClientId, operation: Operation) -> Result<(), Error> {
         self.step(Input::Propose(Command { client, operation, payload: &[] }.encode()))
     }
 }

@@ -21,6 +21,7 @@ mod host;
 mod jobs;
 mod journal;
 mod lanes;
+mod lease_queue;
 mod leases;
 mod logging;
 mod metering;

@@ -62,6 +62,14 @@ impl<'a> World<'a> {
         self.wake_actor_by(at, until);
     }
 
+    /// A client that knows only replaced members needs a new cluster file, as a real one would.
+    pub fn restart_if_stranded(&mut self, at: usize, members: NodeSet) {
+        let known = self.with_scene(at, |actor, _| actor.conversation().routes().everyone());
+        if known.is_some_and(|known| known.intersection(members).is_empty()) {
+            self.kill_actor(at, self.now());
+        }
+    }
+
     pub fn reach_actor(&mut self, link: usize, message: Option<Bytes>) -> Result<(), Failure> {
         let at = self.links[link].performer;
         self.performers[at].inbox.push((link, message));

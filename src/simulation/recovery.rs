@@ -122,6 +122,9 @@ impl World<'_> {
         }
         let waiting = (0..self.performers.len())
             .find(|&at| self.performers[at].cast.cluster == cluster && !self.is_content(at));
+        if let Some(at) = waiting {
+            self.restart_if_stranded(at, roster.everyone());
+        }
         Ok(waiting.map(|at| format!("{} is still waiting", self.performers[at].cast.name)))
     }
 

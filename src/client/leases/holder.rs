@@ -151,15 +151,18 @@ impl Holder {
     /// None once it has left.
     pub fn next_request_at(&self) -> Option<Duration> {
         let usual = (self.terms.ttl / RENEWALS_PER_TTL).min(LONGEST_PAUSE);
-        let is_settled = self.answered == Some(self.sent)
-            && self.leaving.is_none()
+        let is_settled = self.leaving.is_none()
             && !matches!(self.standing, Some(Standing::Vacant | Standing::Absent));
-        let pause = match (self.is_urgent, is_settled) {
-            (true, _) => Duration::from_micros(1),
-            (false, false) => usual.min(RETRY),
-            (false, true) => usual,
+        // Not only the latest request's answer, which on a slow link never comes before the retry.
+        let answered = self.answered.filter(|&it| it == self.sent || it > self.resigned);
+        let sent = Duration::from_micros(self.sent);
+        let retry = sent + usual.min(RETRY);
+        let due = match answered.filter(|_| is_settled) {
+            _ if self.is_urgent => sent + Duration::from_micros(1),
+            Some(answered) => retry.max(Duration::from_micros(answered) + usual),
+            None => retry,
         };
-        (!self.has_left()).then(|| Duration::from_micros(self.sent) + pause)
+        (!self.has_left()).then_some(due)
     }
 
     /// A lease that has run out is never taken up again: the next spell gets a new token.
