@@ -96,12 +96,18 @@ impl Header {
 
     /// The last intact header in `bytes`, which start at `place`.
     pub fn find_last(bytes: &[u8], place: Place) -> Option<Self> {
-        let salt = place.salt.to_le_bytes();
-        let candidates = bytes.array_windows().enumerate().rev();
-        candidates
-            .filter(|(_, window)| **window == salt)
-            .find_map(|(at, _)| Self::read(&bytes[at..], place.at(place.offset + at as u64)))
+        possible_starts(bytes, place).rev().find_map(|(rest, place)| Self::read(rest, place))
     }
+}
+
+/// Each place in `bytes` that has the salt with which a frame begins, and the bytes from there on.
+pub fn possible_starts(
+    bytes: &[u8],
+    place: Place,
+) -> impl DoubleEndedIterator<Item = (&[u8], Place)> {
+    let salt = place.salt.to_le_bytes();
+    let salted = bytes.array_windows().enumerate().filter(move |(_, window)| **window == salt);
+    salted.map(move |(at, _)| (&bytes[at..], place.at(place.offset + at as u64)))
 }
 
 /// The intact frame at the start of `bytes`: its header and its body.

@@ -15,7 +15,8 @@ use crate::{
 pub fn last_roster(disk: &impl Disk) -> Result<Option<(Index, Roster)>, Error> {
     for place in segment::list(disk)?.into_iter().rev() {
         let bytes = Bytes::from(NamedFile::open(disk, &segment::name(place))?.read_all()?);
-        let found = (0..bytes.len() as u64).rev().find_map(|at| roster_at(&bytes, place.at(at)));
+        let starts = frame::possible_starts(&bytes, place.at(0));
+        let found = starts.rev().find_map(|(rest, place)| roster_at(&bytes, rest, place));
         if found.is_some() {
             return Ok(found);
         }
@@ -23,8 +24,8 @@ pub fn last_roster(disk: &impl Disk) -> Result<Option<(Index, Roster)>, Error> {
     Ok(None)
 }
 
-fn roster_at(segment: &Bytes, place: Place) -> Option<(Index, Roster)> {
-    let (header, body) = frame::read(&segment[place.offset as usize..], place)?;
+fn roster_at(segment: &Bytes, rest: &[u8], place: Place) -> Option<(Index, Roster)> {
+    let (header, body) = frame::read(rest, place)?;
     let entries = StoredEntry::all(if header.purpose == Purpose::Start { &[] } else { body });
     let indexed = (header.previous.index + 1..).zip(entries);
     let (index, entry) = indexed.filter(|(_, entry)| entry.is_roster).last()?;
