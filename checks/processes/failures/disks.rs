@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 
 use crate::harness::{Cluster, Layout, ONE, Process, eventually, numbered, private_address};
-use crate::operations::{THREE, bulky};
+use crate::operations::{THREE, bulky, submit_past_compaction};
 
 /// Changes one byte of the first `text` in the node's files of this kind.
 fn damage(cluster: &Cluster, name: &str, kind: &str, text: &str) {
@@ -56,7 +56,7 @@ fn lost_outputs_and_snapshots_are_copied_from_peers() {
     let mut cluster = THREE.create();
     cluster.set("retain", 8 << 20);
     cluster.start_all();
-    cluster.run_with("submit", bulky(0..250)).exits(0);
+    submit_past_compaction(&cluster, &cluster.names());
     for (kind, count) in [(".out", 1), (".snap", usize::MAX)] {
         cluster.assert_outputs(bulky(0..250));
         cluster.kill("a3");
@@ -74,7 +74,7 @@ fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one()
     let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
     cluster.set("retain", 8 << 20);
     cluster.start_all();
-    cluster.run_with("submit", bulky(0..250)).exits(0);
+    submit_past_compaction(&cluster, &cluster.names());
     cluster.assert_outputs(bulky(0..250));
     cluster.operate("switchover init --to a1").exits(0);
     damage(&cluster, "a1", ".out", &format!("{:016}", 50));
@@ -97,7 +97,7 @@ fn a_newcomer_gets_another_snapshot_if_the_sequencers_has_decayed() {
     let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
     cluster.set("retain", 8 << 20);
     cluster.start_all();
-    cluster.run_with("submit", bulky(0..250)).exits(0);
+    submit_past_compaction(&cluster, &cluster.names());
     cluster.assert_outputs(bulky(0..250));
     cluster.operate("switchover init --to a1").exits(0);
     for path in cluster.files("a1", ".snap") {
@@ -110,6 +110,7 @@ fn a_newcomer_gets_another_snapshot_if_the_sequencers_has_decayed() {
     cluster.start_all();
     cluster.await_nodes("voters", &cluster.names());
     cluster.assert_outputs(bulky(0..250));
+    assert!(cluster.node("a4").stderr().contains("restored a peer's snapshot"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use super::firewall::Firewall;
 use super::tampering::Tampering;
 use crate::harness::{Layout, ONE, eventually};
-use crate::operations::{QUICK, THREE, bulky};
+use crate::operations::{QUICK, THREE, bulky, submit_past_compaction};
 
 #[test]
 fn a_deposed_sequencer_drops_its_tail_for_a_snapshot_though_killed_in_the_transfer() {
@@ -22,10 +22,8 @@ fn a_deposed_sequencer_drops_its_tail_for_a_snapshot_though_killed_in_the_transf
     doomed.write("never committed\n");
     cluster.await_in_journal(&old, "never committed");
     drop(doomed);
-    // A burst would make one snapshot, and the log is compacted only up to the one before.
-    for first in (0..250).step_by(10) {
-        cluster.run_with("submit", bulky(first..first + 10)).exits(0);
-    }
+    let others: Vec<_> = cluster.names().into_iter().filter(|&name| name != old).collect();
+    submit_past_compaction(&cluster, &others);
     // Until its links are given up, they still hold the entries, and would deliver them.
     eventually("the links to it have closed", || {
         let report = cluster.client().status().unwrap();
@@ -51,13 +49,15 @@ fn a_deposed_sequencer_drops_its_tail_for_a_snapshot_though_killed_in_the_transf
 #[test]
 fn a_reader_at_the_edge_of_what_is_kept_gets_everything_or_an_error() {
     let mut cluster = Layout(ONE.0, QUICK).create();
-    cluster.set("retain", 1 << 20);
+    // More than a node holds in memory, from where it would serve what the disk has dropped.
+    cluster.set("retain", 4 << 20);
     cluster.start_all();
     let indexes = cluster.run_with("submit", bulky(0..400)).exits(0).labels();
+    eventually("the oldest outputs have left the disk", || {
+        let files = cluster.files("a1", ".out").into_iter().flat_map(fs::metadata);
+        (files.map(|file| file.len()).sum::<u64>() < 6 << 20).then_some(())
+    });
     cluster.stop("a1", Signal::TERM).exits(0);
-    let outputs = cluster.files("a1", ".out");
-    let size: u64 = outputs.iter().map(|path| fs::metadata(path).unwrap().len()).sum();
-    assert!(size < 6 << 20, "{size} bytes are kept");
     cluster.start_all();
 
     // A snapshot that was due at the start may drop more, once.

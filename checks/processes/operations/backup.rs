@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{THREE, bulky};
-use crate::harness::{Cluster, Layout, ONE, Traffic, numbered};
+use crate::harness::{Cluster, Layout, ONE, Traffic, eventually, numbered};
 
 const ALONE: Layout = Layout(ONE.0, THREE.1);
 
@@ -61,6 +61,9 @@ fn a_restored_cluster_is_backed_up_in_turn_with_what_retain_has_left() {
     cluster.start_all();
     for part in [0..250, 250..260] {
         cluster.run_with("submit", bulky(part)).exits(0);
+        eventually("the oldest outputs are dropped", || {
+            (cluster.run("tail --after 1.0").code == Some(1)).then_some(())
+        });
         let _ = fs::remove_file(cluster.path("file"));
         cluster.operate("backup init file").exits(0);
         let kept = cluster.run("tail").exits(0).stdout;

@@ -5,7 +5,7 @@ use std::fs;
 use diarchy::client::Client;
 use diarchy::protocol::{Newcomer, Order};
 
-use super::{THREE, bulky};
+use super::{THREE, bulky, submit_past_compaction};
 use crate::harness::{Cluster, Layout, ONE, PATIENCE, Process, Traffic, private_address};
 
 fn file(cluster: &Cluster) -> String {
@@ -69,7 +69,7 @@ fn a_replacement_on_another_host_starts_from_a_snapshot() {
     let mut cluster = THREE.create();
     cluster.set("retain", 8 << 20);
     cluster.start_all();
-    cluster.run_with("submit", bulky(0..250)).exits(0);
+    submit_past_compaction(&cluster, &cluster.names());
     cluster.kill("a3");
     let address = private_address();
     cluster.operate(&format!("member replace init a3 --address {address}")).exits(0);
