@@ -218,11 +218,9 @@ fn a_missing_segment_is_never_taken_for_entries_without_outputs() {
     let (_, blocks) = filled(&whole);
     let names = named(&whole, ".out");
     assert!(names.len() >= 3);
-    for name in &names[1..] {
+    for name in &names {
         let disk = whole.fork();
         disk.remove(name).unwrap();
         assert_announced(&disk, name, &blocks);
     }
-    whole.remove(&names[0]).unwrap();
-    assert!(matches!(open(&whole).read(0, 1), Err(Error::Gone { .. })));
 }

@@ -93,6 +93,21 @@ fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one()
 }
 
 #[test]
+fn the_oldest_outputs_deleted_by_hand_are_not_taken_for_dropped() {
+    let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
+    cluster.set("retain", 8 << 20);
+    cluster.start_all();
+    submit_past_compaction(&cluster, &cluster.names());
+    cluster.kill("a1");
+    fs::remove_file(&cluster.files("a1", ".out")[0]).unwrap();
+    cluster.start_all();
+    cluster.await_nodes("in_sync", &cluster.names());
+    cluster.operate("switchover init --to a1").exits(0);
+    cluster.run("tail --node a1").exits(1).says("damaged");
+    assert!(cluster.run("tail").exits(0).bodies() == bulky(0..250).as_bytes());
+}
+
+#[test]
 fn a_newcomer_gets_another_snapshot_if_the_sequencers_has_decayed() {
     let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
     cluster.set("retain", 8 << 20);

@@ -19,6 +19,9 @@ use crate::{
 /// would hold up the journal's flushes, and so every commit, for a tenth of a second or more.
 const WRITE_OUT: u64 = 256 << 10;
 
+/// An empty file, made before `retain` first drops a segment. Without it, a missing one was lost.
+const TRIMMED: &str = "trimmed";
+
 /// The closed segments, with their sizes once `retain` has needed them.
 type Closed = BTreeMap<Index, Option<u64>>;
 
@@ -28,6 +31,7 @@ pub struct Outputs<D: Disk> {
     disk: D,
     options: Options,
     floor: Index,
+    is_trimmed: bool,
     closed: Closed,
     newest: Extent,
     file: NamedFile<D>,
@@ -48,7 +52,7 @@ impl<D: Disk> Outputs<D> {
             Err(Error::FileDamaged(_)) => None,
             loaded => loaded?,
         };
-        let floor = stored.as_ref().map_or(0, |stored| stored.floor);
+        let floor = stored.as_ref().map(|it| it.floor).or(segments.first().copied()).unwrap_or(0);
         let mut salvage = |segment, culprit: &str| {
             let extent = Extent::salvage(&disk, segment, options.output_stride)?;
             let (path, through) = (disk.path(culprit), extent.through);
@@ -79,11 +83,16 @@ impl<D: Disk> Outputs<D> {
             };
             flush.run()?;
         }
-        let (file, closed) = trim_to(&disk, &watermark)?;
+        let (file, mut closed) = trim_to(&disk, &watermark)?;
+        let is_trimmed = NamedFile::open_if_present(&disk, TRIMMED)?.is_some();
+        if !is_trimmed && floor < watermark.newest.after {
+            closed.insert(floor, None);
+        }
         Ok(Self {
             disk,
             options,
             floor,
+            is_trimmed,
             closed,
             newest: watermark.newest,
             file,
@@ -184,6 +193,11 @@ impl<D: Disk> Outputs<D> {
             && let through = *self.closed.keys().nth(1).unwrap_or(&self.newest.after)
             && through <= keep_after.min(self.progress.segment())
         {
+            if !self.is_trimmed {
+                NamedFile::create(&self.disk, TRIMMED)?;
+                named::flush_names(&self.disk)?;
+                self.is_trimmed = true;
+            }
             // One at a time, or a crash could leave a gap.
             named::remove(&self.disk, &extent::name(segment))?;
             self.closed.remove(&segment);
