@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use rustix::process::{Pid, Signal, test_kill_process_group};
 use tempfile::TempDir;
 
-use crate::harness::{Process, diarchy};
+use crate::harness::{Process, diarchy, eventually};
 
 /// In a process group of its own, by which its nodes can be found.
 fn start(temporary: &TempDir, arguments: &[&str]) -> Process {
@@ -46,4 +47,21 @@ fn an_interrupt_cleans_up_too() {
     demo.signal(Signal::INT);
     demo.finish().exits(130);
     assert_gone(&demo, &temporary);
+}
+
+#[test]
+fn its_nodes_end_even_if_it_is_killed() {
+    let temporary = TempDir::new().unwrap();
+    let mut demo = start(&temporary, &[]);
+    demo.await_lines(2);
+    demo.signal(Signal::STOP);
+    // An orphan that has ended is listed without its arguments.
+    let nodes = || {
+        let listed = Command::new("ps").args(["-A", "-ww", "-o", "args="]).output().unwrap().stdout;
+        String::from_utf8_lossy(&listed).matches(temporary.path().to_str().unwrap()).count()
+    };
+    assert!(nodes() >= 4);
+    demo.signal(Signal::KILL);
+    demo.finish();
+    eventually("its nodes have ended", || (nodes() == 0).then_some(()));
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::{process, thread};
 
 use anyhow::Context;
 use diarchy::config::Cluster;
@@ -26,6 +27,9 @@ pub struct Node {
     #[arg(long, value_name = "MIB", default_value_t = 128, requires = "record")]
     #[arg(value_parser = clap::value_parser!(u32).range(16..))]
     record_limit: u32,
+    /// Used by `demo` only, whose nodes must not outlive it even if it is killed.
+    #[arg(long, hide = true)]
+    end_with_input: bool,
     #[command(flatten)]
     application: Choice,
 }
@@ -45,6 +49,12 @@ impl Node {
                     .with_target("zookeeper_client", LevelFilter::OFF),
             )
             .init();
+        if self.end_with_input {
+            thread::Builder::new().spawn(|| {
+                let _ = io::copy(&mut io::stdin(), &mut io::sink());
+                process::exit(1)
+            })?;
+        }
         let cluster = Cluster::load(&self.dir)?;
         self.application.check(&cluster)?;
         let name = &self.name;

@@ -1,4 +1,4 @@
-//! The demo's folder and processes, which go when it does, however it ends.
+//! The demo's folder and processes, which go when it does. SIGKILL leaves the folder.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -93,8 +93,8 @@ impl Stage {
     pub fn start(&self, app: &'static str, name: &str) -> anyhow::Result<()> {
         let mut props = self.props();
         let mut node = Command::new(env::current_exe()?);
-        node.arg("node").arg(props.path(app)).arg(name);
-        node.stdin(Stdio::null())
+        node.arg("node").arg(props.path(app)).args([name, "--end-with-input"]);
+        node.stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(File::create(props.path(app).join(name))?);
         let node = node.spawn().with_context(|| format!("cannot start node {name}"))?;
