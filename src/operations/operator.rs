@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::Error;
 use crate::client::{self, Client, Hindrance, Report, Stall};
 use crate::config::Cluster;
-use crate::protocol::{Member, NodeSet, Order, Roster};
+use crate::protocol::{Member, NodeSet, Order, Refusal, Roster};
 
 pub(super) const ASK_EVERY: Duration = Duration::from_millis(20);
 
@@ -66,9 +66,19 @@ impl Operator {
         order: Order,
         done: impl Fn(&Report) -> bool,
     ) -> Result<Report, Error> {
-        match self.client.order(order, None) {
-            Ok(_) | Err(client::Error::OrderInDoubt) => self.settled(done),
-            Err(error) => Err(error.into()),
+        // A sequencer may not yet have heard a healthy node, if either of them is new.
+        let (since, failure_timeout) = (Instant::now(), self.cluster().timeout);
+        let may_yet_hear = || since.elapsed() < self.timeout.min(failure_timeout * 2);
+        loop {
+            match self.client.order(order.clone(), None) {
+                Ok(_) | Err(client::Error::OrderInDoubt) => return self.settled(done),
+                Err(client::Error::Refused(Refusal::UnfitSuccessor | Refusal::WouldLoseQuorum))
+                    if may_yet_hear() =>
+                {
+                    thread::sleep(failure_timeout / 4);
+                }
+                Err(error) => return Err(error.into()),
+            }
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Switchovers and rolling restarts, for an upgrade or a change of keys.
 
-use std::fs;
+use std::{fs, thread};
 
 use rustix::process::Signal;
 
 use super::{FIVE, FIVE_SHRINKING, THREE};
-use crate::harness::{Cluster, Layout, Traffic, numbered};
+use crate::harness::{Cluster, Layout, Traffic, eventually, numbered};
 
 /// So long that, even on a busy machine, only a node that is truly waited for reaches it.
 const PATIENT: Layout = Layout(FIVE.0, &["--timeout=2s", "--standby=c1"]);
@@ -39,6 +39,26 @@ fn a_switchover_to_nobody_or_without_the_node_key_is_refused() {
     cluster.kill("a3");
     cluster.await_nodes("in_sync", &["a1", "a2"]);
     cluster.operate("switchover init --to a3").exits(1).says("not a voter that is in touch");
+}
+
+#[test]
+fn an_order_waits_for_a_node_that_the_sequencer_has_yet_to_hear() {
+    let cluster = Layout(THREE.0, &["--timeout=2s"]).start();
+    let orders = || cluster.logs().matches("an operator gave an order").count();
+    for (unheard, heard, words) in [
+        ("a3", ["a1", "a2"], "switchover init --to a3"),
+        ("a2", ["a1", "a3"], "member remove init a1"),
+    ] {
+        cluster.await_nodes("in_sync", &cluster.names());
+        cluster.freeze(unheard);
+        cluster.await_nodes("in_sync", &heard);
+        let before = orders();
+        thread::scope(|scope| {
+            scope.spawn(|| cluster.operate(words).exits(0));
+            eventually("the order is given", || (orders() > before).then_some(()));
+            cluster.thaw(unheard);
+        });
+    }
 }
 
 #[test]
