@@ -7,6 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, Layout, ONE, Process, THREE, eventually};
+use crate::operations::submit_past_compaction;
 
 const EXAMPLE: &str = include_str!("../examples/accounts.py");
 
@@ -116,6 +117,32 @@ fn a_node_that_diverges_is_named_and_serves_nothing_until_mended() {
 }
 
 #[test]
+fn a_peers_snapshot_does_not_hide_that_a_node_has_diverged() {
+    let mut cluster = accounts(THREE, "60s");
+    cluster.set("retain", 8 << 20);
+    cluster.start_all();
+    // The second run's entries tell each journal that the first's have committed.
+    for (count, total) in [(8, 8), (1, 9)] {
+        deposit(&cluster, count);
+        cluster.assert_outputs(balances(1..=total));
+    }
+    cluster.kill("a3");
+    submit_past_compaction(&cluster, &["a1", "a2"]);
+    cluster.await_unlinked("a3");
+
+    fs::write(script(&cluster, "a3"), EXAMPLE.replace("{name} {balance}", "{name} 0")).unwrap();
+    cluster.start_all();
+    cluster.await_status("a3 is outvoted", |it| it["diverged"][0]["outvoted"] == true);
+    let log = cluster.stop("a3", Signal::TERM).stderr;
+    assert!(!log.contains("restored a peer's snapshot"), "{log}");
+
+    fs::write(script(&cluster, "a3"), EXAMPLE).unwrap();
+    cluster.start_all();
+    cluster.await_nodes("in_sync", &cluster.names());
+    cluster.assert_outputs(balances(1..=9));
+}
+
+#[test]
 fn the_sequencer_answers_for_a_processor_that_has_diverged() {
     let layout = Layout(&[("a1", "a"), ("a2", "a"), ("b1", "b")], &["--min-sites", "2"]);
     let mut cluster = accounts(layout, "60s");
@@ -158,11 +185,7 @@ fn limits_change_by_a_rolling_restart_and_a_replay_gives_the_same_outputs() {
         cluster.start_all();
     };
     restart_with_more(&mut cluster, "a3");
-    let to_a3 =
-        ["switchover", cluster.host("a3").to_str().unwrap(), "--to", "a3"].map(String::from);
-    eventually("a3 leads", || {
-        Process::spawn(crate::harness::diarchy(&to_a3)).finish().code.filter(|&it| it == 0)
-    });
+    cluster.operate("switchover a3 --to a3").exits(0);
     cluster.run_with("submit", order(2)).exits(0).says("over the limit of 10");
     cluster.run("status").says("the app_settings of a3 are not those in force");
 

@@ -109,7 +109,7 @@ impl<W: World> Driver<W> {
         if news != self.audit.claimed || self.audit.quiet_rounds >= REPEAT_AFTER {
             (self.audit.claimed, self.audit.quiet_rounds) = (news, 0);
             for peer in self.peers.linked.intersection(roster.everyone()).iter() {
-                self.claim(peer, self.applier.checksums.latest());
+                self.claim_latest(peer);
             }
         }
     }
@@ -130,6 +130,10 @@ impl<W: World> Driver<W> {
             peer => peer.map_or(0, |peer| peer.agreed),
         };
         voters.iter().map(agreed).sorted().rev().nth(voters.len() / 2).unwrap_or(0)
+    }
+
+    pub(super) fn claim_latest(&mut self, peer: NodeId) {
+        self.claim(peer, self.applier.checksums.latest());
     }
 
     fn claim(&mut self, peer: NodeId, samples: Vec<Sample>) {

@@ -60,10 +60,12 @@ impl<W: World> Driver<W> {
         self.applier.recent.through() < self.node.log().applied()
     }
 
+    /// A peer's snapshot would seal a diverged node's wrong outputs under the right checksum. So
+    /// the two compare first, and a node that is outvoted stores no chunk.
     pub(super) fn fetch_snapshot(&mut self, peer: NodeId) {
-        // A peer's snapshot would seal a diverged node's wrong outputs under the right checksum.
         if self.fetch.is_none() && !self.space.is_short && self.audit.outvoted.is_none() {
             super::logging::fetching(peer, self.node.roster());
+            self.claim_latest(peer);
             self.ask_for_outputs(peer, true);
         }
     }
@@ -183,7 +185,8 @@ impl<W: World> Driver<W> {
             let asked = matches!(fetch.stage, Stage::Chunk { index: i, offset: o } if (i, o) == (index, offset));
             asked && fetch.peer == from
         };
-        let Some(fetch) = self.fetch.take_if(is_awaited) else { return };
+        let fetch = self.fetch.take_if(is_awaited);
+        let Some(fetch) = fetch.filter(|_| self.audit.outvoted.is_none()) else { return };
         let Some((bytes, size)) = chunk else {
             self.fetch = Some(fetch.unserved());
             return;

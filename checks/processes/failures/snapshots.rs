@@ -24,12 +24,7 @@ fn a_deposed_sequencer_drops_its_tail_for_a_snapshot_though_killed_in_the_transf
     drop(doomed);
     let others: Vec<_> = cluster.names().into_iter().filter(|&name| name != old).collect();
     submit_past_compaction(&cluster, &others);
-    // Until its links are given up, they still hold the entries, and would deliver them.
-    eventually("the links to it have closed", || {
-        let report = cluster.client().status().unwrap();
-        let id = report.roster.named(&old)?.id;
-        (report.those(|node| node.id != id && !node.linked.contains(id)).len() == 2).then_some(())
-    });
+    cluster.await_unlinked(&old);
 
     let stuck = Tampering::start(&cluster, &old, "chores", "fdatasync:delay_enter=600s");
     firewall.heal();

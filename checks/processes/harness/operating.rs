@@ -102,6 +102,18 @@ impl Cluster {
         })
     }
 
+    /// Waits until all the others have given up their links to the node. Until then those hold
+    /// what it has missed, and would deliver it.
+    #[track_caller]
+    pub fn await_unlinked(&self, name: &str) {
+        eventually(&format!("the links to {name} have closed"), || {
+            let report = self.client().status().unwrap();
+            let id = report.roster.named(name)?.id;
+            let unlinked = report.those(|node| node.id != id && !node.linked.contains(id));
+            (unlinked.len() == self.names().len() - 1).then_some(())
+        });
+    }
+
     /// Waits for a spell of `length` in which `test` passes, and no term or roster changes. A busy
     /// machine can only delay that; a cluster that flaps more often never gets there.
     #[track_caller]
