@@ -100,13 +100,37 @@ fn entries_that_have_left_memory_are_loaded_from_disk() {
 }
 
 #[test]
+fn one_load_fills_the_window_and_goes_out_in_batches() {
+    let mut story = Story::running(THREE);
+    story.settings.limits.cache = 0;
+    story.commit("1 2 3 4 5 6 7");
+    story.settings.limits.batch = 2 * LETTER;
+    story.settings.limits.window = 5 * LETTER;
+    let (mut a1, peer) = (story.probe("a1"), story.id("a3"));
+    let last = a1.last().index;
+    let load = |first, letters| Effect::Load { peer, first, last, weight: letters * LETTER };
+
+    a1.hear("a3", Message::Reject { term: 1, hint: last - 7 });
+    assert_eq!(a1.effects, [load(last - 6, 5)]);
+    let entries = vec![command(1, "x"); 5];
+    let sent = a1.give(Input::Loaded { peer, first: last - 6, entries });
+    let shape = |message: &Message| match message {
+        Message::Sync { stretch, .. } => (last - stretch.previous.index, stretch.entries.len()),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(sent.iter().map(|(_, it)| shape(it)).collect::<Vec<_>>(), [(7, 2), (5, 2), (3, 1)]);
+    a1.hear("a3", Message::Ack { term: 1, index: last - 5, aside: false });
+    assert!(a1.effects.contains(&load(last - 1, 2)), "{:?}", a1.effects);
+}
+
+#[test]
 fn one_load_is_asked_for_at_a_time_and_an_answer_that_no_longer_fits_is_not_sent() {
     let mut story = Story::running(THREE);
     story.settings.limits.cache = 0;
     story.commit("x y");
     let (mut a1, peer) = (story.probe("a1"), story.id("a3"));
     let last = a1.last().index;
-    let load = [Effect::Load { peer, first: last, last }];
+    let load = [Effect::Load { peer, first: last, last, weight: story.settings.limits.window }];
 
     a1.hear("a3", Message::Reject { term: 1, hint: last - 1 });
     assert_eq!(a1.effects, load);

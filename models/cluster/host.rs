@@ -188,7 +188,9 @@ impl Outcome {
                     assert!(earlier.is_none(), "the core asked for two flushes at once");
                 }
                 &Effect::SetTimer(timer, after) => drop(host.armed.insert(timer, after)),
-                &Effect::Load { peer, first, last } => drop(host.loads.insert((peer, first, last))),
+                &Effect::Load { peer, first, last, .. } => {
+                    host.loads.insert((peer, first, last));
+                }
                 &Effect::FetchSnapshot(peer) => host.fetching = host.fetching.with(peer),
                 Effect::Apply { .. } | Effect::Restore(_) | Effect::Report(_) => {}
             }

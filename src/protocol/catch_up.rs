@@ -46,7 +46,7 @@ impl Node {
             let entries = self.log.batch(after + 1, step.settings.limits.batch);
             self.send_copy(step, from, after, entries);
         } else {
-            self.load_after(step, from, after);
+            self.load_after(step, from, after, step.settings.limits.batch);
         }
     }
 

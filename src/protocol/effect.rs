@@ -22,12 +22,13 @@ pub enum Effect {
         first: Index,
         entries: Vec<Entry>,
     },
-    /// Read about one batch of applied entries, from `first` to at most `last`, and answer
+    /// Read applied entries of about this `weight`, from `first` to at most `last`, and answer
     /// [`super::Input::Loaded`].
     Load {
         peer: NodeId,
         first: Index,
         last: Index,
+        weight: usize,
     },
     /// Copy this peer's latest snapshot, then answer [`super::Input::Fetched`]. It is repeated
     /// for as long as the snapshot is needed.

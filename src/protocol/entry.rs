@@ -36,4 +36,18 @@ impl Entry {
         };
         Self::OVERHEAD + content
     }
+
+    /// The first of `entries`, until their weight reaches `limit`.
+    pub(super) fn batch<'a>(
+        entries: impl Iterator<Item = &'a Self> + Clone,
+        limit: usize,
+    ) -> Arc<[Self]> {
+        let mut weight = 0;
+        let fills_batch = |entry: &Self| {
+            weight += entry.weight();
+            weight >= limit
+        };
+        let count = entries.clone().position(fills_batch).map_or(usize::MAX, |at| at + 1);
+        entries.take(count).cloned().collect()
+    }
 }

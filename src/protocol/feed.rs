@@ -69,8 +69,12 @@ impl Node {
                 self.send_entries(step, to, sent, self.log.batch(sent + 1, limits.batch));
             } else {
                 for peer in to.iter() {
-                    self.load_after(step, peer, sent);
-                    self.feed_mut(peer).loading = true;
+                    // A load waits behind a flush. With less than the window, the replica would
+                    // gain less in that time than the log grows, and never catch up.
+                    let feed = self.feed_mut(peer);
+                    feed.loading = true;
+                    let room = limits.window - feed.weight;
+                    self.load_after(step, peer, sent, room);
                 }
             }
         }
@@ -80,8 +84,8 @@ impl Node {
         index + 1 >= self.log.first_cached()
     }
 
-    pub(super) fn load_after(&self, step: &mut Step, peer: NodeId, after: Index) {
-        step.emit(Effect::Load { peer, first: after + 1, last: self.log.applied() });
+    pub(super) fn load_after(&self, step: &mut Step, peer: NodeId, after: Index, weight: usize) {
+        step.emit(Effect::Load { peer, first: after + 1, last: self.log.applied(), weight });
     }
 
     pub(super) fn on_loaded(
@@ -91,13 +95,20 @@ impl Node {
         first: Index,
         entries: Vec<Entry>,
     ) {
-        let after = first.saturating_sub(1);
+        let (after, limit) = (first.saturating_sub(1), step.settings.limits.batch);
         let Some(replica) = self.replica_mut(peer) else {
-            return self.send_copy(step, peer, after, entries.into());
+            return self.send_copy(step, peer, after, Entry::batch(entries.iter(), limit));
         };
         replica.feed.loading = false;
-        if replica.feed.sent == after && !entries.is_empty() {
-            self.send_entries(step, NodeSet::of(peer), after, entries.into());
+        if replica.feed.sent != after {
+            return;
+        }
+        let mut done = 0;
+        while done < entries.len() {
+            let batch = Entry::batch(entries[done..].iter(), limit);
+            let previous = after + done as Index;
+            done += batch.len();
+            self.send_entries(step, NodeSet::of(peer), previous, batch);
         }
     }
 

@@ -99,19 +99,13 @@ impl Log {
     ///
     /// # Panics
     /// If `first` is before [`Self::first_cached`].
-    pub fn entries_from(&self, first: Index) -> impl ExactSizeIterator<Item = &Entry> {
+    pub fn entries_from(&self, first: Index) -> impl ExactSizeIterator<Item = &Entry> + Clone {
         self.cached.range((first - self.first_cached()) as usize..)
     }
 
     /// The entries from `first` on, until their weight reaches `limit`.
     pub(super) fn batch(&self, first: Index, limit: usize) -> Arc<[Entry]> {
-        let mut weight = 0;
-        let fills_batch = |entry: &Entry| {
-            weight += entry.weight();
-            weight >= limit
-        };
-        let count = self.entries_from(first).position(fills_batch).map_or(usize::MAX, |at| at + 1);
-        self.entries_from(first).take(count).cloned().collect()
+        Entry::batch(self.entries_from(first), limit)
     }
 
     pub(super) fn append(&mut self, entry: Entry) {

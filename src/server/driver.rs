@@ -333,11 +333,11 @@ impl<W: World> Driver<W> {
                 self.timers.set(timer, self.clock.now + after);
             }
             Effect::Apply { first, entries } => self.apply(first, &entries)?,
-            Effect::Load { peer, first, last } => {
+            Effect::Load { peer, first, last, weight } => {
                 // One for each peer bounds the queue; the answer makes the core ask again.
                 if !self.peers.loading.contains(peer) {
                     self.peers.loading = self.peers.loading.with(peer);
-                    self.world.submit(Job::Journal(JournalJob::Load { peer, first, last }));
+                    self.world.submit(Job::Journal(JournalJob::Load { peer, first, last, weight }));
                 }
             }
             Effect::FetchSnapshot(peer) => self.fetch_snapshot(peer),

@@ -21,7 +21,7 @@ pub type Chore = Box<dyn FnOnce() -> Result<Done, Error> + Send>;
 pub enum JournalJob {
     Flush { write: Write, applied: Index },
     Mark(Index),
-    Load { peer: NodeId, first: Index, last: Index },
+    Load { peer: NodeId, first: Index, last: Index, weight: usize },
     Compact(Index),
 }
 

@@ -1,12 +1,11 @@
 //! Does the journal's jobs.
 
 use super::{Chore, Done, Error, JournalJob};
+use crate::protocol::{Entry, Index};
 use crate::storage::{Disk, Journal, Spare};
 
 pub struct JournalWorker<D: Disk> {
     pub(super) journal: Journal<D>,
-    /// The weight of entries to load at once.
-    pub(super) batch: usize,
 }
 
 impl<D: Disk> JournalWorker<D> {
@@ -21,8 +20,8 @@ impl<D: Disk> JournalWorker<D> {
                 self.journal.mark(applied)?;
                 Done::Nothing
             }
-            JournalJob::Load { peer, first, last } => {
-                Done::Loaded { peer, first, entries: self.journal.load(first, last, self.batch)? }
+            JournalJob::Load { peer, first, last, weight } => {
+                Done::Loaded { peer, first, entries: self.load(first, last, weight)? }
             }
             JournalJob::Compact(through) => {
                 let removal = self.journal.compact(through)?;
@@ -30,6 +29,20 @@ impl<D: Disk> JournalWorker<D> {
                 Done::Compacted { base: self.journal.base().index, chore }
             }
         })
+    }
+
+    /// The journal gives no more than one of its spans at a time.
+    fn load(&mut self, first: Index, last: Index, mut room: usize) -> Result<Vec<Entry>, Error> {
+        let mut entries = Vec::new();
+        loop {
+            let more = self.journal.load(first + entries.len() as Index, last, room)?;
+            room = room.saturating_sub(more.iter().map(Entry::weight).sum());
+            let is_last = more.is_empty() || room == 0;
+            entries.extend(more);
+            if is_last {
+                return Ok(entries);
+            }
+        }
     }
 }
 

@@ -46,6 +46,7 @@ pub fn start<D: Disk>(
     if let Some(snapshot) = snapshot {
         applier.service.restore(&snapshot.image).map_err(Error::Application)?;
         snapshots.restored(&snapshot);
+        applier.checksums.push(snapshots.newest, applier.service.processing().checksum);
     }
     let applied = durable.applied.last.index;
     let mut next = snapshots.newest + 1;
@@ -66,7 +67,7 @@ pub fn start<D: Disk>(
 
     let faults = Faults::resume(RunState::load(&disk)?, clock);
     Ok(Started {
-        journal: JournalWorker { journal, batch: setup.settings.limits.batch },
+        journal: JournalWorker { journal },
         archive: ArchiveWorker::new(disk, outputs, stored, setup.retain),
         durable,
         setup,

@@ -46,6 +46,24 @@ fn a_follower_whose_disk_hangs_is_left_behind() {
 }
 
 #[test]
+fn a_replica_catches_up_with_a_log_that_grows_by_several_batches_in_each_flush() {
+    if !Tampering::is_possible() {
+        return;
+    }
+    let mut cluster = Layout(THREE.0, &["--timeout=2s"]).start();
+    cluster.switch_over("a1");
+    cluster.kill("a3");
+    let _slow = Tampering::start(&cluster, "a1", "journal", "fdatasync:delay_enter=100ms");
+    let mut load = cluster.spawn("load --clients 128 --size 4096 --seconds 600");
+    // Further than the sequencer's memory reaches.
+    cluster.await_status("a3 is far behind", |status| status["commit"].as_u64() > Some(3000));
+    cluster.start_all();
+    cluster.await_nodes("in_sync", &cluster.names());
+    assert!(load.child.try_wait().unwrap().is_none(), "the load has ended");
+    assert!(!cluster.logs().contains("restored a peer's snapshot"));
+}
+
+#[test]
 fn a_failed_flush_of_the_log_is_never_acknowledged() {
     if !Tampering::is_possible() {
         return;

@@ -202,9 +202,9 @@ impl Story {
                 assert!(host.applied <= host.disk.last().index, "applied before its flush");
                 self.judge.applied(first, &entries);
             }
-            Effect::Load { peer, first, last } => {
+            Effect::Load { peer, first, last, weight } => {
                 assert!(first <= last && last <= host.applied, "only applied entries are loaded");
-                let mut room = self.settings.limits.batch;
+                let mut room = weight;
                 let stored = host.disk.after(first - 1).iter().take((last + 1 - first) as usize);
                 let batch = stored.take_while(|entry| {
                     let had_room = room > 0;
