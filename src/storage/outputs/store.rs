@@ -19,8 +19,8 @@ use crate::{
 /// would hold up the journal's flushes, and so every commit, for a tenth of a second or more.
 const WRITE_OUT: u64 = 256 << 10;
 
-/// An empty file, made before `retain` first drops a segment. Without it, a missing one was lost.
-const TRIMMED: &str = "trimmed";
+/// An empty file that goes before `retain` first drops a segment. Until then, a missing one is lost.
+const UNTRIMMED: &str = "untrimmed";
 
 /// The closed segments, with their sizes once `retain` has needed them.
 type Closed = BTreeMap<Index, Option<u64>>;
@@ -67,7 +67,10 @@ impl<D: Disk> Outputs<D> {
                 salvage(newest.after, &extent::name(newest.after))?
             }
             (None, Some(&segment)) => salvage(segment, flush::NAME)?,
-            (None, None) => (Extent::empty(0), true),
+            (None, None) => {
+                NamedFile::create(&disk, UNTRIMMED)?;
+                (Extent::empty(0), true)
+            }
         };
         let progress = Arc::new(Progress::starting_in(newest.after));
         let watermark = Watermark { floor, newest };
@@ -84,7 +87,7 @@ impl<D: Disk> Outputs<D> {
             flush.run()?;
         }
         let (file, mut closed) = trim_to(&disk, &watermark)?;
-        let is_trimmed = NamedFile::open_if_present(&disk, TRIMMED)?.is_some();
+        let is_trimmed = NamedFile::open_if_present(&disk, UNTRIMMED)?.is_none();
         if !is_trimmed && floor < watermark.newest.after {
             closed.insert(floor, None);
         }
@@ -194,7 +197,7 @@ impl<D: Disk> Outputs<D> {
             && through <= keep_after.min(self.progress.segment())
         {
             if !self.is_trimmed {
-                NamedFile::create(&self.disk, TRIMMED)?;
+                named::remove(&self.disk, UNTRIMMED)?;
                 named::flush_names(&self.disk)?;
                 self.is_trimmed = true;
             }
