@@ -67,13 +67,13 @@ impl Operator {
         done: impl Fn(&Report) -> bool,
     ) -> Result<Report, Error> {
         // A sequencer may not yet have heard a healthy node, if either of them is new.
-        let (since, failure_timeout) = (Instant::now(), self.cluster().timeout);
-        let may_yet_hear = || since.elapsed() < self.timeout.min(failure_timeout * 2);
+        let (mut first_refused, failure_timeout) = (None, self.cluster().timeout);
+        let patience = self.timeout.min(failure_timeout * 2);
         loop {
             match self.client.order(order.clone(), None) {
                 Ok(_) | Err(client::Error::OrderInDoubt) => return self.settled(done),
                 Err(client::Error::Refused(Refusal::UnfitSuccessor | Refusal::WouldLoseQuorum))
-                    if may_yet_hear() =>
+                    if first_refused.get_or_insert_with(Instant::now).elapsed() < patience =>
                 {
                     thread::sleep(failure_timeout / 4);
                 }
