@@ -71,8 +71,8 @@ fn a_node_with_another_cluster_file_is_named() {
     let mut cluster = THREE.create();
     cluster.edit_file("a2", r#"site = "a""#, r#"site = "elsewhere""#);
     cluster.names().into_iter().for_each(|name| cluster.start(name));
-    let status = cluster.await_status("a2 alone is blamed", |status| {
+    cluster.await_status("a2 alone is blamed", |status| {
         status["reason"].to_string().contains("waiting for a2\"")
+            && status["warnings"].to_string().contains("a2 has a cluster.toml that disagrees")
     });
-    assert!(status["warnings"].to_string().contains("a2 has a cluster.toml that disagrees"));
 }

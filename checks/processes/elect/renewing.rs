@@ -80,8 +80,9 @@ fn a_cluster_that_only_renews_does_not_fill_its_disk() {
         cluster.await_status("renewals commit", |status| status["commit"].as_u64() > Some(entries));
     }
     drop(eager);
-    let size = size_of(&cluster.data("a1"));
-    assert!(size < 2 * RETAIN, "{size} bytes are kept of over {}", 200 * ENTRIES);
+    eventually(&format!("under {} of {} bytes are kept", 2 * RETAIN, 200 * ENTRIES), || {
+        (size_of(&cluster.data("a1")) < 2 * RETAIN).then_some(())
+    });
 
     cluster.kill_all();
     cluster.start_all();

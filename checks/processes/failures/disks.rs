@@ -76,7 +76,7 @@ fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one()
     cluster.start_all();
     submit_past_compaction(&cluster, &cluster.names());
     cluster.assert_outputs(bulky(0..250));
-    cluster.operate("switchover init --to a1").exits(0);
+    cluster.switch_over("a1");
     damage(&cluster, "a1", ".out", &format!("{:016}", 50));
     cluster.run("tail --node a1").exits(1).says("damaged");
     assert!(cluster.run("tail").exits(0).bodies() == bulky(0..250).as_bytes());
@@ -102,7 +102,7 @@ fn the_oldest_outputs_deleted_by_hand_are_not_taken_for_dropped() {
     fs::remove_file(&cluster.files("a1", ".out")[0]).unwrap();
     cluster.start_all();
     cluster.await_nodes("in_sync", &cluster.names());
-    cluster.operate("switchover init --to a1").exits(0);
+    cluster.switch_over("a1");
     cluster.run("tail --node a1").exits(1).says("damaged");
     assert!(cluster.run("tail").exits(0).bodies() == bulky(0..250).as_bytes());
 }
@@ -114,7 +114,7 @@ fn a_newcomer_gets_another_snapshot_if_the_sequencers_has_decayed() {
     cluster.start_all();
     submit_past_compaction(&cluster, &cluster.names());
     cluster.assert_outputs(bulky(0..250));
-    cluster.operate("switchover init --to a1").exits(0);
+    cluster.switch_over("a1");
     for path in cluster.files("a1", ".snap") {
         let _ = File::options().write(true).open(path).and_then(|file| file.set_len(20));
     }
@@ -153,7 +153,7 @@ fn a_cluster_that_was_founded_on_one_node_repairs_a_log_once_it_has_grown() {
 fn the_last_member_keeps_a_damaged_log_though_its_cluster_file_lists_others() {
     let mut cluster = THREE.start();
     cluster.run_with("submit", "before\n").exits(0);
-    cluster.operate("switchover init --to a1").exits(0);
+    cluster.switch_over("a1");
     for name in ["a3", "a2"] {
         cluster.operate(&format!("member remove init {name}")).exits(0);
         cluster.await_end(name).exits(2);

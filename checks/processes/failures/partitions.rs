@@ -55,7 +55,7 @@ fn a_node_that_missed_several_elections_helps_to_elect() {
     firewall.isolate(&cluster, &["a3"]);
     for name in ["a2", "a1", "a2", "a1"] {
         cluster.await_nodes("in_sync", &["a1", "a2"]);
-        cluster.operate(&format!("switchover init --to {name}")).exits(0);
+        cluster.switch_over(name);
     }
     cluster.kill("a1");
     firewall.heal();

@@ -50,7 +50,8 @@ fn a_reader_at_the_edge_of_what_is_kept_gets_everything_or_an_error() {
     let indexes = cluster.run_with("submit", bulky(0..400)).exits(0).labels();
     eventually("the oldest outputs have left the disk", || {
         let files = cluster.files("a1", ".out").into_iter().flat_map(fs::metadata);
-        (files.map(|file| file.len()).sum::<u64>() < 6 << 20).then_some(())
+        let is_small = files.map(|file| file.len()).sum::<u64>() < 6 << 20;
+        (is_small && cluster.run("tail --after 1.0").code == Some(1)).then_some(())
     });
     cluster.stop("a1", Signal::TERM).exits(0);
     cluster.start_all();

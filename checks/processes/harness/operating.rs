@@ -24,6 +24,21 @@ impl Cluster {
         Process::spawn(command).finish()
     }
 
+    /// Tries again, since a handover is given up if a slow flush holds it up for T.
+    #[track_caller]
+    pub fn switch_over(&self, name: &str) {
+        self.operate_until_done(&format!("switchover init --to {name} --timeout 5s"));
+    }
+
+    #[track_caller]
+    pub fn operate_until_done(&self, words: &str) -> Finished {
+        eventually(&format!("`{words}` succeeds"), || {
+            let run = self.operate(words);
+            eprint!("{}", run.stderr);
+            (run.code == Some(0)).then_some(run)
+        })
+    }
+
     /// Copies the operator's cluster file and keys to a host.
     pub fn send_files(&self, name: &str) {
         copy(&self.path("init"), &self.host(name), &["cluster.toml", "client.key", "node.key"]);

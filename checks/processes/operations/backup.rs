@@ -65,8 +65,9 @@ fn a_restored_cluster_is_backed_up_in_turn_with_what_retain_has_left() {
             (cluster.run("tail --after 1.0").code == Some(1)).then_some(())
         });
         let _ = fs::remove_file(cluster.path("file"));
-        cluster.operate("backup init file").exits(0);
-        let kept = cluster.run("tail").exits(0).stdout;
+        // Each fails if `retain` overtakes it.
+        cluster.operate_until_done("backup init file");
+        let kept = cluster.operate_until_done("tail client").stdout;
         restore(&mut cluster);
         let restored = cluster.run("tail").exits(0).stdout;
         let lengths = (kept.len(), restored.len());

@@ -27,7 +27,7 @@ fn one_node_grows_to_three_and_the_founder_leaves() {
         cluster.operate(&add).exits(0).says("member already");
     }
     cluster.send_files_to_clients();
-    cluster.operate("switchover init --to a1").exits(0);
+    cluster.switch_over("a1");
     for _ in 0..2 {
         cluster.operate("member remove init a1").exits(0);
     }

@@ -66,7 +66,7 @@ fn the_role_returns_to_the_site_of_the_last_switchover() {
     let mut cluster = FIVE_SHRINKING.start();
     let traffic = Traffic::start(&cluster);
     cluster.await_nodes("in_sync", IN_SYNC);
-    cluster.operate("switchover init --to b1").exits(0);
+    cluster.switch_over("b1");
     traffic.await_commit();
     cluster.kill("b1");
     cluster.kill("b2");

@@ -64,7 +64,8 @@ fn the_only_node_of_a_site_is_replaced_after_a_waiver() {
 fn lose_the_majority(arguments: &'static [&'static str]) -> (Cluster, u64) {
     let mut cluster = Layout(TWO_SITES, arguments).start();
     cluster.await_nodes("in_sync", &["a1", "a2", "b1"]);
-    cluster.operate("switchover init --to b1").exits(0);
+    cluster.switch_over("b1");
+    cluster.await_nodes("in_sync", &["a1", "a2", "b1"]);
     let mut submit = cluster.spawn("submit");
     submit.write("known\n").await_lines(1);
     cluster.assert_outputs("known\n");
