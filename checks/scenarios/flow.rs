@@ -119,8 +119,13 @@ fn one_load_fills_the_window_and_goes_out_in_batches() {
         other => panic!("{other:?}"),
     };
     assert_eq!(sent.iter().map(|(_, it)| shape(it)).collect::<Vec<_>>(), [(7, 2), (5, 2), (3, 1)]);
-    a1.hear("a3", Message::Ack { term: 1, index: last - 5, aside: false });
-    assert!(a1.effects.contains(&load(last - 1, 2)), "{:?}", a1.effects);
+    a1.hear("a3", Message::Ack { term: 1, index: last - 3, aside: false });
+    assert!(a1.effects.contains(&load(last - 1, 4)), "{:?}", a1.effects);
+
+    story.settings.limits.window = 1;
+    let mut a1 = story.probe("a1");
+    a1.hear("a3", Message::Reject { term: 1, hint: last - 7 });
+    assert_eq!(a1.effects, [load(last - 6, 2)], "a load is never less than a batch");
 }
 
 #[test]

@@ -74,7 +74,7 @@ impl Node {
                     let feed = self.feed_mut(peer);
                     feed.loading = true;
                     let room = limits.window - feed.weight;
-                    self.load_after(step, peer, sent, room);
+                    self.load_after(step, peer, sent, room.max(limits.batch));
                 }
             }
         }
