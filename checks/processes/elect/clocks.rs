@@ -1,19 +1,12 @@
 //! Setting the date, on a node or on a holder, changes nothing. It needs Debian's `libfaketime`.
 
-use std::path::PathBuf;
+use std::fs;
 use std::process::Command;
 use std::time::SystemTime;
-use std::{fs, io};
 
 use super::controller::{await_grid, await_waiting, await_words, elect, elect_through, file};
 use crate::harness::{FIVE, Layout, Process, eventually};
-use crate::needs::or_skip;
-
-fn libfaketime() -> io::Result<PathBuf> {
-    let folders = fs::read_dir("/usr/lib")?.flatten().map(|folder| folder.path());
-    let mut places = folders.map(|folder| folder.join("faketime/libfaketimeMT.so.1"));
-    places.find(|place| place.exists()).ok_or(io::Error::other("libfaketime is not installed"))
-}
+use crate::needs::{libfaketime, or_skip};
 
 #[test]
 fn a_step_of_an_hour_moves_no_lease_and_no_role() {

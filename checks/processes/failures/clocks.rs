@@ -10,8 +10,7 @@ use crate::needs;
 
 #[test]
 fn a_fault_that_is_dated_ahead_does_not_count_for_ever() {
-    let library = super::output_of("faketime -m -f +0 printenv LD_PRELOAD");
-    let Some(library) = needs::or_skip(library) else { return };
+    let Some(library) = needs::or_skip(needs::libfaketime()) else { return };
     let mut cluster = Layout(ONE.0, &["--timeout=200ms", "--recovery-time=1h"]).create();
     for signal in [Signal::KILL, Signal::TERM] {
         let mut command = cluster.node_command("a1");
