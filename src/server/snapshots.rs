@@ -1,5 +1,6 @@
 //! When a node takes a snapshot, and what it may then drop.
 
+use super::applying::Applier;
 use super::{ArchiveJob, Driver, Error, Job, JournalJob, World};
 use crate::protocol::Index;
 use crate::storage::Snapshot;
@@ -17,10 +18,13 @@ pub(super) struct Snapshots {
 }
 
 impl Snapshots {
-    pub(super) fn restored(&mut self, snapshot: &Snapshot) {
+    pub(super) fn restore(&mut self, snapshot: &Snapshot, into: &mut Applier) -> Result<(), Error> {
+        into.service.restore(&snapshot.image).map_err(Error::Application)?;
         self.newest = snapshot.checkpoint.last.index;
         self.size = snapshot.image.len() as u64;
         self.weight_since = 0;
+        into.checksums.push(self.newest, into.service.processing().checksum);
+        Ok(())
     }
 }
 
@@ -59,11 +63,7 @@ impl<W: World> Driver<W> {
 
     pub(super) fn restore(&mut self) -> Result<(), Error> {
         let snapshot = self.snapshots.fetched.take().expect("the core restores only on `Fetched`");
-        self.applier.service.restore(&snapshot.image).map_err(Error::Application)?;
-        self.snapshots.restored(&snapshot);
-        self.applier
-            .checksums
-            .push(self.snapshots.newest, self.applier.service.processing().checksum);
+        self.snapshots.restore(&snapshot, &mut self.applier)?;
         tracing::info!(index = self.snapshots.newest, "restored a peer's snapshot");
         Ok(())
     }

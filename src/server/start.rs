@@ -44,9 +44,7 @@ pub fn start<D: Disk>(
     let mut applier = Applier::new(Service::new(application), Recent::after(outputs.through()));
     let mut snapshots = Snapshots::default();
     if let Some(snapshot) = snapshot {
-        applier.service.restore(&snapshot.image).map_err(Error::Application)?;
-        snapshots.restored(&snapshot);
-        applier.checksums.push(snapshots.newest, applier.service.processing().checksum);
+        snapshots.restore(&snapshot, &mut applier)?;
     }
     let applied = durable.applied.last.index;
     let mut next = snapshots.newest + 1;
