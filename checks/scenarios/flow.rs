@@ -129,6 +129,19 @@ fn one_load_fills_the_window_and_goes_out_in_batches() {
 }
 
 #[test]
+fn a_load_that_is_answered_during_a_round_is_cut_to_one_batch() {
+    let mut story = Story::running(THREE);
+    story.commit("1 2 3 4 5");
+    story.settings.limits.batch = 2 * LETTER;
+    let (mut a2, peer) = (story.probe("a2"), story.id("a3"));
+    a2.fire(Timer::NoSequencer);
+    let (first, entries) = (a2.last().index - 4, vec![command(1, "x"); 5]);
+    let sent = a2.give(Input::Loaded { peer, first, entries });
+    let [(_, Message::Copy { stretch, .. })] = &sent[..] else { panic!("{sent:?}") };
+    assert_eq!(stretch.entries.len(), 2);
+}
+
+#[test]
 fn one_load_is_asked_for_at_a_time_and_an_answer_that_no_longer_fits_is_not_sent() {
     let mut story = Story::running(THREE);
     story.settings.limits.cache = 0;
