@@ -110,8 +110,9 @@ fn a_stopped_stage_loses_nothing_and_pushes_back() {
 
     let mut submit = upstream.spawn("submit --timeout 60s");
     submit.write(bulky(0..70));
-    upstream
-        .await_status("it pushes back", |it| it["reason"].to_string().contains("stage_backlog"));
+    upstream.await_status("it pushes back", |it| {
+        it["can_commit"] == false && it["reason"].to_string().contains("stage_backlog")
+    });
     upstream.run("status").exits(1).says("more than stage_backlog behind").says("diarchy detach");
     upstream.run_with("submit --timeout 300ms", "refused\n").exits(1);
 
