@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 
 use crate::harness::{Cluster, Layout, ONE, Process, eventually, numbered, private_address};
-use crate::operations::{THREE, bulky, submit_past_compaction};
+use crate::operations::{THREE, bulky, start_compacted};
 
 /// Changes one byte of the first `text` in the node's files of this kind.
 fn damage(cluster: &Cluster, name: &str, kind: &str, text: &str) {
@@ -53,10 +53,7 @@ fn a_log_damaged_in_the_middle_casts_no_vote_until_peers_have_repaired_it() {
 
 #[test]
 fn lost_outputs_and_snapshots_are_copied_from_peers() {
-    let mut cluster = THREE.create();
-    cluster.set("retain", 8 << 20);
-    cluster.start_all();
-    submit_past_compaction(&cluster, &cluster.names());
+    let mut cluster = start_compacted(THREE);
     for (kind, count) in [(".out", 1), (".snap", usize::MAX)] {
         cluster.assert_outputs(bulky(0..250));
         cluster.kill("a3");
@@ -71,10 +68,7 @@ fn lost_outputs_and_snapshots_are_copied_from_peers() {
 
 #[test]
 fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one() {
-    let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
-    cluster.set("retain", 8 << 20);
-    cluster.start_all();
-    submit_past_compaction(&cluster, &cluster.names());
+    let mut cluster = start_compacted(Layout(THREE.0, &["--timeout=1s"]));
     cluster.assert_outputs(bulky(0..250));
     cluster.switch_over("a1");
     damage(&cluster, "a1", ".out", &format!("{:016}", 50));
@@ -94,10 +88,7 @@ fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one()
 
 #[test]
 fn the_oldest_outputs_deleted_by_hand_are_not_taken_for_dropped() {
-    let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
-    cluster.set("retain", 8 << 20);
-    cluster.start_all();
-    submit_past_compaction(&cluster, &cluster.names());
+    let mut cluster = start_compacted(Layout(THREE.0, &["--timeout=1s"]));
     cluster.kill("a1");
     fs::remove_file(&cluster.files("a1", ".out")[0]).unwrap();
     cluster.start_all();
@@ -109,10 +100,7 @@ fn the_oldest_outputs_deleted_by_hand_are_not_taken_for_dropped() {
 
 #[test]
 fn a_newcomer_gets_another_snapshot_if_the_sequencers_has_decayed() {
-    let mut cluster = Layout(THREE.0, &["--timeout=1s"]).create();
-    cluster.set("retain", 8 << 20);
-    cluster.start_all();
-    submit_past_compaction(&cluster, &cluster.names());
+    let mut cluster = start_compacted(Layout(THREE.0, &["--timeout=1s"]));
     cluster.assert_outputs(bulky(0..250));
     cluster.switch_over("a1");
     for path in cluster.files("a1", ".snap") {

@@ -5,7 +5,7 @@ use std::fs;
 use diarchy::client::Client;
 use diarchy::protocol::{Newcomer, Order};
 
-use super::{THREE, bulky, submit_past_compaction};
+use super::{THREE, bulky, start_compacted};
 use crate::harness::{Cluster, Layout, ONE, PATIENCE, Process, Traffic, private_address};
 
 fn file(cluster: &Cluster) -> String {
@@ -66,10 +66,7 @@ fn a_replacement_joins_and_the_old_disk_is_refused() {
 
 #[test]
 fn a_replacement_on_another_host_starts_from_a_snapshot() {
-    let mut cluster = THREE.create();
-    cluster.set("retain", 8 << 20);
-    cluster.start_all();
-    submit_past_compaction(&cluster, &cluster.names());
+    let mut cluster = start_compacted(THREE);
     cluster.kill("a3");
     let address = private_address();
     cluster.operate(&format!("member replace init a3 --address {address}")).exits(0);

@@ -38,3 +38,13 @@ pub fn submit_past_compaction(cluster: &Cluster, names: &[&str]) {
         first_segments.iter().all(|path| !path.exists()).then_some(())
     });
 }
+
+/// A running cluster whose nodes have all been through [`submit_past_compaction`].
+#[track_caller]
+pub fn start_compacted(layout: Layout) -> Cluster {
+    let mut cluster = layout.create();
+    cluster.set("retain", 8 << 20);
+    cluster.start_all();
+    submit_past_compaction(&cluster, &cluster.names());
+    cluster
+}
