@@ -1,6 +1,8 @@
 //! Adding, removing and replacing members.
 
-use diarchy::protocol::{MAX_MEMBERS, Message, Newcomer, NodeId, Order, Refusal, RosterReason};
+use diarchy::protocol::{
+    MAX_MEMBERS, Message, Newcomer, NodeId, Order, Refusal, Role, RosterReason,
+};
 
 use crate::story::{FIVE, HOP, MOMENT, Story, T, THREE, newcomer};
 
@@ -132,4 +134,33 @@ fn a_newcomer_is_no_voter_until_it_holds_its_own_admission() {
     );
     story.throughout(T, |story| story.voters() == THREE);
     assert_eq!(story.node("a1").acknowledged_by(story.id("a4")), 1, "it has all the rest");
+}
+
+#[test]
+fn endorsements_that_were_too_few_do_not_become_a_quorum_when_voters_leave() {
+    let mut story = Story::running(FIVE);
+    story.order(Order::Switchover(story.id("a5"))).unwrap();
+    story.elect_after(1);
+    story.wait(MOMENT);
+
+    // a1 wins with a4 and a5. a2 and a3 endorse a2, and never vote.
+    story.cut("a1", "a2 a3");
+    story.trap("a3", "a2", |message| matches!(message, Message::Endorse { .. }));
+    story.crash("a5");
+    story.restart("a5");
+    story.elect_after(2);
+    assert_eq!((story.sequencer(), story.term()), ("a1", 3));
+
+    story.heal();
+    story.within(3 * T, |story| story.in_sync() == FIVE);
+    for leaver in ["a4", "a5"] {
+        story.order(Order::Remove(story.id(leaver))).unwrap();
+        story.wait(MOMENT);
+    }
+    story.commit("x");
+    assert_eq!(story.voters(), THREE);
+
+    story.cut("a1", "a2 a3");
+    story.deliver_trapped();
+    story.throughout(T / 2, |story| story.node("a2").role() == Role::Follower);
 }

@@ -233,9 +233,13 @@ impl Node {
         }
     }
 
+    /// A log with an entry of the round's term shows that the term has had its sequencer, whose
+    /// rosters may have changed the voters until those who did not vote for it are a quorum.
+    /// Protects `single-leader`.
     pub(super) fn on_endorse(&mut self, step: &mut Step, from: NodeId, round: Term, txid: Txid) {
         let has_voted = round == self.term() && self.ballot.vote.is_some();
-        if round < self.term().max(self.endorsements.round) || has_voted {
+        let is_taken = round <= self.log.last().term;
+        if round < self.term().max(self.endorsements.round) || has_voted || is_taken {
             return;
         }
         if round != self.endorsements.round {
