@@ -6,7 +6,7 @@ use std::{hint::black_box, sync::Arc};
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use diarchy::{
-    protocol::{Ballot, Entry, Kind, Limits, Member, NodeId, Roster, Write},
+    protocol::{Ballot, Entry, Index, Kind, Limits, Member, NodeId, Roster, Term, Time, Write},
     storage::{Disk, DiskFile, Files, Journal, Options, recover},
 };
 use tempfile::TempDir;
@@ -33,11 +33,11 @@ fn open(disk: &Files) -> Journal<Files> {
 }
 
 fn batch(entries: u64) -> Write {
-    let entry = Entry { term: 1, time: 0, kind: Kind::Command(PAYLOAD.into()) };
+    let entry = Entry { term: Term(1), time: Time::ZERO, kind: Kind::Command(PAYLOAD.into()) };
     Write {
         ballot: Ballot::default(),
         restart_after: None,
-        first: 1,
+        first: Index(1),
         entries: vec![entry; entries as usize],
     }
 }
@@ -84,14 +84,15 @@ fn read_back(criterion: &mut Criterion) {
         let (_folder, disk) = folder();
         let (mut journal, mut write) = (open(&disk), batch(per_frame));
         (0..entries / per_frame).for_each(|_| append(&mut journal, &mut write));
-        journal.mark(entries).unwrap();
+        journal.mark(Index(entries)).unwrap();
         let shape = format!("{entries} in frames of {per_frame}");
         group.throughput(Throughput::Elements(entries));
         group.bench_function(BenchmarkId::new("load", &shape), |bencher| {
             bencher.iter(|| {
                 let mut next = 1;
                 while next <= entries {
-                    let batch = journal.load(next, entries, Limits::default().batch).unwrap();
+                    let batch =
+                        journal.load(Index(next), Index(entries), Limits::default().batch).unwrap();
                     next += black_box(batch).len() as u64;
                 }
             });

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use diarchy::protocol::{Entry, Envelope, Incarnation, Kind, Message, NodeId, Stretch, Txid};
+use diarchy::protocol::{
+    Entry, Envelope, Incarnation, Index, Kind, Message, NodeId, Stretch, Term, Time, Txid,
+};
 use diarchy::wire::codec::{decode_envelope, encode_envelope};
 use diarchy::wire::{Endpoint, Event, Identity, Key, Options, Peer};
 
@@ -15,10 +17,13 @@ fn codec(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("codec");
     for count in [1, 256] {
         let kind = Kind::Command(vec![7; 128].into());
-        let entries = vec![Entry { term: 3, time: 1 << 50, kind }; count].into();
-        let stretch =
-            Stretch { previous: Txid { term: 3, index: 1 << 20 }, entries, commit: 1 << 20 };
-        let message = Message::Sync { term: 3, stretch };
+        let entries = vec![Entry { term: Term(3), time: Time(1 << 50), kind }; count].into();
+        let stretch = Stretch {
+            previous: Txid { term: Term(3), index: Index(1 << 20) },
+            entries,
+            commit: Index(1 << 20),
+        };
+        let message = Message::Sync { term: Term(3), stretch };
         let envelope =
             Envelope { from: NodeId::new(1), incarnation: Incarnation(u64::MAX), message };
         let bytes = encode_envelope(&envelope);

@@ -91,7 +91,7 @@ impl Actor for NodeActor {
         let state = state.to_mut();
         if let Some(write) = state.write.take_if(|_| timer.is_none()) {
             state.disk.ballot = write.ballot;
-            state.disk.entries.truncate(write.first as usize - 1);
+            state.disk.entries.truncate(write.first.0 as usize - 1);
             state.disk.entries.extend(write.entries);
             out.save(state.disk.clone());
         }

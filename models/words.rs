@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::view::listed;
 use super::{Choice, EntryView, Letter, NodeView, Step, StepKind};
 use crate::protocol::{
-    Credential, Effect, Entry, Event, Fault, Input, Kind, Message, Node, NodeId, NodeSet, Order,
-    Role, Roster, StepDown, Stretch, Timer, Txid,
+    Credential, Effect, Entry, Event, Fault, Index, Input, Kind, Message, Node, NodeId, NodeSet,
+    Order, Role, Roster, StepDown, Stretch, Timer, Txid,
 };
 
 /// A model's commands are plain text. Those of a real or simulated run are the service's.
@@ -169,7 +169,7 @@ impl Narrator<'_> {
                 format!(
                     "applies up to {}:{}",
                     entries.last()?.term,
-                    first + entries.len() as u64 - 1
+                    *first + entries.len() as u64 - 1
                 )
             }
             Effect::FetchSnapshot(peer) => format!("asks for {}'s snapshot", self.name(*peer)),
@@ -291,7 +291,7 @@ impl Narrator<'_> {
     }
 
     /// A command is cut to its first 80 bytes.
-    pub fn entry(self, index: u64, entry: &Entry) -> EntryView {
+    pub fn entry(self, index: Index, entry: &Entry) -> EntryView {
         let words = match &entry.kind {
             Kind::Command(it) => command(it),
             Kind::Roster(roster) => self.roster(roster),
@@ -308,7 +308,8 @@ impl Narrator<'_> {
             notes.push(("round", format!("{round}, heard {}", self.names(node.heard_in_round()))));
         }
         notes.extend(node.sequencer().map(|id| ("sequencer", self.name(id))));
-        notes.extend((log.base().index > 0).then(|| ("snapshot", log.base().to_string())));
+        notes
+            .extend((log.base().index > Index::ZERO).then(|| ("snapshot", log.base().to_string())));
         notes.extend(node.ballot().lost.map(|lost| ("lost its log to", lost.to_string())));
         notes.extend(node.is_flushing().then(|| ("disk", "flushing".into())));
         NodeView {
@@ -322,7 +323,11 @@ impl Narrator<'_> {
             processor: node.is_processor(),
             term: node.term(),
             vote: node.ballot().vote.map(|id| self.name(id)),
-            log: (first..).zip(log.entries_from(first)).map(|it| self.entry(it.0, it.1)).collect(),
+            log: first
+                .onward()
+                .zip(log.entries_from(first))
+                .map(|it| self.entry(it.0, it.1))
+                .collect(),
             flushed: node.flushed(),
             commit: node.commit(),
             notes,

@@ -3,8 +3,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use diarchy::apps::Child;
 use diarchy::service::{Application, MAX_MESSAGE, Outputs};
+use diarchy::{apps::Child, protocol::Index};
 
 use crate::{apply, reply};
 
@@ -21,7 +21,7 @@ fn failure(script: &str, message: &[u8], patience: Duration) -> String {
     shell.args(["-c", script]);
     let mut child = Child::spawn(shell, patience).unwrap();
     let mut outputs = Outputs::default();
-    outputs.begin(1);
+    outputs.begin(Index(1));
     child.apply(message, &mut outputs).unwrap_err().to_string()
 }
 

@@ -6,15 +6,18 @@ mod processing;
 mod risk;
 mod rows;
 
-use diarchy::service::{Application, Outputs};
+use diarchy::{
+    protocol::Index,
+    service::{Application, Outputs},
+};
 
 /// The reply and the outputs.
 fn apply(application: &mut dyn Application, message: impl AsRef<[u8]>) -> (String, Vec<String>) {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let mut outputs = Outputs::default();
-    outputs.begin(1);
+    outputs.begin(Index(1));
     let reply = application.apply(message.as_ref(), &mut outputs).unwrap();
-    (text(&reply), outputs.take(1).outputs().map(|output| text(&output.bytes)).collect())
+    (text(&reply), outputs.take(Index(1)).outputs().map(|output| text(&output.bytes)).collect())
 }
 
 fn reply(application: &mut dyn Application, message: impl AsRef<[u8]>) -> String {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use diarchy::client::{Hindrance, Report};
-use diarchy::protocol::{Incarnation, Member, NodeSet, Roster, Txid};
+use diarchy::protocol::{Incarnation, Index, Member, NodeSet, Roster, Term, Txid};
 use diarchy::service::{Busy, NodeStatus, View};
 
 use crate::nodes::{NODES, contact, view};
@@ -20,13 +20,13 @@ fn report(change: impl FnOnce(&mut Vec<NodeStatus>)) -> Report {
     let status = |id| NodeStatus {
         id,
         incarnation,
-        view: view((2, 5), NODES[0], NODES[1]),
+        view: view((Term(2), Index(5)), NODES[0], NODES[1]),
         roster: Arc::clone(&roster),
         min_sites: 2,
-        last: Txid { term: 2, index: 9 },
-        flushed: 9,
-        commit: 9,
-        applied: 9,
+        last: Txid { term: Term(2), index: Index(9) },
+        flushed: Index(9),
+        commit: Index(9),
+        applied: Index(9),
         faults: 0,
         round: None,
         in_touch: all,
@@ -61,7 +61,7 @@ fn a_replaced_disk_is_named_and_makes_no_majority() {
 fn a_deposed_sequencer_is_not_believed() {
     let report = report(|nodes| {
         nodes.pop();
-        nodes[1].view = view((3, 10), NODES[2], NODES[1]);
+        nodes[1].view = view((Term(3), Index(10)), NODES[2], NODES[1]);
     });
     assert_eq!((report.sequencer(), report.hindrance()), (None, Some(Hindrance::NoSequencer)));
 }

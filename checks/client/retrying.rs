@@ -4,7 +4,7 @@ use std::iter;
 use std::time::Duration;
 
 use diarchy::client::{Conversation, Ended, Event, Handle, NotTaken, Stall, State};
-use diarchy::protocol::NodeId;
+use diarchy::protocol::{Index, NodeId, Term};
 use diarchy::service::{
     Answer, Busy, ClientId, Command, Digest, MAX_IN_FLIGHT, MAX_MESSAGE, Operation, Request,
     Response, SessionId, SessionRefusal, View, Which,
@@ -15,7 +15,7 @@ use crate::nodes::{NODES, T, announce, contact, requests, routes, view};
 const A: NodeId = NODES[0];
 const B: NodeId = NODES[1];
 const C: NodeId = NODES[2];
-const SESSION: SessionId = SessionId(10);
+const SESSION: SessionId = SessionId(Index(10));
 const EXPIRY: Duration = Duration::from_secs(800);
 
 /// A client with one open session. `A` is the sequencer, and `B` the processor.
@@ -32,7 +32,7 @@ impl Story {
         let handle = state.open(Which::New, EXPIRY).unwrap();
         let mut story = Self { state, handle, now: Duration::ZERO, attempt: 0 };
         assert_eq!(story.sent(A), [""; 0]);
-        announce(&mut story.state, story.now, &view((1, 1), A, B));
+        announce(&mut story.state, story.now, &view((Term(1), Index(1)), A, B));
         assert_eq!(story.sent(A), ["open"]);
         story.opened(SESSION);
         assert!(matches!(story.events()[..], [Event::Opened(..)]));
@@ -77,8 +77,12 @@ impl Story {
     }
 
     fn commit(&mut self, node: NodeId, number: u64) {
-        let answer =
-            Answer::Committed { session: SESSION, number, index: number, reply: "ok".into() };
+        let answer = Answer::Committed {
+            session: SESSION,
+            number,
+            index: Index(number),
+            reply: "ok".into(),
+        };
         self.hear(node, Response::Answers(vec![answer]));
     }
 
@@ -102,7 +106,9 @@ impl Story {
 fn a_new_holder_of_a_role_or_a_new_link_to_one_brings_one_resend() {
     let mut story = Story::sending(3, 1);
     story.commit(B, 1);
-    for (next, sequencer) in [(view((1, 5), A, C), A), (view((2, 6), B, C), B)] {
+    for (next, sequencer) in
+        [(view((Term(1), Index(5)), A, C), A), (view((Term(2), Index(6)), B, C), B)]
+    {
         story.hear(C, Response::View(next.clone()));
         assert_eq!(story.sent(sequencer), ["2", "3"]);
         announce(&mut story.state, story.now, &next);
@@ -111,7 +117,7 @@ fn a_new_holder_of_a_role_or_a_new_link_to_one_brings_one_resend() {
     for (node, resent) in [(A, 0), (B, 2), (C, 2)] {
         story.state.link_reset(node);
         assert_eq!(story.sent(B), [""; 0]);
-        story.hear(node, Response::View(view((2, 7), B, C)));
+        story.hear(node, Response::View(view((Term(2), Index(7)), B, C)));
         assert_eq!(story.sent(B).len(), resent);
     }
 }
@@ -119,10 +125,10 @@ fn a_new_holder_of_a_role_or_a_new_link_to_one_brings_one_resend() {
 #[test]
 fn neither_a_stale_node_nor_a_lone_one_in_a_later_term_is_followed() {
     let mut story = Story::sending(1, 1);
-    story.hear(B, Response::View(view((2, 5), B, A)));
+    story.hear(B, Response::View(view((Term(2), Index(5)), B, A)));
     assert_eq!(story.sent(B), ["1"]);
-    story.hear(A, Response::View(view((1, 9), A, C)));
-    story.hear(C, Response::View(View { term: 7, ..View::default() }));
+    story.hear(A, Response::View(view((Term(1), Index(9)), A, C)));
+    story.hear(C, Response::View(View { term: Term(7), ..View::default() }));
     story.state.submit(story.handle, b"").unwrap();
     assert_eq!(story.sent(B), ["2"]);
 }
@@ -132,7 +138,7 @@ fn members_are_learnt_from_the_view() {
     let (mut story, newcomer) = (Story::new(), NodeId::new(4));
     let mut members = [A, B, newcomer].map(contact).to_vec();
     members[0].2 = "as-the-nodes-reach-it:1".into();
-    story.hear(A, Response::View(View { members, ..view((1, 2), A, B) }));
+    story.hear(A, Response::View(View { members, ..view((Term(1), Index(2)), A, B) }));
     assert_eq!(story.state.routes().members(), [A, B, newcomer].map(contact));
 }
 
@@ -163,7 +169,7 @@ fn a_processor_that_keeps_closing_the_link_is_at_last_sent_one_message_at_a_time
     let mut story = Story::sending(4000, 1);
     let flights = [(); 14].map(|()| {
         story.state.link_reset(B);
-        story.hear(B, Response::View(view((1, 1), A, B)));
+        story.hear(B, Response::View(view((Term(1), Index(1)), A, B)));
         story.sent(A).len()
     });
     assert!(flights.is_sorted_by(|a, b| a >= b) && flights.ends_with(&[1, 1]), "{flights:?}");
@@ -231,7 +237,7 @@ fn only_an_idle_session_is_touched() {
 fn a_session_is_closed_unless_someone_may_want_to_resume_it() {
     let mut story = Story::new();
     story.opened(SESSION);
-    story.opened(SessionId(11));
+    story.opened(SessionId(Index(11)));
     assert_eq!(story.sent(A), ["close 11"], "a retried open made a second session");
     story.state.close(story.now, story.handle);
     assert_eq!(story.sent(A), ["close 10"]);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use diarchy::apps::Log;
 use diarchy::client::{Conversation, Event, Handle, State};
-use diarchy::protocol::{Entry, Index, Kind};
+use diarchy::protocol::{Entry, Index, Kind, Term, Time};
 use diarchy::service::{Answer, Busy, ClientId, Outputs, Request, Response, Service, Which};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -37,7 +37,7 @@ impl World {
             client: State::new(ClientId([1; 8]), routes(), T),
             service: Service::new(Box::new(Log)),
             outputs: Outputs::default(),
-            index: 0,
+            index: Index::ZERO,
             term: 0,
             refused_attempt: None,
             commands: VecDeque::new(),
@@ -52,7 +52,11 @@ impl World {
         self.term += 1;
         self.commands.truncate(self.random.random_range(0..=self.commands.len()));
         self.answers.truncate(self.random.random_range(0..=self.answers.len()));
-        announce(&mut self.client, self.now, &view((self.term, 1), NODES[0], NODES[1]));
+        announce(
+            &mut self.client,
+            self.now,
+            &view((Term(self.term), Index(1)), NODES[0], NODES[1]),
+        );
     }
 
     fn step(&mut self) {
@@ -86,7 +90,8 @@ impl World {
     fn commit(&mut self) {
         for command in self.commands.drain(..self.random.random_range(0..=self.commands.len())) {
             self.index += 1;
-            let entry = Entry { term: self.term, time: 0, kind: Kind::Command(command) };
+            let entry =
+                Entry { term: Term(self.term), time: Time::ZERO, kind: Kind::Command(command) };
             let answer = self.service.apply(self.index, &entry, &mut self.outputs).unwrap();
             self.answers.extend(answer.map(|(_, answer)| answer));
         }

@@ -5,8 +5,9 @@
 
 use std::process::ExitCode;
 
-use diarchy::models::{
-    Bounds, Budget, Control, Lane, Properties, Property, Scope, ScopeError, Verdict,
+use diarchy::{
+    models::{Bounds, Budget, Control, Lane, Properties, Property, Scope, ScopeError, Verdict},
+    protocol::Term,
 };
 
 fn main() -> Result<ExitCode, ScopeError> {
@@ -14,7 +15,7 @@ fn main() -> Result<ExitCode, ScopeError> {
     let nodes = vec![Lane::new("main1", "london"), Lane::new("main2", "london"), standby];
     let mut scope = Scope::new("london", "A failover with one command.", nodes).established();
     scope.settings.classic_layout = true;
-    scope.bounds = Bounds { terms: 2, entries: 1, crashes: Budget::Any, ..Bounds::default() };
+    scope.bounds = Bounds { terms: Term(2), entries: 1, crashes: Budget::Any, ..Bounds::default() };
     // Without witnesses, a scope in which nothing can happen would hold too.
     scope.expects = Properties::of(&[Property::CommandCommits, Property::SecondTermCommits]);
 

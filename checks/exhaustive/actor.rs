@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use diarchy::models::{Bounds, Budget, Choosing, Lane, NodeActor, Property, Scope};
-use diarchy::protocol::{Member, Node, NodeId, Roster, Timer};
+use diarchy::protocol::{Member, Node, NodeId, Roster, Term, Timer};
 use stateright::actor::{ActorModel, Network};
 use stateright::{Checker, Expectation, Model};
 
@@ -41,7 +41,10 @@ fn two_nodes_from_a_cold_start_with_crashes() {
         .init_network(Network::new_unordered_duplicating([]))
         .max_crashes(1)
         .within_boundary(|_, state| {
-            state.actor_states.iter().all(|it| it.node.term() <= 1 && it.node.round() <= Some(1))
+            state
+                .actor_states
+                .iter()
+                .all(|it| it.node.term() <= Term(1) && it.node.round() <= Some(Term(1)))
         })
         .property(Expectation::Always, "each state is noted", |model, state| {
             let cluster = state.actor_states.iter().map(|it| Arc::new(it.node.clone()));

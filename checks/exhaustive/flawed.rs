@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use diarchy::models::{Control, Position, Property, Route, Trace, Verdict};
+use diarchy::{
+    models::{Control, Position, Property, Route, Trace, Verdict},
+    protocol::Term,
+};
 
 use crate::model;
 
@@ -94,7 +97,8 @@ fn a_forgotten_term_gives_two_sequencers() {
         panic!("no route");
     };
     let end = steps.iter().fold(start, |at, step| at.take(&step.choice.name).unwrap().1);
-    let sequencers = end.nodes().into_iter().filter(|it| (it.role, it.term) == ("sequencer", 2));
+    let sequencers =
+        end.nodes().into_iter().filter(|it| (it.role, it.term) == ("sequencer", Term(2)));
     assert_eq!(sequencers.map(|it| it.name).collect::<Vec<_>>(), ["b1", "c1"]);
     let violation = end.findings().remove(0).violation.unwrap();
     assert_eq!(violation.sentence, "b1 and c1 are both sequencer of term 2");

@@ -2,8 +2,11 @@
 
 use std::fs;
 
-use diarchy::apps::{Matching, Risk};
 use diarchy::service::{Application, Outputs};
+use diarchy::{
+    apps::{Matching, Risk},
+    protocol::Index,
+};
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -28,10 +31,10 @@ fn orders(count: usize) -> String {
 /// What one copy of the application gives, with no cluster around it.
 fn through(mut application: impl Application, lines: &str) -> String {
     let mut outputs = Outputs::default();
-    outputs.begin(1);
+    outputs.begin(Index(1));
     lines.lines().for_each(|line| drop(application.apply(line.as_bytes(), &mut outputs).unwrap()));
     outputs
-        .take(1)
+        .take(Index(1))
         .outputs()
         .map(|it| format!("{}\n", str::from_utf8(&it.bytes).unwrap()))
         .collect()

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use diarchy::protocol::{
-    Credential, Durable, Effect, Entry, Envelope, Incarnation, Input, Kind, Message, Node, NodeId,
-    NodeSet, Order, Roster, Settings, Stretch, Timer, Txid,
+    Credential, Durable, Effect, Entry, Envelope, Incarnation, Index, Input, Kind, Message, Node,
+    NodeId, NodeSet, Order, Roster, Settings, Stretch, Term, Time, Timer, Txid,
 };
 use proptest::prelude::*;
 
@@ -43,7 +43,7 @@ impl Dice {
 
     fn txid(&mut self, node: &Node) -> Txid {
         let last = node.log().last();
-        Txid { term: self.near(last.term), index: self.near(last.index) }
+        Txid { term: Term(self.near(last.term.0)), index: Index(self.near(last.index.0)) }
     }
 
     fn roster(&mut self) -> Roster {
@@ -69,31 +69,45 @@ impl Dice {
             } else {
                 Kind::Command("x".into())
             };
-            Entry { term: self.near(term), time: 0, kind }
+            Entry { term: Term(self.near(term)), time: Time::ZERO, kind }
         });
         let entries = entries.collect();
-        Stretch { entries, previous: self.txid(node), commit: self.near(node.log().last().index) }
+        Stretch {
+            entries,
+            previous: self.txid(node),
+            commit: Index(self.near(node.log().last().index.0)),
+        }
     }
 
     fn message(&mut self, node: &Node) -> Message {
-        let (term, txid) = (self.near(node.term()), self.txid(node));
-        let (round, index) = (self.near(node.round().unwrap_or(term)), txid.index);
+        let (term, txid) = (self.near(node.term().0), self.txid(node));
+        let (round, index) = (self.near(node.round().unwrap_or(Term(term)).0), txid.index);
         match self.roll(16) {
-            0 => Message::Sync { term, stretch: self.stretch(node, term) },
-            1 => Message::RequestVote { term, txid },
-            2 => Message::Reject { term, hint: index },
-            3 => Message::Commit { term, index },
-            4 => Message::Offer { term, base: txid },
-            5 => Message::Handover { term, to: self.node() },
-            6 => Message::Fetch { round, after: index },
-            7 => Message::Copy { round, last: txid, stretch: self.stretch(node, txid.term) },
-            8 | 9 => Message::Endorse { round, txid },
-            10 | 11 => Message::Vote { term, txid },
-            12 | 13 => Message::Ack { term, index, aside: self.toss() },
+            0 => Message::Sync { term: Term(term), stretch: self.stretch(node, term) },
+            1 => Message::RequestVote { term: Term(term), txid },
+            2 => Message::Reject { term: Term(term), hint: index },
+            3 => Message::Commit { term: Term(term), index },
+            4 => Message::Offer { term: Term(term), base: txid },
+            5 => Message::Handover { term: Term(term), to: self.node() },
+            6 => Message::Fetch { round: Term(round), after: index },
+            7 => Message::Copy {
+                round: Term(round),
+                last: txid,
+                stretch: self.stretch(node, txid.term.0),
+            },
+            8 | 9 => Message::Endorse { round: Term(round), txid },
+            10 | 11 => Message::Vote { term: Term(term), txid },
+            12 | 13 => Message::Ack { term: Term(term), index, aside: self.toss() },
             _ => {
                 let (backed, reply) = (self.toss(), self.toss());
-                let credential =
-                    Credential { round, txid, backed, standby: false, faults: 0, preferred: true };
+                let credential = Credential {
+                    round: Term(round),
+                    txid,
+                    backed,
+                    standby: false,
+                    faults: 0,
+                    preferred: true,
+                };
                 Message::Credential { credential, reply }
             }
         }
@@ -116,7 +130,7 @@ impl Dice {
             5..9 => Input::Flushed,
             9..13 => Input::Timer(self.timer()),
             13 => Input::Propose("x".into()),
-            14 => Input::Compacted(self.near(node.commit())),
+            14 => Input::Compacted(Index(self.near(node.commit().0))),
             15 => Input::Order(Order::Switchover(self.node())),
             16 => Input::Order(Order::Remove(self.node())),
             17 => Input::StandAside(self.toss()),
@@ -147,7 +161,7 @@ proptest! {
         let founding = Roster::founding((0..members).map(|n| member(n, 0)).collect(), 1, "s0".into());
         let disk = Durable::new(Arc::new(founding));
         let mut node = Node::restart(id, Incarnation(0), disk, &settings, &mut effects);
-        let (mut dice, mut applied) = (Dice(rolls.into_iter()), 0);
+        let (mut dice, mut applied) = (Dice(rolls.into_iter()), Index::ZERO);
         while dice.0.len() > 0 {
             let (input, term) = (dice.input(&node), node.term());
             node.step(&settings, input, &mut effects);

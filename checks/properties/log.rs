@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use diarchy::protocol::{
     Checkpoint, Durable, Entry, Envelope, Incarnation, Index, Input, Kind, Message, Node, NodeId,
-    Roster, Settings, Stretch, Term, Txid,
+    Roster, Settings, Stretch, Term, Time, Txid,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -58,17 +58,18 @@ impl Pair {
         settings.limits.cache = CACHE;
         let disk = Durable::new(roster(0));
         let node = Node::restart(NodeId::new(0), Incarnation(0), disk, &settings, &mut Vec::new());
-        let entries = vec![Entry { term: 0, time: 0, kind: Kind::Roster(roster(0)) }];
-        Self { node, settings, term: 1, entries, base: 0, applied: 0 }
+        let entries =
+            vec![Entry { term: Term::ZERO, time: Time::ZERO, kind: Kind::Roster(roster(0)) }];
+        Self { node, settings, term: Term(1), entries, base: 0, applied: 0 }
     }
 
     fn txid(&self, index: usize) -> Txid {
-        Txid { term: self.entries[index].term, index: index as Index }
+        Txid { term: self.entries[index].term, index: Index(index as u64) }
     }
 
     fn roster_at(&self, index: usize) -> (Index, Arc<Roster>) {
         let found = (0..=index).rev().find_map(|start| match &self.entries[start].kind {
-            Kind::Roster(roster) => Some((start as Index, roster.clone())),
+            Kind::Roster(roster) => Some((Index(start as u64), roster.clone())),
             Kind::Command(_) => None,
         });
         found.unwrap()
@@ -82,9 +83,9 @@ impl Pair {
 
     fn sync(&mut self, after: usize, kind: Option<Kind>) {
         self.entries.truncate(after + 1);
-        self.entries.extend(kind.map(|kind| Entry { term: self.term, time: 0, kind }));
+        self.entries.extend(kind.map(|kind| Entry { term: self.term, time: Time::ZERO, kind }));
         let (previous, entries) = (self.txid(after), self.entries[after + 1..].into());
-        let stretch = Stretch { previous, entries, commit: self.applied as Index };
+        let stretch = Stretch { previous, entries, commit: Index(self.applied as u64) };
         let message = Message::Sync { term: self.term, stretch };
         self.give(Input::Message(Envelope {
             from: NodeId::new(1),
@@ -112,7 +113,7 @@ impl Pair {
             }
             Change::Compact(pick) => {
                 let through = pick.index(last + 2);
-                self.give(Input::Compacted(through as Index));
+                self.give(Input::Compacted(Index(through as u64)));
                 if through <= self.applied {
                     self.base = self.base.max(through);
                 }
@@ -125,7 +126,7 @@ impl Pair {
         assert_eq!((log.base(), log.last()), (self.txid(self.base), self.txid(last)));
         for index in 0..=last + 1 {
             let known = (self.base..=last).contains(&index).then(|| self.txid(index));
-            assert_eq!(log.txid(index as Index), known);
+            assert_eq!(log.txid(Index(index as u64)), known);
         }
         assert_eq!((log.roster_start(), log.roster().clone()), self.roster_at(last));
         let (_, roster) = self.roster_at(self.applied);
@@ -134,8 +135,8 @@ impl Pair {
 
         let fits = |&first: &usize| weight(&self.entries[first..=self.applied]) <= CACHE;
         let first = (self.base + 1..).find(fits).unwrap();
-        assert_eq!(log.first_cached(), first as Index);
-        assert!(log.entries_from(first as Index).eq(&self.entries[first..]));
+        assert_eq!(log.first_cached(), Index(first as u64));
+        assert!(log.entries_from(Index(first as u64)).eq(&self.entries[first..]));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use diarchy::protocol::{NodeId, NodeSet, Roster, Txid};
+use diarchy::protocol::{Index, NodeId, NodeSet, Roster, Term, Txid};
 use proptest::collection::{btree_map, btree_set};
 use proptest::prelude::*;
 
@@ -98,7 +98,8 @@ fn node_numbers_end_at_63() {
 
 #[test]
 fn a_txid_is_ordered_and_written_term_first() {
-    let (earlier, later) = (Txid { term: 1, index: 9 }, Txid { term: 2, index: 3 });
+    let (earlier, later) =
+        (Txid { term: Term(1), index: Index(9) }, Txid { term: Term(2), index: Index(3) });
     assert!(earlier < later);
     assert_eq!(later.to_string(), "2:3");
 }

@@ -1,6 +1,6 @@
 //! When the only node that reaches a quorum is behind, it copies a peer's log and then stands.
 
-use diarchy::protocol::{Credential, Effect, Input, Message, Order, Timer, Txid};
+use diarchy::protocol::{Credential, Effect, Index, Input, Message, Order, Term, Timer, Txid};
 
 use crate::story::{FIVE, Probe, Story, T, credential, stretch, txid};
 
@@ -47,12 +47,12 @@ fn hearing(story: &Story, claim: Credential) -> Probe<'_> {
     let reply = |credential| Message::Credential { credential, reply: true };
     let mut a5 = story.probe("a5");
     a5.fire(Timer::NoSequencer);
-    a5.hear("a2", reply(credential(2, txid(1, 99))));
-    a5.hear("a4", reply(credential(2, a5.last())));
+    a5.hear("a2", reply(credential(Term(2), txid(Term(1), Index(99)))));
+    a5.hear("a4", reply(credential(Term(2), a5.last())));
     a5.fire(Timer::Window);
     a5.fire(Timer::Retry);
     a5.hear("a2", reply(claim));
-    a5.hear("a4", reply(credential(3, a5.last())));
+    a5.hear("a4", reply(credential(Term(3), a5.last())));
     a5
 }
 
@@ -67,34 +67,41 @@ fn after_hearing(story: &Story, claim: Credential) -> (Probe<'_>, Vec<(String, M
 fn it_copies_in_place_of_endorsing_only_from_a_node_that_is_ahead_and_not_backed() {
     let story = Story::running(FIVE);
     let last = story.node("a5").log().last();
-    let ahead = credential(3, txid(1, 99));
-    let endorsement = [("a2".to_owned(), Message::Endorse { round: 3, txid: last })];
+    let ahead = credential(Term(3), txid(Term(1), Index(99)));
+    let endorsement = [("a2".to_owned(), Message::Endorse { round: Term(3), txid: last })];
 
-    let fetch = Message::Fetch { round: 3, after: last.index };
+    let fetch = Message::Fetch { round: Term(3), after: last.index };
     assert_eq!(after_hearing(&story, ahead).1, [("a2".into(), fetch)]);
     assert_eq!(after_hearing(&story, Credential { backed: true, ..ahead }).1, endorsement);
-    assert_eq!(after_hearing(&story, credential(3, last)).1, endorsement);
+    assert_eq!(after_hearing(&story, credential(Term(3), last)).1, endorsement);
 }
 
 #[test]
 fn it_takes_only_the_copy_that_it_awaits_from_a_log_that_is_ahead() {
     let story = Story::running(FIVE);
     let own = story.node("a5").log().last();
-    let copy = |round, last: Txid| Message::Copy { round, last, stretch: stretch(own, &[1], 99) };
-    let ahead = txid(1, own.index + 2);
+    let copy = |round, last: Txid| Message::Copy {
+        round,
+        last,
+        stretch: stretch(own, &[Term(1)], Index(99)),
+    };
+    let ahead = txid(Term(1), own.index + 2);
 
-    let (mut endorser, _) = after_hearing(&story, credential(3, own));
-    assert!(endorser.ignores_from("a2", copy(3, ahead)), "it might then refuse its candidate");
+    let (mut endorser, _) = after_hearing(&story, credential(Term(3), own));
+    assert!(
+        endorser.ignores_from("a2", copy(Term(3), ahead)),
+        "it might then refuse its candidate"
+    );
 
-    let (mut a5, _) = after_hearing(&story, credential(3, ahead));
-    assert!(a5.ignores_from("a2", copy(2, ahead)));
-    assert!(a5.ignores_from("a2", copy(3, own)));
-    assert!(a5.ignores_from("a2", copy(3, txid(4, 99))));
+    let (mut a5, _) = after_hearing(&story, credential(Term(3), ahead));
+    assert!(a5.ignores_from("a2", copy(Term(2), ahead)));
+    assert!(a5.ignores_from("a2", copy(Term(3), own)));
+    assert!(a5.ignores_from("a2", copy(Term(3), txid(Term(4), Index(99)))));
     let mut finished = a5.clone();
-    assert_eq!(finished.hear("a2", copy(3, txid(3, own.index + 1))), []);
+    assert_eq!(finished.hear("a2", copy(Term(3), txid(Term(3), own.index + 1))), []);
     assert_eq!(finished.last().index, own.index + 1);
-    let more = Message::Fetch { round: 3, after: own.index + 1 };
-    assert_eq!(a5.hear("a2", copy(3, ahead)), [("a2".into(), more)]);
+    let more = Message::Fetch { round: Term(3), after: own.index + 1 };
+    assert_eq!(a5.hear("a2", copy(Term(3), ahead)), [("a2".into(), more)]);
     assert_eq!(a5.node.commit(), own.index + 1);
     assert!(a5.effects.contains(&Effect::SetTimer(Timer::Retry, T / 2)));
 }
@@ -109,13 +116,16 @@ fn a_peer_serves_only_its_own_round_and_what_it_has() {
     a2.fire(Timer::NoSequencer);
     let copy = |terms| {
         let stretch = stretch(base, terms, last.index);
-        [("a5".to_owned(), Message::Copy { round: 2, last, stretch })]
+        [("a5".to_owned(), Message::Copy { round: Term(2), last, stretch })]
     };
 
-    assert!(a2.ignores_from("a5", Message::Fetch { round: 3, after: base.index }));
-    assert!(a2.ignores_from("a5", Message::Fetch { round: 2, after: last.index }));
-    assert_eq!(a2.hear("a5", Message::Fetch { round: 2, after: base.index }), copy(&[1]));
-    assert_eq!(a2.hear("a5", Message::Fetch { round: 2, after: base.index - 1 }), copy(&[]));
+    assert!(a2.ignores_from("a5", Message::Fetch { round: Term(3), after: base.index }));
+    assert!(a2.ignores_from("a5", Message::Fetch { round: Term(2), after: last.index }));
+    assert_eq!(
+        a2.hear("a5", Message::Fetch { round: Term(2), after: base.index }),
+        copy(&[Term(1)])
+    );
+    assert_eq!(a2.hear("a5", Message::Fetch { round: Term(2), after: base.index - 1 }), copy(&[]));
 }
 
 #[test]
@@ -135,7 +145,7 @@ fn a_node_that_learns_in_a_round_that_it_was_expelled_leaves_the_round() {
     let mut story = Story::running(FIVE);
     story.order(Order::Remove(story.id("a5"))).unwrap();
     story.commit("x");
-    let (mut a5, _) = after_hearing(&story, credential(3, txid(1, 99)));
+    let (mut a5, _) = after_hearing(&story, credential(Term(3), txid(Term(1), Index(99))));
     a5.give(Input::Fetched(story.node("a2").log().checkpoint()));
 
     assert_eq!(a5.fire(Timer::Retry), []);
@@ -145,7 +155,7 @@ fn a_node_that_learns_in_a_round_that_it_was_expelled_leaves_the_round() {
 #[test]
 fn it_copies_nothing_once_it_has_endorsed_in_that_round() {
     let story = Story::running(FIVE);
-    let mut a5 = hearing(&story, credential(3, txid(1, 99)));
-    assert_eq!(a5.hear("a1", Message::Handover { term: 2, to: story.id("a4") }).len(), 1);
+    let mut a5 = hearing(&story, credential(Term(3), txid(Term(1), Index(99))));
+    assert_eq!(a5.hear("a1", Message::Handover { term: Term(2), to: story.id("a4") }).len(), 1);
     assert_eq!(a5.fire(Timer::Window), []);
 }

@@ -1,6 +1,8 @@
 //! How the one candidate becomes the sequencer.
 
-use diarchy::protocol::{Ballot, Effect, Event, Input, Message, Role, RosterReason, Timer};
+use diarchy::protocol::{
+    Ballot, Effect, Event, Index, Input, Message, Role, RosterReason, Term, Timer,
+};
 
 use crate::story::{FIVE, MOMENT, Probe, SITES, Story, T, THREE, stretch, txid};
 
@@ -8,7 +10,7 @@ use crate::story::{FIVE, MOMENT, Probe, SITES, Story, T, THREE, stretch, txid};
 fn candidate<'a>(story: &'a Story, endorsers: &str) -> Probe<'a> {
     let mut a2 = story.probe("a2");
     for endorser in endorsers.split(' ') {
-        a2.hear(endorser, Message::Endorse { round: 2, txid: a2.last() });
+        a2.hear(endorser, Message::Endorse { round: Term(2), txid: a2.last() });
     }
     assert_eq!(a2.node.role(), Role::Candidate);
     a2
@@ -18,13 +20,13 @@ fn candidate<'a>(story: &'a Story, endorsers: &str) -> Probe<'a> {
 fn a_new_clusters_first_election_needs_every_voter() {
     let mut story = Story::cold(FIVE);
     story.crash("a5");
-    story.throughout(5 * T + MOMENT, |story| story.node("a1").term() == 0);
+    story.throughout(5 * T + MOMENT, |story| story.node("a1").term() == Term::ZERO);
     assert_eq!(story.node("a1").heard_in_round(), story.ids("a1 a2 a3 a4"));
     assert!(!story.node("a4").is_processor());
 
     story.restart("a5");
     story.elect_after(0);
-    assert_eq!((story.term(), story.reasons()), (1, vec![RosterReason::Elected]));
+    assert_eq!((story.term(), story.reasons()), (Term(1), vec![RosterReason::Elected]));
     assert!(story.roster().members.iter().all(|member| member.incarnation.is_some()));
 }
 
@@ -39,19 +41,22 @@ fn a_node_votes_once_in_a_term_even_across_a_restart() {
 
     let mut a3 = story.probe("a3");
     let txid = a3.last();
-    assert_eq!(a3.node.ballot(), Ballot { term: 2, vote: Some(story.id("a2")), lost: None });
-    assert!(a3.ignores_from("a1", Message::RequestVote { term: 2, txid }));
-    let again = a3.hear("a2", Message::RequestVote { term: 2, txid });
-    assert_eq!(again, [("a2".into(), Message::Vote { term: 2, txid })]);
+    assert_eq!(a3.node.ballot(), Ballot { term: Term(2), vote: Some(story.id("a2")), lost: None });
+    assert!(a3.ignores_from("a1", Message::RequestVote { term: Term(2), txid }));
+    let again = a3.hear("a2", Message::RequestVote { term: Term(2), txid });
+    assert_eq!(again, [("a2".into(), Message::Vote { term: Term(2), txid })]);
 }
 
 #[test]
 fn a_candidate_that_is_behind_gets_no_vote() {
     let story = Story::running(THREE);
     let mut a3 = story.probe("a3");
-    let behind = txid(1, a3.last().index - 1);
-    assert_eq!(a3.hear("a2", Message::RequestVote { term: 2, txid: behind }), []);
-    assert_eq!(a3.hear("a2", Message::RequestVote { term: 3, txid: txid(2, 1) }).len(), 1);
+    let behind = txid(Term(1), a3.last().index - 1);
+    assert_eq!(a3.hear("a2", Message::RequestVote { term: Term(2), txid: behind }), []);
+    assert_eq!(
+        a3.hear("a2", Message::RequestVote { term: Term(3), txid: txid(Term(2), Index(1)) }).len(),
+        1
+    );
 }
 
 #[test]
@@ -59,7 +64,7 @@ fn a_candidate_asks_for_votes_only_once_its_own_is_on_disk() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     for endorser in ["a1", "a3"] {
-        a2.step(a2.letter(endorser, Message::Endorse { round: 2, txid: a2.last() }));
+        a2.step(a2.letter(endorser, Message::Endorse { round: Term(2), txid: a2.last() }));
     }
     a2.step(Input::Flushed);
     a2.step(Input::BatchEnd);
@@ -72,7 +77,7 @@ fn a_candidate_asks_for_votes_only_once_its_own_is_on_disk() {
 fn the_votes_must_be_a_majority_that_spans_two_sites() {
     let story = Story::running("a1 a2 a3 b1 b2");
     let mut a2 = candidate(&story, "a1 a3 b1");
-    let vote = Message::Vote { term: 2, txid: a2.last() };
+    let vote = Message::Vote { term: Term(2), txid: a2.last() };
     a2.hear("a1", vote.clone());
     a2.hear("a3", vote.clone());
     assert_eq!(a2.node.role(), Role::Candidate);
@@ -81,7 +86,7 @@ fn the_votes_must_be_a_majority_that_spans_two_sites() {
     assert_eq!(a2.node.role(), Role::Sequencer);
     assert_eq!(story.names(a2.node.roster().in_sync), "a1 a2 a3 b2");
     assert!(a2.effects.contains(&Effect::SetTimer(Timer::Heartbeat, T / 4)));
-    let elected = Event::Elected { term: 2, lost: Some(story.id("a1")), credentials: vec![] };
+    let elected = Event::Elected { term: Term(2), lost: Some(story.id("a1")), credentials: vec![] };
     assert!(a2.effects.contains(&Effect::Report(elected)));
 }
 
@@ -90,23 +95,27 @@ fn a_vote_says_where_to_start_sending() {
     let story = Story::running(THREE);
     let starts = |voters_last| {
         let mut a2 = candidate(&story, "a1 a3");
-        let sent = a2.hear("a3", Message::Vote { term: 2, txid: voters_last });
+        let sent = a2.hear("a3", Message::Vote { term: Term(2), txid: voters_last });
         let start = |(to, message): &(String, Message)| match message {
             Message::Sync { stretch, .. } if to.contains("a3") => Some(stretch.previous),
             _ => None,
         };
         sent.iter().find_map(start).unwrap()
     };
-    assert_eq!(starts(txid(0, 0)), txid(0, 0));
-    assert_eq!(starts(txid(0, 1)), story.node("a2").log().last(), "unless the logs differ there");
+    assert_eq!(starts(txid(Term::ZERO, Index::ZERO)), txid(Term::ZERO, Index::ZERO));
+    assert_eq!(
+        starts(txid(Term::ZERO, Index(1))),
+        story.node("a2").log().last(),
+        "unless the logs differ there"
+    );
 }
 
 #[test]
 fn a_candidate_that_hears_a_sequencer_gives_up() {
     let story = Story::running(THREE);
     let mut a2 = candidate(&story, "a1 a3");
-    a2.hear("a3", Message::Sync { term: 3, stretch: stretch(a2.last(), &[], 0) });
-    assert!(a2.ignores_from("a1", Message::Vote { term: 3, txid: a2.last() }));
+    a2.hear("a3", Message::Sync { term: Term(3), stretch: stretch(a2.last(), &[], Index::ZERO) });
+    assert!(a2.ignores_from("a1", Message::Vote { term: Term(3), txid: a2.last() }));
 }
 
 #[test]
@@ -154,14 +163,14 @@ fn the_first_roster_is_reported_and_every_replica_owes_an_ack_for_it() {
     let story = Story::running(THREE);
     let mut a2 = candidate(&story, "a1 a3");
     let before = a2.last();
-    a2.hear("a3", Message::Vote { term: 2, txid: before });
+    a2.hear("a3", Message::Vote { term: Term(2), txid: before });
     let (index, roster) = (before.index + 1, a2.node.roster().clone());
     let report = Effect::Report(Event::Roster { index, roster, why: RosterReason::Elected });
     assert!(a2.effects.contains(&report));
 
     let more_time = Effect::SetTimer(Timer::Lag(story.id("a3")), T);
     for (index, is_enough) in [(before.index, false), (index, true)] {
-        a2.hear("a3", Message::Ack { term: 2, index, aside: false });
+        a2.hear("a3", Message::Ack { term: Term(2), index, aside: false });
         assert_eq!(a2.effects.contains(&more_time), is_enough);
     }
 }

@@ -1,6 +1,6 @@
 //! Losing the sequencer, the processor or a site.
 
-use diarchy::protocol::{Event, Input, Message, Role, StepDown};
+use diarchy::protocol::{Event, Index, Input, Message, Role, StepDown, Term};
 
 use crate::story::{FIVE, MOMENT, SITES, Story, T, THREE};
 
@@ -14,7 +14,7 @@ fn failover_takes_one_round_and_waits_for_no_window() {
 
         let pause = story.elect_after(1);
         assert!((T - MOMENT..T + MOMENT).contains(&pause), "{pause:?}");
-        assert_eq!((story.sequencer(), story.term()), ("a2", 2));
+        assert_eq!((story.sequencer(), story.term()), ("a2", Term(2)));
         let calls = |message: &_| matches!(message, Message::Credential { reply: false, .. });
         assert_eq!(story.sent("a2", crashed_at, calls).len(), 1);
         story.commit("y");
@@ -30,7 +30,7 @@ fn disks_too_slow_for_one_round_get_longer_ones() {
         story.crash("a1");
 
         story.within(30 * T, Story::has_sequencer);
-        assert!(story.term() <= most_terms, "term {} at {tenths} tenths of T", story.term());
+        assert!(story.term() <= Term(most_terms), "term {} at {tenths} tenths of T", story.term());
     }
 }
 
@@ -42,7 +42,7 @@ fn losing_the_sequencers_site_takes_one_round_and_its_window() {
 
     let pause = story.elect_after(1);
     assert!((T + T / 4 - MOMENT..T + T / 4 + MOMENT).contains(&pause), "{pause:?}");
-    assert_eq!((story.sequencer(), story.term()), ("b1", 2));
+    assert_eq!((story.sequencer(), story.term()), ("b1", Term(2)));
     assert_eq!((story.in_sync().as_str(), story.processor()), ("b1 b2 c1", "c1"));
     story.commit("y");
     assert!(story.all_applied("x y"));
@@ -56,7 +56,7 @@ fn losing_the_processors_site_takes_no_election() {
 
     story.within(T + T / 4, |story| story.all_applied("x"));
     assert_eq!((story.in_sync().as_str(), story.processor()), ("a1 a2 c1", "c1"));
-    assert_eq!(story.term(), 1);
+    assert_eq!(story.term(), Term(1));
 }
 
 #[test]
@@ -66,7 +66,9 @@ fn the_new_sequencer_reports_whom_it_replaced_and_whom_it_beat() {
     story.crash("a1");
     story.elect_after(1);
 
-    let Event::Elected { term: 2, lost, credentials } = &story.events("a3")[0] else { panic!() };
+    let Event::Elected { term: Term(2), lost, credentials } = &story.events("a3")[0] else {
+        panic!()
+    };
     assert_eq!(*lost, Some(story.id("a1")));
     let ranking: Vec<_> = credentials.iter().map(|(node, claim)| (*node, claim.faults)).collect();
     assert_eq!(ranking, [(story.id("a3"), 0), (story.id("a2"), 1)]);
@@ -78,7 +80,7 @@ fn a_sequencer_that_hears_no_quorum_steps_down_though_its_heartbeats_arrive() {
     story.cut_one_way("a2 a3", "a1");
 
     story.within(T, |story| !story.has_sequencer());
-    let stepped_down = Event::SteppedDown { term: 1, why: StepDown::NoQuorum };
+    let stepped_down = Event::SteppedDown { term: Term(1), why: StepDown::NoQuorum };
     assert_eq!(story.events("a1").last(), Some(&stepped_down));
     assert_eq!(story.node("a1").sequencer(), None);
     story.elect_after(1);
@@ -89,8 +91,8 @@ fn a_sequencer_that_hears_no_quorum_steps_down_though_its_heartbeats_arrive() {
 fn a_deposed_sequencer_learns_of_the_later_term_from_a_reject() {
     let story = Story::running(THREE);
     let mut a1 = story.probe("a1");
-    a1.hear("a2", Message::Reject { term: 2, hint: 0 });
-    assert_eq!((a1.node.role(), a1.node.term()), (Role::Follower, 2));
+    a1.hear("a2", Message::Reject { term: Term(2), hint: Index::ZERO });
+    assert_eq!((a1.node.role(), a1.node.term()), (Role::Follower, Term(2)));
 }
 
 #[test]
@@ -103,10 +105,14 @@ fn an_entry_that_only_the_lost_sequencer_had_is_replaced() {
 
     story.heal();
     story.within(T, |story| story.all_applied("kept"));
-    assert_eq!(story.term(), 2);
+    assert_eq!(story.term(), Term(2));
     story.crash("a1");
     story.restart("a1");
-    assert_eq!(story.node("a1").log().txid(3).unwrap().term, 2, "it is gone from the disk too");
+    assert_eq!(
+        story.node("a1").log().txid(Index(3)).unwrap().term,
+        Term(2),
+        "it is gone from the disk too"
+    );
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Batches, windows, resends and the bounds on memory.
 
-use diarchy::protocol::{Effect, Entry, Input, Message, Newcomer, Order, Refusal, Timer};
+use diarchy::protocol::{
+    Effect, Entry, Index, Input, Message, Newcomer, Order, Refusal, Term, Timer,
+};
 
 use crate::story::{HOP, MOMENT, Story, T, THREE, command, newcomer, stretch};
 
@@ -80,8 +82,8 @@ fn a_lost_last_batch_is_resent_at_every_heartbeat() {
 fn an_ack_that_overtakes_a_reject_spares_the_resend() {
     let story = Story::running(THREE);
     let mut a1 = story.probe("a1");
-    a1.step(a1.letter("a3", Message::Reject { term: 1, hint: 0 }));
-    let ack = Message::Ack { term: 1, index: a1.last().index, aside: false };
+    a1.step(a1.letter("a3", Message::Reject { term: Term(1), hint: Index::ZERO }));
+    let ack = Message::Ack { term: Term(1), index: a1.last().index, aside: false };
     assert_eq!(a1.hear("a3", ack), []);
 }
 
@@ -110,21 +112,21 @@ fn one_load_fills_the_window_and_goes_out_in_batches() {
     let last = a1.last().index;
     let load = |first, letters| Effect::Load { peer, first, last, weight: letters * LETTER };
 
-    a1.hear("a3", Message::Reject { term: 1, hint: last - 7 });
+    a1.hear("a3", Message::Reject { term: Term(1), hint: last - 7 });
     assert_eq!(a1.effects, [load(last - 6, 5)]);
-    let entries = vec![command(1, "x"); 5];
+    let entries = vec![command(Term(1), "x"); 5];
     let sent = a1.give(Input::Loaded { peer, first: last - 6, entries });
     let shape = |message: &Message| match message {
         Message::Sync { stretch, .. } => (last - stretch.previous.index, stretch.entries.len()),
         other => panic!("{other:?}"),
     };
     assert_eq!(sent.iter().map(|(_, it)| shape(it)).collect::<Vec<_>>(), [(7, 2), (5, 2), (3, 1)]);
-    a1.hear("a3", Message::Ack { term: 1, index: last - 3, aside: false });
+    a1.hear("a3", Message::Ack { term: Term(1), index: last - 3, aside: false });
     assert!(a1.effects.contains(&load(last - 1, 4)), "{:?}", a1.effects);
 
     story.settings.limits.window = 1;
     let mut a1 = story.probe("a1");
-    a1.hear("a3", Message::Reject { term: 1, hint: last - 7 });
+    a1.hear("a3", Message::Reject { term: Term(1), hint: last - 7 });
     assert_eq!(a1.effects, [load(last - 6, 2)], "a load is never less than a batch");
 }
 
@@ -135,7 +137,7 @@ fn a_load_that_is_answered_during_a_round_is_cut_to_one_batch() {
     story.settings.limits.batch = 2 * LETTER;
     let (mut a2, peer) = (story.probe("a2"), story.id("a3"));
     a2.fire(Timer::NoSequencer);
-    let (first, entries) = (a2.last().index - 4, vec![command(1, "x"); 5]);
+    let (first, entries) = (a2.last().index - 4, vec![command(Term(1), "x"); 5]);
     let sent = a2.give(Input::Loaded { peer, first, entries });
     let [(_, Message::Copy { stretch, .. })] = &sent[..] else { panic!("{sent:?}") };
     assert_eq!(stretch.entries.len(), 2);
@@ -150,10 +152,10 @@ fn one_load_is_asked_for_at_a_time_and_an_answer_that_no_longer_fits_is_not_sent
     let last = a1.last().index;
     let load = [Effect::Load { peer, first: last, last, weight: story.settings.limits.window }];
 
-    a1.hear("a3", Message::Reject { term: 1, hint: last - 1 });
+    a1.hear("a3", Message::Reject { term: Term(1), hint: last - 1 });
     assert_eq!(a1.effects, load);
     assert!(a1.ignores(Input::BatchEnd));
-    a1.give(Input::Loaded { peer, first: last - 1, entries: vec![command(1, "x")] });
+    a1.give(Input::Loaded { peer, first: last - 1, entries: vec![command(Term(1), "x")] });
     assert_eq!(a1.effects, load);
     a1.give(Input::Loaded { peer, first: last, entries: vec![] });
     assert_eq!(a1.effects, load);
@@ -167,7 +169,10 @@ fn a_replica_whose_disk_hangs_holds_a_bounded_backlog_whatever_it_is_sent() {
     story.settings.limits.window = 3 * LETTER;
     let mut a3 = story.probe("a3");
     for _ in 0..20 {
-        a3.step(a3.letter("a1", Message::Sync { term: 1, stretch: stretch(a3.last(), &[1], 0) }));
+        a3.step(a3.letter(
+            "a1",
+            Message::Sync { term: Term(1), stretch: stretch(a3.last(), &[Term(1)], Index::ZERO) },
+        ));
         a3.step(Input::BatchEnd);
     }
     assert_eq!(a3.node.log().backlog(), 5 * LETTER);
@@ -227,16 +232,16 @@ fn an_ack_for_what_came_before_a_lost_batch_brings_no_second_resend() {
     let mut a1 = story.probe("a1");
     let index = a1.last().index;
     a1.give(Input::Propose("x".into()));
-    assert_eq!(a1.hear("a3", Message::Reject { term: 1, hint: index }).len(), 1);
+    assert_eq!(a1.hear("a3", Message::Reject { term: Term(1), hint: index }).len(), 1);
 
-    a1.hear("a3", Message::Ack { term: 1, index, aside: false });
-    assert_eq!(a1.hear("a3", Message::Reject { term: 1, hint: index }), []);
+    a1.hear("a3", Message::Ack { term: Term(1), index, aside: false });
+    assert_eq!(a1.hear("a3", Message::Reject { term: Term(1), hint: index }), []);
 }
 
 #[test]
 fn only_a_light_in_sync_replicas_ack_to_the_sequencer_may_linger() {
     let mut story = Story::running("a1 a2 a3* b1");
-    let ack = |aside| Message::Ack { term: 1, index: 1, aside };
+    let ack = |aside| Message::Ack { term: Term(1), index: Index(1), aside };
     let lingers = |story: &Story, from: &str, to: &str, message: Message| {
         story.node(from).may_linger(&story.settings, story.id(to), &message)
     };
@@ -244,7 +249,7 @@ fn only_a_light_in_sync_replicas_ack_to_the_sequencer_may_linger() {
     assert!(!lingers(&story, "a2", story.processor(), ack(false)));
     assert!(!lingers(&story, "a2", "a1", ack(true)));
     assert!(!lingers(&story, "a3", "a1", ack(false)));
-    assert!(!lingers(&story, "b1", "a1", Message::Commit { term: 1, index: 1 }));
+    assert!(!lingers(&story, "b1", "a1", Message::Commit { term: Term(1), index: Index(1) }));
 
     story.hold_flushes("b1");
     story.submit("x");

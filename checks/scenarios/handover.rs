@@ -1,6 +1,6 @@
 //! Moving a role on purpose.
 
-use diarchy::protocol::{Input, Message, NodeId, Order, Refusal};
+use diarchy::protocol::{Input, Message, NodeId, Order, Refusal, Term};
 
 use crate::story::{MOMENT, SITES, Story, T, T0, THREE, newcomer};
 
@@ -12,10 +12,10 @@ fn a_switchover_loses_nothing_and_waits_for_no_timer() {
     assert_eq!(story.submit_to("a1", "y"), Err(Refusal::HandingOver));
 
     assert!(story.elect_after(1) < MOMENT);
-    assert_eq!((story.sequencer(), story.term()), ("b2", 2));
+    assert_eq!((story.sequencer(), story.term()), ("b2", Term(2)));
     assert!(story.processor().starts_with('a') && story.committed() == "x");
     assert_eq!(story.roster().preferred_site, "b");
-    story.throughout(T0 + T, |story| story.term() == 2);
+    story.throughout(T0 + T, |story| story.term() == Term(2));
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn a_commit_speaks_for_a_successor_only_if_it_is_in_sync() {
         story.trap(successor, "a1", |message| matches!(message, Message::Ack { .. }));
         story.commit("x");
         story.order(Order::Switchover(story.id(successor))).unwrap();
-        assert_eq!(story.comes_to(MOMENT, |story| story.node("a1").term() == 2), is_in_sync);
+        assert_eq!(story.comes_to(MOMENT, |story| story.node("a1").term() == Term(2)), is_in_sync);
     }
 }
 
@@ -69,7 +69,7 @@ fn a_successor_must_be_a_voter_that_is_in_touch_and_willing() {
 fn a_handover_of_another_term_is_ignored() {
     let story = Story::running(THREE);
     for term in [0, 2] {
-        let handover = Message::Handover { term, to: story.id("a2") };
+        let handover = Message::Handover { term: Term(term), to: story.id("a2") };
         assert!(story.probe("a3").ignores_from("a1", handover));
     }
 }
@@ -141,7 +141,7 @@ fn preferring_another_site_moves_the_role_to_a_node_that_has_been_steady_since_t
     story.elect_after(1);
     story.order(Order::Prefer("b".into())).unwrap();
 
-    story.throughout(T0 - T, |story| story.term() == 2);
+    story.throughout(T0 - T, |story| story.term() == Term(2));
     story.elect_after(2);
     assert_eq!(story.sequencer(), "b1");
 }

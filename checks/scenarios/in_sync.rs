@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use diarchy::protocol::{Event, Fault, Input, NodeSet, RosterReason, StepDown, Timer};
+use diarchy::protocol::{Event, Fault, Input, NodeSet, RosterReason, StepDown, Term, Timer};
 
 use crate::story::{FIVE, MOMENT, SITES, Story, T, T0, THREE};
 
@@ -127,7 +127,7 @@ fn a_replica_that_is_waiting_to_rejoin_is_called_in_when_a_quorum_needs_it() {
     story.crash("a2");
 
     story.within(2 * T, |story| story.in_sync() == "a1 a3");
-    assert_eq!(story.term(), 1);
+    assert_eq!(story.term(), Term(1));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_follower_or_processor_whose_disk_hangs_is_dropped() {
         story.submit("x");
 
         story.within(T + T / 4, |story| story.committed() == "x");
-        assert!(!story.in_sync().contains(stuck) && story.term() == 1);
+        assert!(!story.in_sync().contains(stuck) && story.term() == Term(1));
         assert!(!story.node(stuck).is_processor());
         assert!(story.faults(stuck).contains(&Fault::SlowFlush));
     }
@@ -151,7 +151,7 @@ fn a_sequencer_whose_disk_hangs_steps_down() {
     story.submit("x");
 
     assert_eq!(story.within(2 * T, |story| !story.has_sequencer()), T);
-    let stepped_down = Event::SteppedDown { term: 1, why: StepDown::SlowFlush };
+    let stepped_down = Event::SteppedDown { term: Term(1), why: StepDown::SlowFlush };
     assert_eq!(story.events("a1").last(), Some(&stepped_down));
     story.elect_after(1);
     assert_eq!((story.sequencer(), story.committed().as_str()), ("a2", "x"));

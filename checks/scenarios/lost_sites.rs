@@ -1,6 +1,6 @@
 //! The site clause of a quorum, and waiving it.
 
-use diarchy::protocol::{Input, Order};
+use diarchy::protocol::{Input, Order, Term};
 
 use crate::story::{MOMENT, Story, T, T0};
 
@@ -52,7 +52,7 @@ fn a_waiver_ends_when_the_lost_site_has_caught_up() {
     waive(&mut story, "a1");
     story.submit("x");
     story.within(2 * T, |story| story.committed() == "x");
-    story.throughout(T0 + T, |story| story.voters() == TWO_SITES && story.term() == 1);
+    story.throughout(T0 + T, |story| story.voters() == TWO_SITES && story.term() == Term(1));
 
     story.restart("b2");
     story.within(T, |story| story.roster().min_sites == 2);

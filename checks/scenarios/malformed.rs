@@ -1,6 +1,6 @@
 //! Well-typed messages that no working peer would send.
 
-use diarchy::protocol::{Envelope, Input, Message, Timer};
+use diarchy::protocol::{Envelope, Index, Input, Message, Term, Timer};
 
 use crate::story::{Story, THREE, credential, stretch, txid};
 
@@ -11,9 +11,9 @@ fn a_term_with_no_successor_is_ignored() {
     a2.fire(Timer::NoSequencer);
     let (term, txid) = (u64::MAX, a2.last());
     for message in [
-        Message::Commit { term, index: 0 },
-        Message::Credential { credential: credential(term, txid), reply: false },
-        Message::Endorse { round: term, txid },
+        Message::Commit { term: Term(term), index: Index::ZERO },
+        Message::Credential { credential: credential(Term(term), txid), reply: false },
+        Message::Endorse { round: Term(term), txid },
     ] {
         assert!(a2.ignores_from("a3", message));
     }
@@ -23,8 +23,8 @@ fn a_term_with_no_successor_is_ignored() {
 fn entries_whose_terms_fall_or_pass_the_senders_are_ignored() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
-    for terms in [&[0][..], &[2, 1], &[2, 3]] {
-        let sync = Message::Sync { term: 2, stretch: stretch(a2.last(), terms, 0) };
+    for terms in [&[Term(0)][..], &[Term(2), Term(1)], &[Term(2), Term(3)]] {
+        let sync = Message::Sync { term: Term(2), stretch: stretch(a2.last(), terms, Index::ZERO) };
         assert!(a2.ignores_from("a3", sync));
     }
 }
@@ -33,7 +33,10 @@ fn entries_whose_terms_fall_or_pass_the_senders_are_ignored() {
 fn a_message_in_the_nodes_own_name_is_ignored() {
     let story = Story::running(THREE);
     let (from, incarnation) = (story.id("a2"), story.node("a2").incarnation());
-    let message = Message::Sync { term: 2, stretch: stretch(txid(2, 9), &[], 0) };
+    let message = Message::Sync {
+        term: Term(2),
+        stretch: stretch(txid(Term(2), Index(9)), &[], Index::ZERO),
+    };
     assert!(story.probe("a2").ignores(Input::Message(Envelope { from, incarnation, message })));
 }
 
@@ -42,5 +45,5 @@ fn the_sequencer_ignores_an_ack_for_an_entry_that_it_never_appended() {
     let story = Story::running(THREE);
     let mut a1 = story.probe("a1");
     let index = a1.last().index + 1;
-    assert!(a1.ignores_from("a2", Message::Ack { term: 1, index, aside: false }));
+    assert!(a1.ignores_from("a2", Message::Ack { term: Term(1), index, aside: false }));
 }

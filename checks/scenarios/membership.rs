@@ -1,7 +1,7 @@
 //! Adding, removing and replacing members.
 
 use diarchy::protocol::{
-    MAX_MEMBERS, Message, Newcomer, NodeId, Order, Refusal, Role, RosterReason,
+    Index, MAX_MEMBERS, Message, Newcomer, NodeId, Order, Refusal, Role, RosterReason, Term,
 };
 
 use crate::story::{FIVE, HOP, MOMENT, Story, T, THREE, newcomer};
@@ -33,11 +33,11 @@ fn a_removed_member_is_sent_nothing_and_disturbs_nobody() {
     story.order(Order::Remove(story.id("a2"))).unwrap();
     story.commit("x");
     assert_eq!(story.voters(), "a1 a3 a4 a5");
-    story.throughout(3 * T, |story| story.term() == 1 && story.applied("a2").is_empty());
+    story.throughout(3 * T, |story| story.term() == Term(1) && story.applied("a2").is_empty());
 
     story.crash("a1");
     story.elect_after(1);
-    assert_eq!((story.sequencer(), story.term()), ("a3", 2));
+    assert_eq!((story.sequencer(), story.term()), ("a3", Term(2)));
 }
 
 #[test]
@@ -130,10 +130,10 @@ fn a_newcomer_is_no_voter_until_it_holds_its_own_admission() {
     story.trap(
         "a1",
         "a4",
-        |message| matches!(message, Message::Sync { stretch, .. } if stretch.previous.index == 1),
+        |message| matches!(message, Message::Sync { stretch, .. } if stretch.previous.index == Index(1)),
     );
     story.throughout(T, |story| story.voters() == THREE);
-    assert_eq!(story.node("a1").acknowledged_by(story.id("a4")), 1, "it has all the rest");
+    assert_eq!(story.node("a1").acknowledged_by(story.id("a4")), Index(1), "it has all the rest");
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn endorsements_that_were_too_few_do_not_become_a_quorum_when_voters_leave() {
     story.crash("a5");
     story.restart("a5");
     story.elect_after(2);
-    assert_eq!((story.sequencer(), story.term()), ("a1", 3));
+    assert_eq!((story.sequencer(), story.term()), ("a1", Term(3)));
 
     story.heal();
     story.within(3 * T, |story| story.in_sync() == FIVE);

@@ -1,6 +1,6 @@
 //! Networks that are only partly connected.
 
-use diarchy::protocol::Order;
+use diarchy::protocol::{Order, Term};
 
 use crate::story::{FIVE, MOMENT, ROUND, SITES, Story, T, T0, THREE};
 
@@ -11,7 +11,7 @@ fn a_follower_cut_from_the_sequencer_is_dropped_and_deposes_nobody() {
     story.submit("x");
 
     story.within(T + T / 4, |story| story.committed() == "x");
-    story.throughout(T0, |story| story.term() == 1 && story.in_sync() == "a1 a2 b1");
+    story.throughout(T0, |story| story.term() == Term(1) && story.in_sync() == "a1 a2 b1");
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn a_follower_cut_from_the_processor_costs_no_pause() {
     assert_eq!(story.applied("b1"), "x", "the sequencer told it");
     assert_eq!(story.applied("b2"), "x", "and it told the rest");
 
-    story.throughout(T0, |story| story.term() == 1 && story.in_sync() == "a1 a2 b1 b2");
+    story.throughout(T0, |story| story.term() == Term(1) && story.in_sync() == "a1 a2 b1 b2");
     assert!(story.all_applied("x"));
 }
 
@@ -33,7 +33,7 @@ fn a_cut_between_sequencer_and_processor_moves_one_role_once() {
     story.submit("x");
 
     story.within(T + T / 4, |story| story.applied("b2") == "x");
-    story.throughout(T0, |story| story.term() == 1 && story.processor() == "b2");
+    story.throughout(T0, |story| story.term() == Term(1) && story.processor() == "b2");
     story.heal();
     story.throughout(2 * T, |story| story.processor() == "b2");
     assert_eq!(story.in_sync(), "a1 a2 b1 b2");
@@ -55,7 +55,7 @@ fn a_node_that_missed_several_terms_helps_to_elect_at_once() {
     story.heal();
 
     assert!(story.elect_after(4) < T + ROUND);
-    assert_eq!(story.term(), 5);
+    assert_eq!(story.term(), Term(5));
 }
 
 const NODES: [&str; 5] = ["a1", "a2", "b1", "b2", "c1"];

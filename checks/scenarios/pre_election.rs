@@ -1,6 +1,6 @@
 //! How the followers settle on one candidate.
 
-use diarchy::protocol::{Credential, Effect, Input, Message, Role, Timer, Txid};
+use diarchy::protocol::{Credential, Effect, Index, Input, Message, Role, Term, Timer, Txid};
 
 use crate::story::{FIVE, MOMENT, Probe, ROUND, Story, T, THREE, credential, stretch, txid};
 
@@ -23,7 +23,7 @@ fn in_round_two<'a>(story: &'a Story, name: &str) -> (Probe<'a>, Txid) {
 fn heir(mut story: Story) -> String {
     story.crash("a1");
     story.elect_after(1);
-    assert_eq!(story.term(), 2);
+    assert_eq!(story.term(), Term(2));
     story.sequencer().into()
 }
 
@@ -68,11 +68,11 @@ fn a_node_that_is_cut_off_never_raises_its_term_and_disturbs_nobody_on_its_retur
     let mut story = Story::running(THREE);
     story.isolate("a3");
     story.wait(5 * T);
-    assert_eq!((story.node("a3").round(), story.node("a3").term()), (Some(2), 1));
+    assert_eq!((story.node("a3").round(), story.node("a3").term()), (Some(Term(2)), Term(1)));
     assert_eq!(story.node("a3").heard_in_round(), story.ids("a3"));
 
     story.heal();
-    story.throughout(2 * T, |story| story.term() == 1);
+    story.throughout(2 * T, |story| story.term() == Term(1));
     assert_eq!(story.node("a3").round(), None);
     assert_eq!(story.node("a3").sequencer(), Some(story.id("a1")));
 }
@@ -81,7 +81,11 @@ fn a_node_that_is_cut_off_never_raises_its_term_and_disturbs_nobody_on_its_retur
 fn the_sequencer_and_those_who_hear_it_ignore_credentials() {
     let story = Story::running(THREE);
     for name in ["a1", "a2"] {
-        assert!(story.probe(name).ignores_from("a3", call(credential(7, txid(6, 99)))));
+        assert!(
+            story
+                .probe(name)
+                .ignores_from("a3", call(credential(Term(7), txid(Term(6), Index(99)))))
+        );
     }
     assert!(story.probe("a1").ignores(Input::Timer(Timer::NoSequencer)));
 }
@@ -90,7 +94,7 @@ fn the_sequencer_and_those_who_hear_it_ignore_credentials() {
 fn a_call_is_answered_and_a_reply_is_not() {
     let story = Story::running(FIVE);
     let (mut a2, last) = in_round_two(&story, "a2");
-    let claim = credential(2, last);
+    let claim = credential(Term(2), last);
 
     assert_eq!(a2.hear("a3", call(claim)), [("a3".into(), reply(claim))]);
     assert_eq!(a2.hear("a4", reply(claim)), []);
@@ -103,10 +107,10 @@ fn a_later_round_is_joined_and_an_earlier_one_is_not_counted() {
     let story = Story::running(FIVE);
     let (mut a2, last) = in_round_two(&story, "a2");
 
-    a2.hear("a3", reply(credential(5, last)));
-    assert_eq!((a2.node.round(), a2.node.term()), (Some(5), 1));
-    let answer = a2.hear("a4", call(credential(2, last)));
-    assert_eq!(answer, [("a4".into(), reply(credential(5, last)))]);
+    a2.hear("a3", reply(credential(Term(5), last)));
+    assert_eq!((a2.node.round(), a2.node.term()), (Some(Term(5)), Term(1)));
+    let answer = a2.hear("a4", call(credential(Term(2), last)));
+    assert_eq!(answer, [("a4".into(), reply(credential(Term(5), last)))]);
     assert_eq!(a2.node.heard_in_round(), story.ids("a2 a3"));
 }
 
@@ -117,26 +121,30 @@ fn a_restarted_node_that_is_called_to_a_spent_round_enters_the_next() {
     story.restart("a2");
     let mut a2 = story.probe("a2");
 
-    a2.hear("a3", call(credential(1, txid(0, 0))));
-    assert_eq!(a2.node.round(), Some(2));
+    a2.hear("a3", call(credential(Term(1), txid(Term::ZERO, Index::ZERO))));
+    assert_eq!(a2.node.round(), Some(Term(2)));
 }
 
 #[test]
 fn a_node_that_has_heard_only_a_quorum_endorses_when_its_window_closes() {
     let story = Story::running(FIVE);
     let (mut a4, last) = in_round_two(&story, "a4");
-    a4.hear("a3", reply(credential(2, last)));
-    assert_eq!(a4.hear("a2", reply(credential(2, txid(0, 0)))), []);
+    a4.hear("a3", reply(credential(Term(2), last)));
+    assert_eq!(a4.hear("a2", reply(credential(Term(2), txid(Term::ZERO, Index::ZERO)))), []);
 
-    let endorsement = Message::Endorse { round: 2, txid: last };
+    let endorsement = Message::Endorse { round: Term(2), txid: last };
     assert_eq!(a4.fire(Timer::Window), [("a3".into(), endorsement)], "a2 is behind");
-    assert_eq!(a4.node.term(), 2);
+    assert_eq!(a4.node.term(), Term(2));
     assert!(a4.effects.contains(&Effect::SetTimer(Timer::Retry, T / 2)));
     assert!(a4.ignores(Input::Timer(Timer::Window)));
 
-    assert_eq!(a4.hear("a5", reply(credential(2, txid(1, 99)))), [], "once in a round");
+    assert_eq!(
+        a4.hear("a5", reply(credential(Term(2), txid(Term(1), Index(99))))),
+        [],
+        "once in a round"
+    );
     a4.fire(Timer::Retry);
-    assert_eq!(a4.node.round(), Some(3));
+    assert_eq!(a4.node.round(), Some(Term(3)));
 }
 
 #[test]
@@ -144,21 +152,24 @@ fn hearing_everyone_cuts_only_the_first_window_short() {
     let story = Story::running(THREE);
     let (mut a3, last) = in_round_two(&story, "a3");
     let mut later = a3.clone();
-    assert_eq!(a3.hear("a2", reply(credential(2, last))).len(), 1);
+    assert_eq!(a3.hear("a2", reply(credential(Term(2), last))).len(), 1);
 
     later.fire(Timer::Window);
-    assert_eq!(later.hear("a2", reply(credential(2, last))), []);
+    assert_eq!(later.hear("a2", reply(credential(Term(2), last))), []);
 }
 
 #[test]
 fn without_a_quorum_a_node_endorses_only_another_that_is_backed() {
     let story = Story::running(FIVE);
     let (mut a3, last) = in_round_two(&story, "a3");
-    a3.hear("a2", reply(credential(2, last)));
-    assert_eq!(a3.fire(Timer::Window), [("a1 a2 a4 a5".into(), call(credential(2, last)))]);
+    a3.hear("a2", reply(credential(Term(2), last)));
+    assert_eq!(a3.fire(Timer::Window), [("a1 a2 a4 a5".into(), call(credential(Term(2), last)))]);
 
-    a3.hear("a5", call(Credential { backed: true, ..credential(2, last) }));
-    assert_eq!(a3.fire(Timer::Window), [("a5".into(), Message::Endorse { round: 2, txid: last })]);
+    a3.hear("a5", call(Credential { backed: true, ..credential(Term(2), last) }));
+    assert_eq!(
+        a3.fire(Timer::Window),
+        [("a5".into(), Message::Endorse { round: Term(2), txid: last })]
+    );
 }
 
 #[test]
@@ -167,28 +178,31 @@ fn a_node_is_backed_by_a_quorum_of_replies_that_are_not_ahead_of_it() {
     let last = story.node("a2").log().last();
     let is_backed_after = |from_a4: Message| {
         let (mut a2, _) = in_round_two(&story, "a2");
-        a2.hear("a3", reply(credential(2, last)));
+        a2.hear("a3", reply(credential(Term(2), last)));
         a2.hear("a4", from_a4);
         a2.fire(Timer::Window);
         a2.fire(Timer::Retry)
-            == [("a1 a3 a4 a5".into(), call(Credential { backed: true, ..credential(3, last) }))]
+            == [(
+                "a1 a3 a4 a5".into(),
+                call(Credential { backed: true, ..credential(Term(3), last) }),
+            )]
     };
-    assert!(is_backed_after(reply(credential(2, last))));
-    assert!(!is_backed_after(call(credential(2, last))), "a call shows only a one-way link");
-    assert!(!is_backed_after(reply(credential(2, txid(1, 99)))));
+    assert!(is_backed_after(reply(credential(Term(2), last))));
+    assert!(!is_backed_after(call(credential(Term(2), last))), "a call shows only a one-way link");
+    assert!(!is_backed_after(reply(credential(Term(2), txid(Term(1), Index(99))))));
 }
 
 #[test]
 fn a_backed_node_that_no_longer_hears_a_quorum_keeps_its_term() {
     let story = Story::running(FIVE);
     let (mut a2, last) = in_round_two(&story, "a2");
-    a2.hear("a3", reply(credential(2, last)));
-    a2.hear("a4", reply(credential(2, last)));
+    a2.hear("a3", reply(credential(Term(2), last)));
+    a2.hear("a4", reply(credential(Term(2), last)));
     a2.fire(Timer::Window);
     a2.fire(Timer::Retry);
 
     a2.fire(Timer::Window);
-    assert_eq!((a2.node.round(), a2.node.term()), (Some(3), 2));
+    assert_eq!((a2.node.round(), a2.node.term()), (Some(Term(3)), Term(2)));
 }
 
 #[test]
@@ -196,15 +210,18 @@ fn a_candidate_needs_a_quorum_of_endorsements_of_one_round_that_are_not_ahead_of
     let story = Story::running(FIVE);
     let mut a2 = story.probe("a2");
     let last = a2.last();
-    a2.hear("a1", Message::Endorse { round: 2, txid: last });
-    a2.hear("a3", Message::Endorse { round: 3, txid: last });
-    assert!(a2.ignores_from("a1", Message::Endorse { round: 2, txid: last }));
-    a2.hear("a4", Message::Endorse { round: 3, txid: txid(0, 0) });
-    a2.hear("a5", Message::Endorse { round: 3, txid: txid(1, 99) });
-    assert_eq!((a2.node.role(), a2.node.term()), (Role::Follower, 1));
+    a2.hear("a1", Message::Endorse { round: Term(2), txid: last });
+    a2.hear("a3", Message::Endorse { round: Term(3), txid: last });
+    assert!(a2.ignores_from("a1", Message::Endorse { round: Term(2), txid: last }));
+    a2.hear("a4", Message::Endorse { round: Term(3), txid: txid(Term::ZERO, Index::ZERO) });
+    a2.hear("a5", Message::Endorse { round: Term(3), txid: txid(Term(1), Index(99)) });
+    assert_eq!((a2.node.role(), a2.node.term()), (Role::Follower, Term(1)));
 
-    let answer = a2.hear("a1", Message::Endorse { round: 3, txid: last });
-    assert_eq!(answer, [("a1 a3 a4 a5".into(), Message::RequestVote { term: 3, txid: last })]);
+    let answer = a2.hear("a1", Message::Endorse { round: Term(3), txid: last });
+    assert_eq!(
+        answer,
+        [("a1 a3 a4 a5".into(), Message::RequestVote { term: Term(3), txid: last })]
+    );
     assert_eq!(a2.node.role(), Role::Candidate);
 }
 
@@ -213,9 +230,9 @@ fn a_node_does_not_stand_in_a_term_that_is_past_or_in_which_it_has_voted() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     let last = a2.last();
-    a2.hear("a3", Message::RequestVote { term: 3, txid: last });
+    a2.hear("a3", Message::RequestVote { term: Term(3), txid: last });
     for round in [2, 3] {
-        assert!(a2.ignores_from("a1", Message::Endorse { round, txid: last }));
+        assert!(a2.ignores_from("a1", Message::Endorse { round: Term(round), txid: last }));
     }
 }
 
@@ -223,19 +240,19 @@ fn a_node_does_not_stand_in_a_term_that_is_past_or_in_which_it_has_voted() {
 fn an_endorser_takes_no_more_entries_from_the_old_sequencer() {
     let story = Story::running(THREE);
     let (mut a3, last) = in_round_two(&story, "a3");
-    a3.hear("a2", reply(credential(2, last)));
-    a3.hear("a1", Message::Sync { term: 1, stretch: stretch(last, &[1], 0) });
+    a3.hear("a2", reply(credential(Term(2), last)));
+    a3.hear("a1", Message::Sync { term: Term(1), stretch: stretch(last, &[Term(1)], Index::ZERO) });
     assert_eq!(a3.last(), last);
 }
 
 #[test]
 fn a_round_whose_endorsements_are_lost_is_followed_by_another() {
     let mut story = Story::running(THREE);
-    story.trap("a3", "a2", |message| matches!(message, Message::Endorse { round: 2, .. }));
+    story.trap("a3", "a2", |message| matches!(message, Message::Endorse { round: Term(2), .. }));
     story.crash("a1");
 
     assert!(story.elect_after(1) < T + ROUND + T / 4 + MOMENT);
-    assert_eq!(story.term(), 3);
+    assert_eq!(story.term(), Term(3));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Credentials that come by way of ZooKeeper inform rank, and do nothing else.
 
-use diarchy::protocol::{Credential, Input, Message, Timer};
+use diarchy::protocol::{Credential, Index, Input, Message, Term, Timer};
 
 use crate::story::{FIVE, MOMENT, Probe, ROUND, Story, T, THREE, credential, txid};
 
@@ -8,7 +8,7 @@ use crate::story::{FIVE, MOMENT, Probe, ROUND, Story, T, THREE, credential, txid
 fn in_round_two<'a>(story: &'a Story, name: &str) -> (Probe<'a>, Credential) {
     let mut probe = story.probe(name);
     probe.fire(Timer::NoSequencer);
-    let claim = credential(2, probe.last());
+    let claim = credential(Term(2), probe.last());
     (probe, claim)
 }
 
@@ -23,11 +23,11 @@ fn endorsed(sent: Vec<(String, Message)>) -> Option<String> {
 /// Runs until a later term is led, and relays to each of `names` whenever it enters a round.
 fn elect_with_relay(story: &mut Story, names: &str, relay: impl Fn(&Story, u64) -> Input) {
     let give_up_at = story.now() + T + 10 * ROUND;
-    while !(story.is_led() && story.term() > 1) {
+    while !(story.is_led() && story.term() > Term(1)) {
         assert!(story.now() < give_up_at, "nobody was elected");
         for name in names.split(' ') {
             if let Some(round) = story.node(name).round() {
-                story.give(name, [relay(story, round)]).unwrap();
+                story.give(name, [relay(story, round.0)]).unwrap();
             }
         }
         story.wait(MOMENT / 20);
@@ -43,9 +43,9 @@ fn a_node_that_missed_the_best_call_still_endorses_it_and_so_saves_a_round() {
     let mut unaided = story.clone();
     assert!(!unaided.comes_to(T + ROUND, Story::is_led), "the endorsements split");
 
-    let claim = credential(2, story.node("a2").log().last());
+    let claim = credential(Term(2), story.node("a2").log().last());
     elect_with_relay(&mut story, "a4 a5", |story, _| Input::Relayed(story.id("a2"), claim));
-    assert_eq!((story.sequencer(), story.term()), ("a2", 2));
+    assert_eq!((story.sequencer(), story.term()), ("a2", Term(2)));
 }
 
 #[test]
@@ -53,16 +53,16 @@ fn a_dead_node_that_is_said_to_be_the_best_in_every_round_costs_one() {
     let mut story = Story::running(FIVE);
     story.crash("a1 a2");
     elect_with_relay(&mut story, "a3 a4 a5", |story, round| {
-        let best = Credential { backed: true, ..credential(round, txid(1, 99)) };
+        let best = Credential { backed: true, ..credential(Term(round), txid(Term(1), Index(99))) };
         Input::Relayed(story.id("a2"), best)
     });
-    assert_eq!((story.sequencer(), story.term()), ("a3", 3));
+    assert_eq!((story.sequencer(), story.term()), ("a3", Term(3)));
 }
 
 #[test]
 fn it_opens_no_round() {
     let mut story = Story::running(THREE);
-    let relayed = Input::Relayed(story.id("a2"), credential(2, txid(1, 99)));
+    let relayed = Input::Relayed(story.id("a2"), credential(Term(2), txid(Term(1), Index(99))));
     assert!(story.probe("a3").ignores(relayed.clone()));
     story.crash("a3");
     story.restart("a3");
@@ -74,7 +74,12 @@ fn one_of_another_round_or_of_the_lost_sequencer_or_of_the_node_itself_is_ignore
     let story = Story::running(THREE);
     let (mut probe, claim) = in_round_two(&story, "a3");
     for (name, round) in [("a2", 1), ("a2", 3), ("a1", 2), ("a3", 2)] {
-        assert!(probe.ignores(Input::Relayed(story.id(name), Credential { round, ..claim })));
+        assert!(
+            probe.ignores(Input::Relayed(
+                story.id(name),
+                Credential { round: Term(round), ..claim }
+            ))
+        );
     }
     assert!(!probe.ignores(Input::Relayed(story.id("a2"), claim)));
 }
@@ -89,7 +94,7 @@ fn they_make_no_quorum_and_back_nobody() {
     }
     assert_eq!(probe.node.heard_in_round(), story.ids("a5"));
     assert_eq!(endorsed(probe.fire(Timer::Window)), None);
-    assert_eq!((probe.node.term(), probe.node.credential()), (1, Some(claim)));
+    assert_eq!((probe.node.term(), probe.node.credential()), (Term(1), Some(claim)));
 }
 
 #[test]

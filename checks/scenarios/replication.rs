@@ -1,6 +1,6 @@
 //! From a proposal to its commit.
 
-use diarchy::protocol::{Effect, Input, Message, Refusal, Timer};
+use diarchy::protocol::{Effect, Index, Input, Message, Refusal, Term, Time, Timer};
 
 use crate::story::{HOP, MOMENT, SITES, Story, T, THREE, stretch, txid};
 
@@ -105,10 +105,10 @@ fn only_the_sequencer_takes_proposals_and_it_stamps_them() {
     let mut story = Story::running(THREE);
     assert_eq!(story.submit_to("a2", "x"), Err(Refusal::NotSequencer));
 
-    story.give("a1", [Input::Clock(77)]).unwrap();
+    story.give("a1", [Input::Clock(Time(77))]).unwrap();
     story.commit("y");
     let log = story.node("a3").log();
-    assert_eq!(log.entries_from(log.last().index).next().unwrap().time, 77);
+    assert_eq!(log.entries_from(log.last().index).next().unwrap().time, Time(77));
 }
 
 #[test]
@@ -130,12 +130,21 @@ fn a_late_copy_of_an_old_sync_undoes_nothing() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     let start = a2.last();
-    a2.hear("a1", Message::Sync { term: 1, stretch: stretch(start, &[1, 1, 1], 0) });
+    a2.hear(
+        "a1",
+        Message::Sync {
+            term: Term(1),
+            stretch: stretch(start, &[Term(1), Term(1), Term(1)], Index::ZERO),
+        },
+    );
 
-    let answer = a2.hear("a1", Message::Sync { term: 1, stretch: stretch(start, &[1], 0) });
+    let answer = a2.hear(
+        "a1",
+        Message::Sync { term: Term(1), stretch: stretch(start, &[Term(1)], Index::ZERO) },
+    );
     let index = start.index + 3;
     assert_eq!(a2.last().index, index);
-    assert_eq!(answer, [("a1".into(), Message::Ack { term: 1, index, aside: false })]);
+    assert_eq!(answer, [("a1".into(), Message::Ack { term: Term(1), index, aside: false })]);
 }
 
 #[test]
@@ -143,12 +152,16 @@ fn a_replica_acknowledges_and_commits_only_what_matches_this_terms_log() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     let agreed = a2.last();
-    a2.hear("a1", Message::Sync { term: 1, stretch: stretch(agreed, &[1, 1], 0) });
+    a2.hear(
+        "a1",
+        Message::Sync { term: Term(1), stretch: stretch(agreed, &[Term(1), Term(1)], Index::ZERO) },
+    );
 
-    let answer = a2.hear("a3", Message::Sync { term: 2, stretch: stretch(agreed, &[], 99) });
-    let ack = Message::Ack { term: 2, index: agreed.index, aside: false };
+    let answer =
+        a2.hear("a3", Message::Sync { term: Term(2), stretch: stretch(agreed, &[], Index(99)) });
+    let ack = Message::Ack { term: Term(2), index: agreed.index, aside: false };
     assert_eq!(answer, [("a1 a3".into(), ack)]);
-    a2.hear("a3", Message::Commit { term: 2, index: 99 });
+    a2.hear("a3", Message::Commit { term: Term(2), index: Index(99) });
     assert_eq!(a2.node.commit(), agreed.index);
 }
 
@@ -157,10 +170,19 @@ fn a_reject_hints_at_the_end_of_a_short_log_and_otherwise_at_the_commit() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     let commit = a2.node.commit();
-    a2.hear("a1", Message::Sync { term: 1, stretch: stretch(a2.last(), &[1, 1], 0) });
+    a2.hear(
+        "a1",
+        Message::Sync {
+            term: Term(1),
+            stretch: stretch(a2.last(), &[Term(1), Term(1)], Index::ZERO),
+        },
+    );
     let last = a2.last().index;
-    let reject = |hint| [("a3".to_owned(), Message::Reject { term: 2, hint })];
-    let after = |index| Message::Sync { term: 2, stretch: stretch(txid(2, index), &[], 0) };
+    let reject = |hint| [("a3".to_owned(), Message::Reject { term: Term(2), hint })];
+    let after = |index| Message::Sync {
+        term: Term(2),
+        stretch: stretch(txid(Term(2), index), &[], Index::ZERO),
+    };
 
     assert_eq!(a2.hear("a3", after(last + 1)), reject(last));
     assert_eq!(a2.hear("a3", after(last)), reject(commit));
@@ -171,12 +193,21 @@ fn an_earlier_terms_sequencer_is_told_the_term_and_its_other_messages_are_ignore
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     let last = a2.last();
-    a2.hear("a3", Message::Commit { term: 2, index: 0 });
+    a2.hear("a3", Message::Commit { term: Term(2), index: Index::ZERO });
 
-    let reject = [("a1".to_owned(), Message::Reject { term: 2, hint: last.index })];
-    assert_eq!(a2.hear("a1", Message::Sync { term: 1, stretch: stretch(last, &[1], 0) }), reject);
-    assert_eq!(a2.hear("a1", Message::Offer { term: 1, base: txid(1, 99) }), reject);
-    assert!(a2.ignores_from("a1", Message::Ack { term: 1, index: 1, aside: false }));
+    let reject = [("a1".to_owned(), Message::Reject { term: Term(2), hint: last.index })];
+    assert_eq!(
+        a2.hear(
+            "a1",
+            Message::Sync { term: Term(1), stretch: stretch(last, &[Term(1)], Index::ZERO) }
+        ),
+        reject
+    );
+    assert_eq!(
+        a2.hear("a1", Message::Offer { term: Term(1), base: txid(Term(1), Index(99)) }),
+        reject
+    );
+    assert!(a2.ignores_from("a1", Message::Ack { term: Term(1), index: Index(1), aside: false }));
     assert_eq!((a2.last(), a2.node.sequencer()), (last, None));
 }
 
@@ -185,11 +216,14 @@ fn an_earlier_terms_entry_does_not_commit_by_being_acknowledged() {
     let story = Story::running("a1 a2 b1");
     let mut b1 = story.probe("b1");
     let committed = b1.node.commit();
-    b1.hear("a1", Message::Sync { term: 1, stretch: stretch(b1.last(), &[1], 0) });
-    b1.hear("a2", Message::Sync { term: 2, stretch: stretch(b1.last(), &[], 0) });
+    b1.hear(
+        "a1",
+        Message::Sync { term: Term(1), stretch: stretch(b1.last(), &[Term(1)], Index::ZERO) },
+    );
+    b1.hear("a2", Message::Sync { term: Term(2), stretch: stretch(b1.last(), &[], Index::ZERO) });
 
     for replica in ["a1", "a2"] {
-        b1.hear(replica, Message::Ack { term: 2, index: committed + 1, aside: false });
+        b1.hear(replica, Message::Ack { term: Term(2), index: committed + 1, aside: false });
     }
     assert_eq!(b1.node.acknowledged_by(story.id("b1")), committed + 1);
     assert_eq!(b1.node.commit(), committed);
@@ -200,14 +234,23 @@ fn an_ack_that_waits_for_a_flush_is_dropped_when_the_term_changes() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     let agreed = a2.last();
-    a2.step(a2.letter("a1", Message::Sync { term: 1, stretch: stretch(agreed, &[1], 0) }));
+    a2.step(a2.letter(
+        "a1",
+        Message::Sync { term: Term(1), stretch: stretch(agreed, &[Term(1)], Index::ZERO) },
+    ));
     a2.step(Input::BatchEnd);
-    a2.step(a2.letter("a1", Message::Sync { term: 1, stretch: stretch(a2.last(), &[1], 0) }));
+    a2.step(a2.letter(
+        "a1",
+        Message::Sync { term: Term(1), stretch: stretch(a2.last(), &[Term(1)], Index::ZERO) },
+    ));
     a2.step(Input::BatchEnd);
 
     // The second entry is replaced before it was ever written.
-    let answer = a2.hear("a3", Message::Sync { term: 2, stretch: stretch(agreed, &[2], 0) });
-    let ack = Message::Ack { term: 2, index: agreed.index + 1, aside: false };
+    let answer = a2.hear(
+        "a3",
+        Message::Sync { term: Term(2), stretch: stretch(agreed, &[Term(2)], Index::ZERO) },
+    );
+    let ack = Message::Ack { term: Term(2), index: agreed.index + 1, aside: false };
     assert_eq!(answer, [("a1 a3".into(), ack)]);
 }
 
@@ -215,7 +258,8 @@ fn an_ack_that_waits_for_a_flush_is_dropped_when_the_term_changes() {
 fn an_idle_cluster_sends_only_heartbeats_and_flushes_nothing() {
     let story = Story::running(THREE);
     let mut a1 = story.probe("a1");
-    let heartbeat = Message::Sync { term: 1, stretch: stretch(a1.last(), &[], a1.last().index) };
+    let heartbeat =
+        Message::Sync { term: Term(1), stretch: stretch(a1.last(), &[], a1.last().index) };
 
     assert_eq!(a1.fire(Timer::Heartbeat), [("a2 a3".into(), heartbeat)]);
     assert!(a1.effects.contains(&Effect::SetTimer(Timer::Heartbeat, T / 4)));
@@ -225,5 +269,9 @@ fn an_idle_cluster_sends_only_heartbeats_and_flushes_nothing() {
 #[test]
 fn an_ack_that_says_nothing_new_leaves_no_trace() {
     let story = Story::running(THREE);
-    assert!(story.probe("a2").ignores_from("a3", Message::Ack { term: 1, index: 0, aside: false }));
+    assert!(
+        story
+            .probe("a2")
+            .ignores_from("a3", Message::Ack { term: Term(1), index: Index::ZERO, aside: false })
+    );
 }

@@ -1,6 +1,6 @@
 //! Retiring voters that stay silent, and taking them back.
 
-use diarchy::protocol::{Input, Message, Role, RosterReason, Timer};
+use diarchy::protocol::{Input, Message, Role, RosterReason, Term, Timer};
 
 use crate::story::{FIVE, MOMENT, Story, T, T0, THREE};
 
@@ -104,7 +104,7 @@ fn a_retired_node_is_not_counted_but_may_be_elected() {
     let mut story = Story::running(FIVE);
     story.crash("a4 a5");
     story.wait(T0 + T);
-    story.trap("a4 a5", FIVE, |message| matches!(message, Message::Ack { term: 1, .. }));
+    story.trap("a4 a5", FIVE, |message| matches!(message, Message::Ack { term: Term(1), .. }));
     story.restart("a4 a5");
     story.wait(T);
     story.cut("a2", "a3");
@@ -136,6 +136,6 @@ fn messages_from_an_earlier_growth_change_nothing() {
     story.replay_everything();
     story.wait(2 * T);
     story.commit("y");
-    assert_eq!((story.term(), story.voters().as_str()), (1, THREE));
+    assert_eq!((story.term(), story.voters().as_str()), (Term(1), THREE));
     assert_eq!(story.reasons().len(), rosters);
 }

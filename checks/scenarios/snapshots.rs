@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use diarchy::protocol::{Checkpoint, Effect, Input, Message};
+use diarchy::protocol::{Checkpoint, Effect, Index, Input, Message, Term};
 
 use crate::story::{MOMENT, Story, T, THREE, stretch, txid};
 
@@ -66,13 +66,22 @@ fn an_offer_is_acknowledged_whether_or_not_the_snapshot_is_needed() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     let agreed = a2.last();
-    a2.hear("a1", Message::Sync { term: 1, stretch: stretch(agreed, &[1], 0) });
-    let ack = |index| [("a1 a3".to_owned(), Message::Ack { term: 2, index, aside: false })];
+    a2.hear(
+        "a1",
+        Message::Sync { term: Term(1), stretch: stretch(agreed, &[Term(1)], Index::ZERO) },
+    );
+    let ack = |index| [("a1 a3".to_owned(), Message::Ack { term: Term(2), index, aside: false })];
     let fetch = Effect::FetchSnapshot(story.id("a3"));
 
-    assert_eq!(a2.hear("a3", Message::Offer { term: 2, base: txid(2, agreed.index + 1) }), ack(0));
+    assert_eq!(
+        a2.hear("a3", Message::Offer { term: Term(2), base: txid(Term(2), agreed.index + 1) }),
+        ack(Index::ZERO)
+    );
     assert!(a2.effects.contains(&fetch));
-    assert_eq!(a2.hear("a3", Message::Offer { term: 2, base: a2.last() }), ack(agreed.index + 1));
+    assert_eq!(
+        a2.hear("a3", Message::Offer { term: Term(2), base: a2.last() }),
+        ack(agreed.index + 1)
+    );
     assert!(!a2.effects.contains(&fetch));
 }
 
@@ -83,7 +92,10 @@ fn a_snapshot_that_brings_nothing_new_is_ignored() {
     story.commit("x");
     story.compact("a2", 0);
     let mut a2 = story.probe("a2");
-    a2.hear("a1", Message::Sync { term: 1, stretch: stretch(a2.last(), &[1], 0) });
+    a2.hear(
+        "a1",
+        Message::Sync { term: Term(1), stretch: stretch(a2.last(), &[Term(1)], Index::ZERO) },
+    );
 
     assert!(a2.ignores(Input::Fetched(old.clone())));
     assert!(a2.ignores(Input::Fetched(Checkpoint { last: a2.last(), ..old })));
@@ -98,7 +110,7 @@ fn a_snapshot_restarts_the_log_on_disk_in_the_snapshots_term() {
 
     let [Effect::Restore(restored), Effect::Flush(write), _] = &a1.effects[..] else { panic!() };
     assert_eq!((restored, write.restart_after), (&snapshot, Some(snapshot.last)));
-    assert_eq!((write.ballot.term, a1.node.commit()), (2, snapshot.last.index));
+    assert_eq!((write.ballot.term, a1.node.commit()), (Term(2), snapshot.last.index));
 }
 
 #[test]
@@ -109,8 +121,11 @@ fn no_sync_cuts_into_what_is_committed() {
     let mut a2 = story.probe("a2");
     let last = a2.last();
 
-    let answer = a2.hear("a3", Message::Sync { term: 2, stretch: stretch(earlier, &[2], 0) });
-    assert_eq!(answer, [("a3".into(), Message::Reject { term: 2, hint: last.index })]);
+    let answer = a2.hear(
+        "a3",
+        Message::Sync { term: Term(2), stretch: stretch(earlier, &[Term(2)], Index::ZERO) },
+    );
+    assert_eq!(answer, [("a3".into(), Message::Reject { term: Term(2), hint: last.index })]);
     assert_eq!(a2.last(), last);
 }
 
@@ -120,7 +135,7 @@ fn a_node_restarts_from_its_snapshot_and_still_feeds_the_entries_that_it_kept() 
     story.crash("a1");
     story.elect_after(1);
     story.commit("1 2");
-    story.compact("a2", story.node("a2").commit() - 1);
+    story.compact("a2", (story.node("a2").commit() - 1).0);
     story.crash("a2 a3");
     story.restart("a1 a2");
 

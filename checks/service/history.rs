@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use diarchy::protocol::{Entry, Index, Kind, Member, NodeId, Roster, RosterReason};
+use diarchy::protocol::{Entry, Index, Kind, Member, NodeId, Roster, RosterReason, Term, Time};
 use diarchy::service::{
     Election, HISTORY_KEPT, Internal, KeyedRequest, Latencies, Note, Operation, Record,
 };
@@ -17,7 +17,7 @@ fn append_roster(replica: &mut Replica) -> Index {
     let member = Member { id: A1, name, site, address, standby: false, incarnation: None };
     let roster = Arc::new(Roster::founding(vec![member], 1, "a".into()));
     replica.index += 1;
-    let entry = Entry { term: replica.term, time: 5, kind: Kind::Roster(roster) };
+    let entry = Entry { term: replica.term, time: Time(5), kind: Kind::Roster(roster) };
     replica.service.apply(replica.index, &entry, &mut replica.outputs).unwrap();
     replica.index
 }
@@ -29,7 +29,8 @@ fn append_note(replica: &mut Replica, roster: Index, note: &[u8]) {
 fn records(replica: &Replica) -> Vec<Arc<Record>> {
     let mut records: Vec<Arc<Record>> = Vec::new();
     loop {
-        let page = replica.service.history().page(records.last().map_or(0, |it| it.index));
+        let page =
+            replica.service.history().page(records.last().map_or(Index::ZERO, |it| it.index));
         if page.records.is_empty() {
             return records;
         }
@@ -45,7 +46,7 @@ fn two_terms() -> Replica {
     append_note(&mut replica, first, b"\x00\x01\x00\x01\x00\x00");
     append_note(&mut replica, first, b"\x01\x02\x00");
     append_note(&mut replica, first, b"\x63 of a later release");
-    replica.term = 2;
+    replica.term = Term(2);
     append_roster(&mut replica);
     replica
 }
@@ -54,8 +55,11 @@ fn two_terms() -> Replica {
 fn notes_attach_to_their_roster_and_one_without_any_still_shows() {
     let records = records(&two_terms());
     let outline = records.iter().map(|it| (it.index, it.is_election, it.why, it.paused));
-    let noted = (1, true, Some(RosterReason::Elected), Some(Duration::from_secs(2)));
-    assert_eq!(Vec::from_iter(outline), [noted, (2, false, None, None), (6, true, None, None)]);
+    let noted = (Index(1), true, Some(RosterReason::Elected), Some(Duration::from_secs(2)));
+    assert_eq!(
+        Vec::from_iter(outline),
+        [noted, (Index(2), false, None, None), (Index(6), true, None, None)]
+    );
     assert_eq!(records[0].election, Some(Election { lost: None, credentials: Vec::new() }));
     assert_eq!((records[0].sequencer, records[2].sequencer), (Some(A1), None));
     assert_eq!(postcard::to_stdvec(&Note::Paused(Duration::from_secs(2))).unwrap(), [1, 2, 0]);
@@ -77,8 +81,11 @@ fn only_the_latest_are_kept_and_the_rest_are_counted() {
     let mut replica = Replica::new();
     (0..HISTORY_KEPT + 3).for_each(|_| _ = append_roster(&mut replica));
     let records = records(&replica);
-    assert_eq!((records.len(), records[0].index, records[0].is_election), (HISTORY_KEPT, 4, false));
-    assert_eq!(replica.service.history().page(0).forgotten, 3);
+    assert_eq!(
+        (records.len(), records[0].index, records[0].is_election),
+        (HISTORY_KEPT, Index(4), false)
+    );
+    assert_eq!(replica.service.history().page(Index::ZERO).forgotten, 3);
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! What logs and snapshots hold. Later releases must read these same bytes.
 
-use diarchy::service::SessionRefusal::{Expired, TakenOver};
 use diarchy::service::{Command, Operation, Outputs, SessionId, Which};
+use diarchy::{
+    protocol::Index,
+    service::SessionRefusal::{Expired, TakenOver},
+};
 
 use crate::replica::{ALICE, BOB, EXPIRY, Lengths, Replica};
 
@@ -34,7 +37,7 @@ fn the_pinned_image_is_written_and_restores() {
     assert_eq!(hex::encode(image(&mut original)), IMAGE);
 
     let mut replica = restored(&hex::decode(IMAGE).unwrap(), &original);
-    assert_eq!(replica.submit((BOB, session), (2, 1), "3"), Ok((4, "rrr".into())));
+    assert_eq!(replica.submit((BOB, session), (2, 1), "3"), Ok((Index(4), "rrr".into())));
     assert_eq!(replica.submit((ALICE, session), (3, 2), "1"), Err(TakenOver));
     assert_eq!(replica.open(ALICE, Which::Named("day")), Ok((session, 2)));
 }
@@ -67,7 +70,7 @@ fn a_short_or_newer_image_is_refused() {
 
 #[test]
 fn commands_are_pinned() {
-    let session = SessionId(300);
+    let session = SessionId(Index(300));
     let open = |which| Operation::Open { tag: 9, which, expiry: EXPIRY };
     for (operation, payload, pinned) in [
         (Operation::Submit { session, number: 5, answered: 3 }, "hi", "00ac0205036869"),
@@ -87,8 +90,8 @@ fn commands_are_pinned() {
 #[test]
 fn outputs_are_pinned() {
     let mut outputs = Outputs::default();
-    outputs.begin(300);
+    outputs.begin(Index(300));
     outputs.push("hi");
     outputs.push("");
-    assert_eq!(hex::encode(outputs.take(300).records), "ac0200026869ac020100");
+    assert_eq!(hex::encode(outputs.take(Index(300)).records), "ac0200026869ac020100");
 }

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use diarchy::service::leases::{
-    BadTerms, CLAIM_WINDOW, Expiries, Intent, Lapse, LeaseCommand, LeaseRequest, MAX_CONTENDERS,
-    MAX_LEASES, MAX_TTL, Standing, Terms,
-};
 use diarchy::service::{Command, Operation, Response};
 use diarchy::wire::{MAX_MESSAGE, codec};
+use diarchy::{
+    protocol::Index,
+    service::leases::{
+        BadTerms, CLAIM_WINDOW, Expiries, Intent, Lapse, LeaseCommand, LeaseRequest,
+        MAX_CONTENDERS, MAX_LEASES, MAX_TTL, Standing, Terms,
+    },
+};
 
 use crate::lessor::{Lessor, STEP, TTL, window};
 use crate::replica::{ALICE, Replica};
@@ -302,11 +305,11 @@ fn commands_are_pinned() {
     };
     for (command, pinned) in [
         (
-            request(Intent::Renew { progress: 1, seen: 2, resigned: 3 }),
+            request(Intent::Renew { progress: 1, seen: Index(2), resigned: 3 }),
             "04000167017805000007ac02000102030200",
         ),
         (request(Intent::Leave { failed: true }), "04000167017805000007ac0201010200"),
-        (LeaseCommand::Lapse(Lapse { lease: "g".into(), renewed: 300 }), "04010167ac02"),
+        (LeaseCommand::Lapse(Lapse { lease: "g".into(), renewed: Index(300) }), "04010167ac02"),
     ] {
         let operation = Operation::Lease(command.into());
         let command = Command { client: ALICE, operation, payload: &[] };

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use diarchy::service::KeyedOutcome::{self, Committed, Full, OtherMessage};
 use diarchy::service::{Answer, ClientId, KEY_LIFETIME, KeyedRequest, MAX_KEYS, Operation};
+use diarchy::{
+    protocol::{Index, Term},
+    service::KeyedOutcome::{self, Committed, Full, OtherMessage},
+};
 
 use crate::replica::{ALICE, BOB, Lengths, Replica};
 
@@ -19,12 +22,12 @@ fn submit(replica: &mut Replica, client: ClientId, key: usize, message: &str) ->
 #[test]
 fn a_retry_gets_the_first_reply_from_any_client_and_after_a_snapshot() {
     let mut replica = Replica::running(Lengths);
-    let first = Committed { index: 1, reply: "rr".into() };
+    let first = Committed { index: Index(1), reply: "rr".into() };
     assert_eq!(submit(&mut replica, ALICE, 7, "2 1"), first);
     assert_eq!(replica.outputs(), ["o"]);
 
     let image = replica.service.snapshot().unwrap().encode().unwrap();
-    let mut replica = Replica { index: 1, ..Replica::running(Lengths) };
+    let mut replica = Replica { index: Index(1), ..Replica::running(Lengths) };
     replica.service.restore(&image).unwrap();
     assert_eq!(submit(&mut replica, BOB, 7, "2 1"), first);
     assert_eq!(submit(&mut replica, BOB, 7, "3 1"), OtherMessage);
@@ -35,12 +38,15 @@ fn a_retry_gets_the_first_reply_from_any_client_and_after_a_snapshot() {
 fn a_key_expires_by_the_log_and_not_by_a_new_sequencers_clock() {
     let mut replica = Replica::new();
     let first = submit(&mut replica, ALICE, 7, "x");
-    (replica.term, replica.clock) = (2, replica.clock + 100 * KEY_LIFETIME);
+    (replica.term, replica.clock) = (Term(2), replica.clock + 100 * KEY_LIFETIME);
     assert_eq!(submit(&mut replica, ALICE, 7, "x"), first);
     replica.clock += KEY_LIFETIME;
     assert_eq!(submit(&mut replica, ALICE, 7, "x"), first);
     replica.clock += Duration::from_millis(1);
-    assert_eq!(submit(&mut replica, ALICE, 7, "x"), Committed { index: 4, reply: "ok".into() });
+    assert_eq!(
+        submit(&mut replica, ALICE, 7, "x"),
+        Committed { index: Index(4), reply: "ok".into() }
+    );
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! However outputs are cut into pages, a reader gets each once.
 
-use diarchy::service::{Outputs, Page, Position};
+use diarchy::{
+    protocol::Index,
+    service::{Outputs, Page, Position},
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -16,13 +19,13 @@ fn entries() -> impl Strategy<Value = Entries> {
 fn write(entries: &Entries) -> (Page, Vec<(Position, Vec<u8>)>) {
     let (mut outputs, mut expected) = (Outputs::default(), Vec::new());
     for (index, entry) in (1..).zip(entries) {
-        outputs.begin(index);
+        outputs.begin(Index(index));
         for (ordinal, output) in (0..).zip(entry) {
             outputs.push(output);
-            expected.push((Position { index, ordinal }, output.clone()));
+            expected.push((Position { index: Index(index), ordinal }, output.clone()));
         }
     }
-    (outputs.take(entries.len() as u64), expected)
+    (outputs.take(Index(entries.len() as u64)), expected)
 }
 
 fn read(page: &Page) -> Vec<(Position, Vec<u8>)> {
@@ -38,7 +41,7 @@ proptest! {
 
     #[test]
     fn after_gives_exactly_what_follows(entries in entries(), index in 0..14_u64, ordinal in 0..5_u32) {
-        let ((page, mut expected), position) = (write(&entries), Position { index, ordinal });
+        let ((page, mut expected), position) = (write(&entries), Position { index: Index(index), ordinal });
         expected.retain(|&(at, _)| at > position);
         prop_assert_eq!(read(&page.after(position)), expected);
         prop_assert!(page.after(position).reached >= position);
@@ -58,7 +61,7 @@ proptest! {
 
 #[test]
 fn a_position_reads_as_it_prints() {
-    for position in [Position { index: 17, ordinal: 2 }, Position::end_of(u64::MAX)] {
+    for position in [Position { index: Index(17), ordinal: 2 }, Position::end_of(Index::MAX)] {
         assert_eq!(position.to_string().parse(), Ok(position));
     }
     for text in ["", "17", "17.", ".0", "-1.0", "1.2.3", "1.4294967296"] {

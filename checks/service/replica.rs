@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use diarchy::apps::Log;
-use diarchy::protocol::{Entry, Index, Kind, Term};
+use diarchy::protocol::{Entry, Index, Kind, Term, Time};
 use diarchy::service::{
     Answer, Application, ClientId, Command, Failure, Image, Operation, Outputs, Service, SessionId,
     SessionRefusal, Which,
@@ -49,13 +49,19 @@ impl Replica {
 
     pub fn running(application: impl Application + 'static) -> Self {
         let (service, outputs) = (Service::new(Box::new(application)), Outputs::default());
-        Self { service, outputs, index: 0, term: 1, clock: Duration::from_secs(1_000_000) }
+        Self {
+            service,
+            outputs,
+            index: Index::ZERO,
+            term: Term(1),
+            clock: Duration::from_secs(1_000_000),
+        }
     }
 
     pub fn apply_bytes(&mut self, command: Bytes) -> Result<Option<(ClientId, Answer)>, Failure> {
         self.index += 1;
         let time = self.clock.as_micros() as u64;
-        let entry = Entry { term: self.term, time, kind: Kind::Command(command) };
+        let entry = Entry { term: self.term, time: Time(time), kind: Kind::Command(command) };
         self.service.apply(self.index, &entry, &mut self.outputs)
     }
 

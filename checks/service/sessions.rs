@@ -1,10 +1,11 @@
 //! Each message is applied once and in order, within bounded memory.
 
-use diarchy::service::SessionRefusal::{
-    Expired, NameTooLong, OutOfOrder, ReplyForgotten, TakenOver,
-};
 use diarchy::service::{
     Answer, Digest, MAX_IN_FLIGHT, MAX_MESSAGE, MAX_SESSION_NAME, Operation, Which,
+};
+use diarchy::{
+    protocol::Index,
+    service::SessionRefusal::{Expired, NameTooLong, OutOfOrder, ReplyForgotten, TakenOver},
 };
 
 use crate::replica::{ALICE, BOB, EXPIRY, Lengths, Replica};
@@ -14,9 +15,9 @@ fn a_retry_gets_the_first_answer_and_a_gap_is_refused() {
     let mut replica = Replica::new();
     let alice = (ALICE, replica.session(ALICE));
     let first = replica.submit(alice, (1, 0), "one");
-    assert_eq!(first, Ok((2, "ok".into())));
+    assert_eq!(first, Ok((Index(2), "ok".into())));
     assert_eq!(replica.submit(alice, (3, 0), "three"), Err(OutOfOrder));
-    assert_eq!(replica.submit(alice, (2, 0), "two").unwrap().0, 4);
+    assert_eq!(replica.submit(alice, (2, 0), "two").unwrap().0, Index(4));
     assert_eq!(replica.submit(alice, (1, 0), "one"), first);
     assert_eq!(replica.outputs(), ["one", "two"]);
 }
@@ -29,10 +30,10 @@ fn replies_are_kept_until_answered_and_for_no_more_than_may_be_in_flight() {
         replica.submit(alice, (number, 0), "").unwrap();
     }
     assert_eq!(replica.submit(alice, (1, 0), ""), Err(ReplyForgotten));
-    assert_eq!(replica.submit(alice, (2, 0), "").unwrap().0, 3);
+    assert_eq!(replica.submit(alice, (2, 0), "").unwrap().0, Index(3));
     replica.submit(alice, (MAX_IN_FLIGHT + 2, 100), "").unwrap();
     assert_eq!(replica.submit(alice, (100, 0), ""), Err(ReplyForgotten));
-    assert_eq!(replica.submit(alice, (101, 0), "").unwrap().0, 102);
+    assert_eq!(replica.submit(alice, (101, 0), "").unwrap().0, Index(102));
     assert_eq!(replica.outputs().len() as u64, MAX_IN_FLIGHT + 2);
 }
 

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use diarchy::service::{Application, Failure, Image, NO_SETTINGS, Outputs};
 use diarchy::simulation::{Call, Factory, is_linearizable};
+use diarchy::{
+    protocol::Index,
+    service::{Application, Failure, Image, NO_SETTINGS, Outputs},
+};
 
 /// Replies with all the messages so far.
 struct Appending(Vec<u8>);
@@ -35,7 +38,7 @@ fn call(
         message: message.into(),
         sent,
         answered: Some(answered),
-        index,
+        index: Index(index),
         reply: Some(reply.into()),
     }
 }

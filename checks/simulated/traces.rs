@@ -1,6 +1,9 @@
 //! A run as a file.
 
-use diarchy::models::{Happening, Recording, StepKind, Trace, TraceError, TraceFile};
+use diarchy::{
+    models::{Happening, Recording, StepKind, Trace, TraceError, TraceFile},
+    protocol::Index,
+};
 
 use crate::drawn;
 
@@ -37,7 +40,7 @@ fn a_run_is_saved_read_and_told_step_by_step() {
 
     let told: Vec<_> = read.narrate().unwrap().collect();
     assert_eq!(told.len(), read.moments.len());
-    assert!(told.iter().any(|it| it.node.role == "sequencer" && it.node.commit > 0));
+    assert!(told.iter().any(|it| it.node.role == "sequencer" && it.node.commit > Index::ZERO));
     assert!(told.iter().all(|it| it.findings.is_empty()));
 }
 

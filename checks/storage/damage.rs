@@ -1,7 +1,7 @@
 //! Damage is harmless, a cut tail, or refused by name and then repaired. It is never wrong data.
 
 use diarchy::{
-    protocol::{Ballot, Txid},
+    protocol::{Ballot, Index, Term, Txid},
     simulation::SimDisk,
     storage::{Disk, DiskFile, Error, Notice, Options, Repaired, repair},
 };
@@ -13,7 +13,7 @@ use crate::{
 };
 
 fn txid(index: u64) -> Txid {
-    Txid { term: 1, index }
+    Txid { term: Term(1), index: Index(index) }
 }
 
 /// A disk on which the steps were taken, and each state that it went through. It ends with a
@@ -51,7 +51,7 @@ fn judge(disk: &SimDisk, name: &str, offset: u64, states: &[Model]) {
             }
             let expected = match node.notices[..] {
                 [Notice::TornTail { .. }] => before.clone(),
-                [Notice::SnapshotDamaged(_)] => Model { snapshot: 0, ..latest.clone() },
+                [Notice::SnapshotDamaged(_)] => Model { snapshot: Index::ZERO, ..latest.clone() },
                 _ => panic!("byte {offset} of {name} changed the state unannounced"),
             };
             return assert!(expected.is_recovered_as(&mut node), "byte {offset} of {name}");
@@ -116,7 +116,7 @@ proptest! {
 #[test]
 fn repair_keeps_all_before_the_damage() {
     let disk = SimDisk::new(1);
-    filled(&disk, 30);
+    filled(&disk, Index(30));
     let (name, _) = damage_text(&disk, "order 12");
     let before = disk.files();
     let message = refusal(recover(&disk)).to_string();
@@ -135,7 +135,7 @@ fn repair_keeps_all_before_the_damage() {
 #[test]
 fn repair_goes_on_from_a_snapshot_beyond_the_damage() {
     let disk = SimDisk::new(1);
-    filled(&disk, 30).snapshots.store(&checkpoint(1, 20), b"state").unwrap();
+    filled(&disk, Index(30)).snapshots.store(&checkpoint(Term(1), Index(20)), b"state").unwrap();
     damage_text(&disk, "order 12");
     repair(&disk, Options::TINY).unwrap();
     let node = recover(&disk).unwrap();
@@ -146,7 +146,7 @@ fn repair_goes_on_from_a_snapshot_beyond_the_damage() {
 #[test]
 fn repair_leaves_an_intact_log_alone() {
     let disk = SimDisk::new(1);
-    filled(&disk, 30);
+    filled(&disk, Index(30));
     let before = disk.files();
     assert_eq!(repair(&disk, Options::TINY).unwrap().lost, None);
     assert_eq!(disk.files(), before);
@@ -155,7 +155,7 @@ fn repair_leaves_an_intact_log_alone() {
 #[test]
 fn any_missing_segment_is_refused() {
     let whole = SimDisk::new(1);
-    filled(&whole, 40);
+    filled(&whole, Index(40));
     let names = named(&whole, ".log");
     assert!(names.len() >= 4);
     for name in &names {
@@ -180,7 +180,7 @@ fn any_missing_segment_is_refused() {
 #[test]
 fn a_newest_segment_that_is_cut_short_or_blanked_is_beyond_repair() {
     let whole = SimDisk::new(1);
-    filled(&whole, 40);
+    filled(&whole, Index(40));
     let name = named(&whole, ".log").pop().unwrap();
     for (size, zeros) in [(0, 0), (300, 0), (0, 2048)] {
         let disk = whole.fork();
@@ -196,9 +196,9 @@ fn a_newest_segment_that_is_cut_short_or_blanked_is_beyond_repair() {
 fn decay_that_a_load_finds_is_never_taken_for_a_torn_write() {
     for index in [3, 30] {
         let disk = SimDisk::new(1);
-        let mut node = filled(&disk, 30);
+        let mut node = filled(&disk, Index(30));
         let (name, _) = damage_text(&disk, &format!("order {index}"));
-        let error = refusal(node.journal.load(index, index, 1));
+        let error = refusal(node.journal.load(Index(index), Index(index), 1));
         assert!(matches!(&error, Error::LogDecayed { path, .. } if *path == disk.path(&name)));
         drop(node);
         assert!(refusal(recover(&disk)).needs_repair());
@@ -209,8 +209,8 @@ fn decay_that_a_load_finds_is_never_taken_for_a_torn_write() {
 #[test]
 fn a_segment_from_another_node_is_refused() {
     let (disk, other) = (SimDisk::new(1), SimDisk::new(2));
-    filled(&disk, 1);
-    filled(&other, 1);
+    filled(&disk, Index(1));
+    filled(&other, Index(1));
     disk.create(&named(&other, ".log")[0]).unwrap();
     assert!(matches!(refusal(recover(&disk)), Error::MixedLogs(..)));
 }

@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use diarchy::{
-    protocol::NodeId,
+    protocol::{Index, NodeId, Time},
     simulation::SimDisk,
     storage::{DataFolder, Disk, Error, RunState},
 };
@@ -28,7 +28,7 @@ fn open(path: &PathBuf) -> Result<DataFolder, Error> {
 fn a_folder_keeps_its_identity_and_its_log() {
     let (_root, path) = created();
     let first = open(&path).unwrap();
-    filled(&first.disk, 20);
+    filled(&first.disk, Index(20));
     assert!(first.disk.free_space().unwrap() > 0);
     let incarnation = first.incarnation;
     drop(first);
@@ -101,8 +101,10 @@ fn a_newer_format_is_told_from_damage() {
 
 #[test]
 fn the_run_state_is_replaced_whole_or_not_at_all() {
-    let state =
-        |faults: &[u64], stopped_cleanly| RunState { faults: faults.into(), stopped_cleanly };
+    let state = |faults: &[u64], stopped_cleanly| RunState {
+        faults: faults.iter().copied().map(Time).collect(),
+        stopped_cleanly,
+    };
     assert_eq!(RunState::load(&SimDisk::new(1)).unwrap(), state(&[], true));
     let (old, new) = (state(&[5], true), state(&[5, 9], false));
     for (changes, seed) in itertools::iproduct!(0..9, 0..10) {

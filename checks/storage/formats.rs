@@ -3,7 +3,7 @@
 use std::fs;
 
 use diarchy::{
-    protocol::{Entry, Incarnation, Kind, NodeId, Txid},
+    protocol::{Entry, Incarnation, Index, Kind, NodeId, Term, Time, Txid},
     simulation::SimDisk,
     storage::{Block, DataFolder, RunState},
 };
@@ -11,7 +11,7 @@ use diarchy::{
 use crate::samples::{checkpoint, command, contents, recover, roster, write};
 
 const PINNED: &str = include_str!("format-1.txt");
-const LOST: Option<Txid> = Some(Txid { term: 2, index: 9 });
+const LOST: Option<Txid> = Some(Txid { term: Term(2), index: Index(9) });
 
 /// Each line has a name, a size, and the bytes without their trailing zeros.
 fn pinned() -> impl Iterator<Item = (&'static str, Vec<u8>)> {
@@ -24,17 +24,22 @@ fn pinned() -> impl Iterator<Item = (&'static str, Vec<u8>)> {
 }
 
 fn entries() -> Vec<Entry> {
-    let roster = Entry { kind: Kind::Roster(roster("west")), ..command(3, "") };
-    vec![roster, command(3, "buy 10")]
+    let roster = Entry { kind: Kind::Roster(roster("west")), ..command(Term(3), "") };
+    vec![roster, command(Term(3), "buy 10")]
 }
 
 fn blocks() -> [Block; 3] {
-    [(0, 1, "x".repeat(500)), (1, 3, String::new()), (3, 4, "filled".into())]
-        .map(|(after, through, text)| Block { after, through, bytes: text.into() })
+    [(0, 1, "x".repeat(500)), (1, 3, String::new()), (3, 4, "filled".into())].map(
+        |(after, through, text)| Block {
+            after: Index(after),
+            through: Index(through),
+            bytes: text.into(),
+        },
+    )
 }
 
 fn run_state() -> RunState {
-    RunState { faults: vec![1_700_000_000_000_000], stopped_cleanly: true }
+    RunState { faults: vec![Time(1_700_000_000_000_000)], stopped_cleanly: true }
 }
 
 #[test]
@@ -48,13 +53,16 @@ fn the_pinned_folder_opens() {
     let node = recover(&folder.disk).unwrap();
     assert_eq!(node.notices, []);
     let (snapshot, durable) = (node.snapshot.unwrap(), node.durable);
-    assert_eq!((snapshot.checkpoint, snapshot.image), (checkpoint(2, 4), "image".into()));
+    assert_eq!(
+        (snapshot.checkpoint, snapshot.image),
+        (checkpoint(Term(2), Index(4)), "image".into())
+    );
     let ballot = durable.ballot;
-    assert_eq!((ballot.term, ballot.vote, ballot.lost), (3, Some(NodeId::new(2)), LOST));
-    assert_eq!(durable.applied.last, Txid { term: 3, index: 5 });
+    assert_eq!((ballot.term, ballot.vote, ballot.lost), (Term(3), Some(NodeId::new(2)), LOST));
+    assert_eq!(durable.applied.last, Txid { term: Term(3), index: Index(5) });
     assert_eq!(durable.applied.roster, roster("west"));
     assert_eq!(durable.entries, entries()[1..]);
-    assert_eq!(node.outputs.read(0, 1000).unwrap(), blocks());
+    assert_eq!(node.outputs.read(Index::ZERO, 1000).unwrap(), blocks());
 }
 
 #[test]
@@ -64,12 +72,12 @@ fn the_same_steps_still_write_the_pinned_bytes() {
     run_state().store(&disk).unwrap();
     blocks().iter().for_each(|block| node.outputs.append(block).unwrap());
     node.outputs.flush().unwrap();
-    node.snapshots.store(&checkpoint(2, 4), b"image").unwrap();
-    let mut write = write(3, 5, entries());
-    (write.restart_after, write.ballot.lost) = (Some(checkpoint(2, 4).last), LOST);
-    node.journal.flush(&write, 0).unwrap();
-    node.journal.mark(5).unwrap();
-    node.journal.mark(5).unwrap();
+    node.snapshots.store(&checkpoint(Term(2), Index(4)), b"image").unwrap();
+    let mut write = write(Term(3), Index(5), entries());
+    (write.restart_after, write.ballot.lost) = (Some(checkpoint(Term(2), Index(4)).last), LOST);
+    node.journal.flush(&write, Index::ZERO).unwrap();
+    node.journal.mark(Index(5)).unwrap();
+    node.journal.mark(Index(5)).unwrap();
 
     let written = disk.files().into_iter().map(|(name, _)| (contents(&disk, &name), name));
     let pinned = pinned().filter(|(name, _)| *name != "identity");

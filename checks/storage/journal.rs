@@ -1,7 +1,7 @@
 //! The journal's promises, one at a time.
 
 use diarchy::{
-    protocol::{Entry, Kind},
+    protocol::{Entry, Index, Kind, Term},
     simulation::SimDisk,
     storage::{self, Disk, DiskFile, Error, Files, Notice, Options},
 };
@@ -19,28 +19,30 @@ fn sizes(disk: &SimDisk) -> Vec<usize> {
 #[test]
 fn a_flush_is_one_write_and_one_flush_into_room_that_is_there() {
     let disk = SimDisk::new(1);
-    let mut node = filled(&disk, 0);
+    let mut node = filled(&disk, Index::ZERO);
     let (changes, files) = (disk.changes(), disk.files());
-    node.journal.flush(&write(1, 1, vec![command(1, "a"); 5]), 0).unwrap();
+    node.journal
+        .flush(&write(Term(1), Index(1), vec![command(Term(1), "a"); 5]), Index::ZERO)
+        .unwrap();
     assert_eq!((disk.changes(), disk.files()), (changes + 2, files));
 }
 
 #[test]
 fn segments_start_small_and_grow_to_a_limit() {
     let disk = SimDisk::new(1);
-    filled(&disk, 40);
+    filled(&disk, Index(40));
     assert_eq!(sizes(&disk), [512, 1024, 2048, 2048, 2048]);
 }
 
 #[test]
 fn a_spare_is_used_when_ready_and_never_waited_for() {
     let disk = SimDisk::new(1);
-    let mut journal = filled(&disk, 1).journal;
+    let mut journal = filled(&disk, Index(1)).journal;
     let late = journal.spare().unwrap();
     assert!(journal.spare().is_none());
     let mut fill_up_to = |segments| {
         while sizes(&disk).len() < segments {
-            journal.mark(0).unwrap();
+            journal.mark(Index::ZERO).unwrap();
         }
     };
     fill_up_to(2);
@@ -53,12 +55,12 @@ fn a_spare_is_used_when_ready_and_never_waited_for() {
 #[test]
 fn a_spare_that_finds_the_disk_full_gives_its_room_back() {
     let disk = SimDisk::new(1);
-    let mut journal = filled(&disk, 1).journal;
+    let mut journal = filled(&disk, Index(1)).journal;
     disk.set_capacity(Some(1200));
     let free = disk.free_space().unwrap();
     assert!(refusal(journal.spare().unwrap().prepare()).is_disk_full());
     assert_eq!(disk.free_space().unwrap(), free);
-    (0..3).for_each(|_| journal.mark(1).unwrap());
+    (0..3).for_each(|_| journal.mark(Index(1)).unwrap());
     assert_eq!(sizes(&disk), [512, 512]);
 }
 
@@ -67,10 +69,10 @@ fn bulky_frames_in_reserved_segments_are_read_back_from_a_real_disk() {
     let folder = tempfile::tempdir().unwrap();
     let disk = Files::lock(folder.path()).unwrap();
     let reopen = || storage::recover(disk.clone(), Options::default(), roster("east")).unwrap();
-    let entries: Vec<Entry> = (1..=24).map(|byte| command(1, vec![byte; 1 << 20])).collect();
+    let entries: Vec<Entry> = (1..=24).map(|byte| command(Term(1), vec![byte; 1 << 20])).collect();
     let mut journal = reopen().journal;
     for (entry, index) in entries.iter().zip(1..) {
-        journal.flush(&write(1, index, vec![entry.clone()]), 0).unwrap();
+        journal.flush(&write(Term(1), Index(index), vec![entry.clone()]), Index::ZERO).unwrap();
         journal.spare().into_iter().for_each(|spare| spare.prepare().unwrap());
     }
     drop(journal);
@@ -83,42 +85,47 @@ fn bulky_frames_in_reserved_segments_are_read_back_from_a_real_disk() {
 fn after_one_failure_every_call_is_refused() {
     for fault in [SimDisk::fail_next_write, SimDisk::fail_next_flush] {
         let disk = SimDisk::new(1);
-        let mut journal = filled(&disk, 1).journal;
-        let next = write(1, 2, vec![command(1, "b")]);
+        let mut journal = filled(&disk, Index(1)).journal;
+        let next = write(Term(1), Index(2), vec![command(Term(1), "b")]);
         fault(&disk);
-        assert!(matches!(journal.flush(&next, 0), Err(Error::Io { .. })));
-        assert!(matches!(journal.flush(&next, 0), Err(Error::Failed(_))));
-        assert!(matches!(journal.mark(1), Err(Error::Failed(_))));
-        assert!(matches!(journal.load(1, 1, 1), Err(Error::Failed(_))));
-        assert!(matches!(journal.compact(1), Err(Error::Failed(_))));
+        assert!(matches!(journal.flush(&next, Index::ZERO), Err(Error::Io { .. })));
+        assert!(matches!(journal.flush(&next, Index::ZERO), Err(Error::Failed(_))));
+        assert!(matches!(journal.mark(Index(1)), Err(Error::Failed(_))));
+        assert!(matches!(journal.load(Index(1), Index(1), 1), Err(Error::Failed(_))));
+        assert!(matches!(journal.compact(Index(1)), Err(Error::Failed(_))));
     }
 }
 
 #[test]
 #[should_panic(expected = "a write at 3 to a log committed to 3")]
 fn a_committed_entry_is_never_overwritten() {
-    let mut journal = filled(&SimDisk::new(1), 5).journal;
-    journal.mark(3).unwrap();
-    journal.flush(&write(2, 3, Vec::new()), 3).unwrap();
+    let mut journal = filled(&SimDisk::new(1), Index(5)).journal;
+    journal.mark(Index(3)).unwrap();
+    journal.flush(&write(Term(2), Index(3), Vec::new()), Index(3)).unwrap();
 }
 
 #[test]
 fn compaction_drops_whole_segments_and_what_is_gone_loads_as_nothing() {
     let disk = SimDisk::new(1);
-    let mut node = filled(&disk, 40);
-    node.snapshots.store(&checkpoint(1, 20), b"").unwrap();
-    node.journal.compact(20).unwrap().run().unwrap();
+    let mut node = filled(&disk, Index(40));
+    node.snapshots.store(&checkpoint(Term(1), Index(20)), b"").unwrap();
+    node.journal.compact(Index(20)).unwrap().run().unwrap();
     let base = node.journal.base().index;
-    assert_eq!((base, sizes(&disk).len()), (9, 3));
-    assert_eq!(node.journal.load(9, 40, 1).unwrap(), []);
-    assert_eq!(node.journal.load(10, 10, 9999).unwrap(), [command(1, "order 10")]);
-    assert_eq!(recover(&disk).unwrap().durable.base.index, 9);
+    assert_eq!((base, sizes(&disk).len()), (Index(9), 3));
+    assert_eq!(node.journal.load(Index(9), Index(40), 1).unwrap(), []);
+    assert_eq!(
+        node.journal.load(Index(10), Index(10), 9999).unwrap(),
+        [command(Term(1), "order 10")]
+    );
+    assert_eq!(recover(&disk).unwrap().durable.base.index, Index(9));
 }
 
 #[test]
 fn a_large_frame_is_read_once_however_many_batches_it_makes() {
-    let mut journal = filled(&SimDisk::new(1), 0).journal;
-    journal.flush(&write(1, 1, vec![command(1, "0123456789"); 500]), 0).unwrap();
+    let mut journal = filled(&SimDisk::new(1), Index::ZERO).journal;
+    journal
+        .flush(&write(Term(1), Index(1), vec![command(Term(1), "0123456789"); 500]), Index::ZERO)
+        .unwrap();
     let address = |entry: &Entry| match &entry.kind {
         Kind::Command(payload) => payload.as_ptr().addr(),
         Kind::Roster(_) => unreachable!("only commands were written"),
@@ -134,12 +141,12 @@ fn a_large_frame_is_read_once_however_many_batches_it_makes() {
 fn frames_inside_a_payload_are_not_frames() {
     let (disk, twin, stranger) = (SimDisk::new(1), SimDisk::new(1), SimDisk::new(2));
     for (source, from) in [(twin, 112), (stranger, 221)] {
-        filled(&source, 2);
+        filled(&source, Index(2));
         let frames = contents(&source, &named(&source, ".log")[0]);
         let disk = disk.fork();
-        let mut journal = filled(&disk, 0).journal;
-        let payload = command(1, frames[from..400].to_vec());
-        journal.flush(&write(1, 1, vec![payload]), 0).unwrap();
+        let mut journal = filled(&disk, Index::ZERO).journal;
+        let payload = command(Term(1), frames[from..400].to_vec());
+        journal.flush(&write(Term(1), Index(1), vec![payload]), Index::ZERO).unwrap();
         damage_text(&disk, "order 1");
         let node = recover(&disk).unwrap();
         assert!(matches!(node.notices[..], [Notice::TornTail { offset: 112, .. }]));
@@ -164,7 +171,7 @@ fn torn_tails_of_real_files_are_cut_wiped_and_reported_once() {
     for (offset, bytes, kept, is_reported) in cases {
         let folder = tempfile::tempdir().unwrap();
         let disk = Files::lock(folder.path()).unwrap();
-        filled(&disk, 2);
+        filled(&disk, Index(2));
         let name = named(&disk, ".log").remove(0);
         disk.open(&name).unwrap().write_at(offset, bytes).unwrap();
 
@@ -175,8 +182,8 @@ fn torn_tails_of_real_files_are_cut_wiped_and_reported_once() {
         drop(node);
         let mut node = recover(&disk).unwrap();
         assert_eq!(node.notices, []);
-        let next = write(1, kept as u64 + 1, vec![command(1, "next")]);
-        node.journal.flush(&next, 0).unwrap();
+        let next = write(Term(1), Index(kept as u64 + 1), vec![command(Term(1), "next")]);
+        node.journal.flush(&next, Index::ZERO).unwrap();
         assert_eq!(recover(&disk).unwrap().durable.entries.len(), kept + 1);
     }
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use diarchy::{
-    protocol::{Ballot, Checkpoint, Durable, Entry, Index, Kind, NodeId, Txid, Write},
+    protocol::{Ballot, Checkpoint, Durable, Entry, Index, Kind, NodeId, Term, Time, Txid, Write},
     simulation::SimDisk,
     storage::{Error, Recovered},
 };
@@ -61,10 +61,10 @@ impl Model {
     pub fn new() -> Self {
         Self {
             ballot: Ballot::default(),
-            floor: checkpoint(0, 0),
+            floor: checkpoint(Term::ZERO, Index::ZERO),
             entries: Vec::new(),
-            hint: 0,
-            snapshot: 0,
+            hint: Index::ZERO,
+            snapshot: Index::ZERO,
         }
     }
 
@@ -101,7 +101,7 @@ impl Model {
         match *step {
             Step::Write { cut, ref sizes, elect, commit } => {
                 let kept = self.last().index.saturating_sub(cut).max(self.applied());
-                if elect || cut > 0 || self.ballot.term == 0 {
+                if elect || cut > 0 || self.ballot.term == Term::ZERO {
                     self.elect();
                 }
                 self.entries.truncate((kept - self.floor.last.index) as usize);
@@ -112,7 +112,7 @@ impl Model {
                 self.hint = self.committed(commit);
                 node.journal.mark(self.hint)
             }
-            Step::Snapshot { commit } if self.committed(commit) > 0 => {
+            Step::Snapshot { commit } if self.committed(commit) > Index::ZERO => {
                 self.snapshot = self.committed(commit);
                 let checkpoint = self.at(self.snapshot);
                 node.snapshots.store(&checkpoint, &image(&checkpoint))?;
@@ -140,20 +140,21 @@ impl Model {
 
     fn elect(&mut self) {
         self.ballot.term += 1;
-        self.ballot.vote = NodeId::try_from((self.ballot.term * 23 % 90) as u8).ok();
+        self.ballot.vote = NodeId::try_from((self.ballot.term.0 * 23 % 90) as u8).ok();
     }
 
     fn append(&mut self, restart_after: Option<Txid>, sizes: &[usize]) -> Write {
         let (term, first) = (self.ballot.term, self.last().index + 1);
         let entry = |(index, &size): (Index, &usize)| {
-            let mut entry = command(term, vec![(index * 7 + term) as u8; size.saturating_sub(1)]);
-            entry.time = index;
+            let mut entry =
+                command(term, vec![(index.0 * 7 + term.0) as u8; size.saturating_sub(1)]);
+            entry.time = Time(index.0);
             if size == 0 {
                 entry.kind = Kind::Roster(roster(&format!("{term}:{index}")));
             }
             entry
         };
-        let entries: Vec<Entry> = (first..).zip(sizes).map(entry).collect();
+        let entries: Vec<Entry> = first.onward().zip(sizes).map(entry).collect();
         self.entries.extend_from_slice(&entries);
         Write { ballot: self.ballot, restart_after, first, entries }
     }
@@ -173,7 +174,7 @@ impl Model {
             return false;
         }
         let base = node.journal.base();
-        let txids = (base.index + 1..=self.applied()).map(|index| self.at(index).last);
+        let txids = (base.index + 1).through(self.applied()).map(|index| self.at(index).last);
         let mut term_starts: Vec<Txid> = txids.collect();
         term_starts.dedup_by_key(|txid| txid.term);
         let durable = Durable {
@@ -183,7 +184,7 @@ impl Model {
             applied: self.at(self.applied()),
             entries: self.after(self.applied()).to_vec(),
         };
-        let expected = (self.snapshot > 0).then(|| self.at(self.snapshot));
+        let expected = (self.snapshot > Index::ZERO).then(|| self.at(self.snapshot));
         let snapshot = node.snapshot.clone().map(|found| (found.checkpoint, found.image));
         node.durable == durable && snapshot == expected.map(|at| (at.clone(), image(&at)))
     }

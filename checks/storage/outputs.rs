@@ -14,13 +14,13 @@ fn open(disk: &SimDisk) -> Outputs<SimDisk> {
 }
 
 fn block(after: Index, entries: u64, size: usize) -> Block {
-    Block { after, through: after + entries, bytes: vec![after as u8; size].into() }
+    Block { after, through: after + entries, bytes: vec![after.0 as u8; size].into() }
 }
 
 /// Flushed blocks of two entries each, every third of them empty.
 fn filled(disk: &SimDisk) -> (Outputs<SimDisk>, Vec<Block>) {
     let mut outputs = open(disk);
-    let blocks: Vec<Block> = (0..45).map(|n| block(2 * n, 2, n as usize % 3 * 20)).collect();
+    let blocks: Vec<Block> = (0..45).map(|n| block(Index(2 * n), 2, n as usize % 3 * 20)).collect();
     blocks.iter().for_each(|block| outputs.append(block).unwrap());
     outputs.flush().unwrap();
     (outputs, blocks)
@@ -119,7 +119,7 @@ proptest! {
             let through = outputs.through();
             prop_assert!(through == flushed || attempted.contains(&through));
             appended.retain(|block| block.after < through);
-            for start in (outputs.oldest()..=through).step_by(7) {
+            for start in outputs.oldest().through(through).step_by(7) {
                 follow(&outputs, start, max_bytes, &appended).unwrap();
             }
         }
@@ -131,10 +131,10 @@ fn empty_blocks_are_not_written() {
     let disk = SimDisk::new(1);
     let mut outputs = open(&disk);
     let changes = disk.changes();
-    (0..1000).for_each(|after| outputs.append(&block(after, 1, 0)).unwrap());
+    (0..1000).for_each(|after| outputs.append(&block(Index(after), 1, 0)).unwrap());
     assert_eq!(disk.changes(), changes);
     outputs.flush().unwrap();
-    assert_eq!(open(&disk).read(10, 1).unwrap(), [block(10, 990, 0)]);
+    assert_eq!(open(&disk).read(Index(10), 1).unwrap(), [block(Index(10), 990, 0)]);
 }
 
 #[test]
@@ -142,10 +142,10 @@ fn retention_keeps_what_is_wanted_and_names_what_is_gone() {
     let disk = SimDisk::new(1);
     let (mut outputs, blocks) = filled(&disk);
     outputs.retain(1 << 20, Index::MAX).unwrap();
-    assert_eq!(outputs.oldest(), 0);
-    outputs.retain(0, 40).unwrap();
+    assert_eq!(outputs.oldest(), Index::ZERO);
+    outputs.retain(0, Index(40)).unwrap();
     let oldest = outputs.oldest();
-    assert!((1..=40).contains(&oldest));
+    assert!((1..=40).contains(&oldest.0));
     follow(&outputs, oldest, 100, &blocks).unwrap();
     let error = refusal(outputs.read(oldest - 1, 100));
     assert!(matches!(error, Error::Gone { oldest: told } if told == oldest));
@@ -157,27 +157,27 @@ fn retention_keeps_what_is_wanted_and_names_what_is_gone() {
 fn a_flush_that_runs_late_undoes_nothing() {
     let disk = SimDisk::new(1);
     let (mut outputs, _) = filled(&disk);
-    outputs.append(&block(90, 1, 9)).unwrap();
+    outputs.append(&block(Index(90), 1, 9)).unwrap();
     let (first, second) = (outputs.flush_later(), outputs.flush_later());
-    outputs.append(&block(91, 1, 9)).unwrap();
+    outputs.append(&block(Index(91), 1, 9)).unwrap();
     first.run().unwrap();
-    assert_eq!(open(&disk.fork()).through(), 91);
-    outputs.restart_after(200).unwrap();
+    assert_eq!(open(&disk.fork()).through(), Index(91));
+    outputs.restart_after(Index(200)).unwrap();
     second.run().unwrap();
-    assert_eq!(open(&disk).oldest(), 200);
+    assert_eq!(open(&disk).oldest(), Index(200));
 }
 
 #[test]
 fn a_full_disk_can_be_tried_again_but_a_failed_flush_cannot() {
     let disk = SimDisk::new(1);
     let (mut outputs, mut blocks) = filled(&disk);
-    blocks.push(block(90, 1, 9));
+    blocks.push(block(Index(90), 1, 9));
     disk.set_capacity(Some(0));
     assert!(refusal(outputs.append(&blocks[45])).is_disk_full());
     assert!(refusal(outputs.flush()).is_disk_full());
     disk.set_capacity(None);
     outputs.append(&blocks[45]).unwrap();
-    follow(&outputs, 0, 100, &blocks).unwrap();
+    follow(&outputs, Index::ZERO, 100, &blocks).unwrap();
     disk.fail_next_flush();
     assert!(matches!(outputs.flush(), Err(Error::Io { .. })));
     assert!(matches!(outputs.flush(), Err(Error::Failed(_))));
@@ -195,8 +195,8 @@ fn assert_announced(disk: &SimDisk, name: &str, blocks: &[Block]) {
     let kept = outputs.through();
     let mut again = blocks.iter().filter(|block| block.after >= kept);
     again.try_for_each(|block| outputs.append(block)).unwrap();
-    assert_eq!(outputs.through(), 90);
-    follow(&outputs, 0, 100, blocks).unwrap();
+    assert_eq!(outputs.through(), Index(90));
+    follow(&outputs, Index::ZERO, 100, blocks).unwrap();
 }
 
 #[test]

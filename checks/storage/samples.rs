@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use diarchy::{
-    protocol::{Ballot, Checkpoint, Entry, Index, Kind, Member, NodeId, Roster, Term, Txid, Write},
+    protocol::{
+        Ballot, Checkpoint, Entry, Index, Kind, Member, NodeId, Roster, Term, Time, Txid, Write,
+    },
     simulation::SimDisk,
     storage::{self, Disk, DiskFile, Error, Journal, Options, Recovered},
 };
@@ -32,7 +34,7 @@ pub fn checkpoint(term: Term, index: Index) -> Checkpoint {
 }
 
 pub fn command(term: Term, payload: impl Into<Bytes>) -> Entry {
-    Entry { term, time: 7, kind: Kind::Command(payload.into()) }
+    Entry { term, time: Time(7), kind: Kind::Command(payload.into()) }
 }
 
 pub fn write(term: Term, first: Index, entries: Vec<Entry>) -> Write {
@@ -51,9 +53,9 @@ pub fn recover<D: Disk>(disk: &D) -> Result<Recovered<D>, Error> {
 /// A journal of term 1 with a flush for each of `count` entries, none known to be committed.
 pub fn filled<D: Disk>(disk: &D, count: Index) -> Recovered<D> {
     let mut node = recover(disk).unwrap();
-    for index in 1..=count {
-        let entry = command(1, format!("order {index}"));
-        node.journal.flush(&write(1, index, vec![entry]), 0).unwrap();
+    for index in 1..=count.0 {
+        let entry = command(Term(1), format!("order {index}"));
+        node.journal.flush(&write(Term(1), Index(index), vec![entry]), Index::ZERO).unwrap();
     }
     node
 }

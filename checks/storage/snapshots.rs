@@ -1,7 +1,7 @@
 //! Choosing, sending and founding from snapshots.
 
 use diarchy::{
-    protocol::Durable,
+    protocol::{Durable, Index, Term},
     simulation::SimDisk,
     storage::{Error, Notice, Options, found},
 };
@@ -12,11 +12,11 @@ const IMAGE: &[u8] = &[42; 1000];
 
 /// The chunks in which a peer sends its snapshot at 1:9.
 fn chunks() -> Vec<Vec<u8>> {
-    let snapshots = filled(&SimDisk::new(1), 9).snapshots;
-    snapshots.store(&checkpoint(1, 9), IMAGE).unwrap();
-    let outgoing = snapshots.send(9).unwrap().unwrap();
-    snapshots.remove_before(10).unwrap();
-    assert!(snapshots.send(9).unwrap().is_none());
+    let snapshots = filled(&SimDisk::new(1), Index(9)).snapshots;
+    snapshots.store(&checkpoint(Term(1), Index(9)), IMAGE).unwrap();
+    let outgoing = snapshots.send(Index(9)).unwrap().unwrap();
+    snapshots.remove_before(Index(10)).unwrap();
+    assert!(snapshots.send(Index(9)).unwrap().is_none());
     let offsets = (0..outgoing.size()).step_by(300);
     offsets.map(|offset| outgoing.read(offset, 300).unwrap().to_vec()).collect()
 }
@@ -24,19 +24,19 @@ fn chunks() -> Vec<Vec<u8>> {
 #[test]
 fn a_fetched_snapshot_counts_only_once_the_log_restarts_after_it() {
     let disk = SimDisk::new(2);
-    let mut node = filled(&disk, 2);
+    let mut node = filled(&disk, Index(2));
     let mut incoming = node.snapshots.receive().unwrap();
     chunks().iter().for_each(|chunk| incoming.append(chunk).unwrap());
     let snapshot = incoming.finish().unwrap();
-    assert_eq!((&snapshot.checkpoint, &*snapshot.image), (&checkpoint(1, 9), IMAGE));
+    assert_eq!((&snapshot.checkpoint, &*snapshot.image), (&checkpoint(Term(1), Index(9)), IMAGE));
 
     let early = recover(&disk.fork()).unwrap();
     assert_eq!((early.snapshot, early.durable.entries.len()), (None, 2));
     assert!(early.snapshots.list().unwrap().is_empty());
 
-    let mut restart = write(1, 10, Vec::new());
+    let mut restart = write(Term(1), Index(10), Vec::new());
     restart.restart_after = Some(snapshot.checkpoint.last);
-    node.journal.flush(&restart, 0).unwrap();
+    node.journal.flush(&restart, Index::ZERO).unwrap();
     disk.crash(1);
     assert_eq!(recover(&disk).unwrap().snapshot, Some(snapshot));
 }
@@ -51,7 +51,7 @@ fn a_partial_or_damaged_transfer_leaves_nothing_behind() {
     ];
     for spoil in spoilers {
         let disk = SimDisk::new(2);
-        let node = filled(&disk, 0);
+        let node = filled(&disk, Index::ZERO);
         let (before, mut chunks) = (disk.files(), chunks());
         spoil(&mut chunks);
         let mut incoming = node.snapshots.receive().unwrap();
@@ -64,28 +64,30 @@ fn a_partial_or_damaged_transfer_leaves_nothing_behind() {
 #[test]
 fn a_damaged_snapshot_gives_way_to_an_older_one() {
     let disk = SimDisk::new(1);
-    let node = filled(&disk, 9);
-    node.snapshots.store(&checkpoint(1, 4), b"older").unwrap();
-    node.snapshots.store(&checkpoint(1, 8), b"newer").unwrap();
+    let node = filled(&disk, Index(9));
+    node.snapshots.store(&checkpoint(Term(1), Index(4)), b"older").unwrap();
+    node.snapshots.store(&checkpoint(Term(1), Index(8)), b"newer").unwrap();
     disk.damage(&named(&disk, ".snap")[1], 20);
     let node = recover(&disk).unwrap();
     assert_eq!(node.snapshot.unwrap().image, "older");
     assert!(matches!(node.notices[..], [Notice::SnapshotDamaged(_)]));
-    assert_eq!(node.snapshots.list().unwrap(), [4]);
+    assert_eq!(node.snapshots.list().unwrap(), [Index(4)]);
 }
 
 #[test]
 fn a_node_is_founded_from_a_snapshot_alone() {
-    let (disk, at) = (SimDisk::new(1), checkpoint(3, 70));
+    let (disk, at) = (SimDisk::new(1), checkpoint(Term(3), Index(70)));
     found(&disk, Options::TINY, &at, IMAGE).unwrap();
     disk.crash(1);
     let mut node = recover(&disk).unwrap();
     let mut expected = Durable::new(at.roster.clone());
-    (expected.ballot.term, expected.base, expected.applied) = (3, at.last, at.clone());
+    (expected.ballot.term, expected.base, expected.applied) = (Term(3), at.last, at.clone());
     assert_eq!(node.durable, expected);
     assert_eq!(node.snapshot.unwrap().image, IMAGE);
-    assert_eq!((node.outputs.oldest(), node.outputs.through()), (70, 70));
-    node.journal.flush(&write(4, 71, vec![command(4, "on")]), 70).unwrap();
+    assert_eq!((node.outputs.oldest(), node.outputs.through()), (Index(70), Index(70)));
+    node.journal
+        .flush(&write(Term(4), Index(71), vec![command(Term(4), "on")]), Index(70))
+        .unwrap();
 
     let again = refusal(found(&disk, Options::TINY, &at, IMAGE));
     assert!(matches!(again, Error::FolderNotEmpty(_)));

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use diarchy::protocol::{
-    Credential, Entry, Envelope, Incarnation, Kind, Member, Message, NodeId, Roster, Stretch, Txid,
+    Credential, Entry, Envelope, Incarnation, Index, Kind, Member, Message, NodeId, Roster,
+    Stretch, Term, Time, Txid,
 };
 use diarchy::wire::codec::{
     DecodeError, ENVELOPE_TAG, decode, decode_envelope, encode, encode_envelope,
@@ -25,21 +26,26 @@ fn envelope(message: Message) -> Envelope {
 }
 
 fn sync(kinds: Vec<Kind>) -> Envelope {
-    let entries = kinds.into_iter().map(|kind| Entry { term: 7, time: 9, kind }).collect();
-    let stretch = Stretch { previous: Txid { term: 6, index: 5 }, entries, commit: 4 };
-    envelope(Message::Sync { term: 7, stretch })
+    let entries =
+        kinds.into_iter().map(|kind| Entry { term: Term(7), time: Time(9), kind }).collect();
+    let stretch =
+        Stretch { previous: Txid { term: Term(6), index: Index(5) }, entries, commit: Index(4) };
+    envelope(Message::Sync { term: Term(7), stretch })
 }
 
 fn envelopes() -> impl Strategy<Value = Envelope> {
     let command = vec(any::<u8>(), 0..300).prop_map(|bytes| Kind::Command(bytes.into()));
     let entry = (any::<u64>(), any::<u64>(), prop_oneof![4 => command, 1 => ".*".prop_map(roster)]);
-    let entries = vec(entry.prop_map(|(term, time, kind)| Entry { term, time, kind }), 0..8);
+    let entries = vec(
+        entry.prop_map(|(term, time, kind)| Entry { term: Term(term), time: Time(time), kind }),
+        0..8,
+    );
     (any::<(u64, u64, bool)>(), entries, 0..12_usize).prop_map(
         |((term, index, flag), entries, which)| {
-            let (txid, round) = (Txid { term, index }, term);
-            let stretch = Stretch { previous: txid, entries: entries.into(), commit: index };
+            let (txid, round) = (Txid { term: Term(term), index: Index(index) }, term);
+            let stretch = Stretch { previous: txid, entries: entries.into(), commit: Index(index) };
             let credential = Credential {
-                round,
+                round: Term(round),
                 txid,
                 backed: flag,
                 standby: !flag,
@@ -48,17 +54,17 @@ fn envelopes() -> impl Strategy<Value = Envelope> {
             };
             let messages = [
                 Message::Credential { credential, reply: flag },
-                Message::Endorse { round, txid },
-                Message::RequestVote { term, txid },
-                Message::Vote { term, txid },
-                Message::Sync { term, stretch: stretch.clone() },
-                Message::Ack { term, index, aside: flag },
-                Message::Reject { term, hint: index },
-                Message::Commit { term, index },
-                Message::Offer { term, base: txid },
-                Message::Handover { term, to: NodeId::new(index as u8 % 64) },
-                Message::Fetch { round, after: index },
-                Message::Copy { round, last: txid, stretch },
+                Message::Endorse { round: Term(round), txid },
+                Message::RequestVote { term: Term(term), txid },
+                Message::Vote { term: Term(term), txid },
+                Message::Sync { term: Term(term), stretch: stretch.clone() },
+                Message::Ack { term: Term(term), index: Index(index), aside: flag },
+                Message::Reject { term: Term(term), hint: Index(index) },
+                Message::Commit { term: Term(term), index: Index(index) },
+                Message::Offer { term: Term(term), base: txid },
+                Message::Handover { term: Term(term), to: NodeId::new(index as u8 % 64) },
+                Message::Fetch { round: Term(round), after: Index(index) },
+                Message::Copy { round: Term(round), last: txid, stretch },
             ];
             envelope(messages[which].clone())
         },
@@ -101,7 +107,10 @@ proptest! {
 #[test]
 fn the_bytes_of_format_one_are_pinned() {
     let samples = [
-        (envelope(Message::Ack { term: 7, index: 128, aside: true }), "0002ac020507800101"),
+        (
+            envelope(Message::Ack { term: Term(7), index: Index(128), aside: true }),
+            "0002ac020507800101",
+        ),
         (sync(vec![Kind::Command("hi".into())]), "0002ac0204070605000401070900026869"),
         (
             sync(vec![roster("a".into())]),

@@ -94,7 +94,7 @@ impl Default for Bounds {
     /// One term, in which only the network misbehaves.
     fn default() -> Self {
         Self {
-            terms: 1,
+            terms: Term(1),
             entries: 0,
             rosters: 0,
             crashes: Budget::Most(0),
@@ -124,7 +124,7 @@ impl Bounds {
             _ => count().map(Budget::Most).map_err(|remedy| format!("{remedy}, or any")),
         };
         match key.trim() {
-            "terms" => self.terms = count()?.into(),
+            "terms" => self.terms = Term(count()?.into()),
             "entries" => self.entries = count()?,
             "rosters" => self.rosters = count()?,
             "crashes" => self.crashes = budget()?,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::protocol::{Ballot, Checkpoint, Durable, Entry, Index, Kind, Roster, Txid, Write};
+use crate::protocol::{Ballot, Checkpoint, Durable, Entry, Index, Kind, Roster, Term, Txid, Write};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Disk {
@@ -17,21 +17,21 @@ impl Disk {
     pub fn write(&mut self, write: &Write, snapshot: &[Entry]) {
         self.ballot = write.ballot;
         if let Some(base) = write.restart_after {
-            self.log = snapshot[..base.index as usize].into();
+            self.log = snapshot[..base.index.0 as usize].into();
             self.base = base.index;
         }
-        self.log.truncate(write.first as usize - 1);
+        self.log.truncate(write.first.0 as usize - 1);
         self.log.extend_from_slice(&write.entries);
     }
 
     /// Loses the entries after `kept`, and notes where the log ended, as recovery does.
     pub fn damage(&mut self, kept: Index) {
         self.ballot.lost = self.ballot.lost.max(Some(last(&self.log)));
-        self.log.truncate(kept as usize);
+        self.log.truncate(kept.0 as usize);
     }
 
     pub fn recover(&self, founding: &Arc<Roster>) -> Durable {
-        let (snapshot, entries) = self.log.split_at(self.base as usize);
+        let (snapshot, entries) = self.log.split_at(self.base.0 as usize);
         let applied = checkpoint(snapshot, founding);
         Durable {
             ballot: self.ballot,
@@ -44,7 +44,7 @@ impl Disk {
 }
 
 fn last(log: &[Entry]) -> Txid {
-    Txid { term: log.last().map_or(0, |entry| entry.term), index: log.len() as Index }
+    Txid { term: log.last().map_or(Term::ZERO, |entry| entry.term), index: Index(log.len() as u64) }
 }
 
 /// The core's part of a snapshot of all of `log`.

@@ -95,7 +95,7 @@ impl Host {
         let first = self.node.log().first_cached();
         let restored = self.restored.iter();
         let older = restored.chain(self.disk.log.iter().skip(self.restored.len()));
-        older.take(first as usize - 1).chain(self.node.log().entries_from(first))
+        older.take(first.0 as usize - 1).chain(self.node.log().entries_from(first))
     }
 
     pub fn commands(&self) -> usize {
@@ -164,7 +164,7 @@ impl Outcome {
         if honest {
             Arc::make_mut(disk).write(&write, restored);
         }
-        if disk.base >= restored.len() as Index {
+        if disk.base >= Index(restored.len() as u64) {
             restored.clear();
         }
         used.overlap = 0;

@@ -100,7 +100,7 @@ impl<'a> Healed<'a> {
             now: Duration::ZERO,
             deadlines: BTreeMap::new(),
             waiting: live.map(|id| (id, Cause::BatchEnd)).collect(),
-            probed: 0,
+            probed: Term::ZERO,
         }
     }
 
@@ -157,7 +157,7 @@ impl<'a> Healed<'a> {
                 Effect::Apply { entries, .. } => applied |= entries.iter().any(is_probe),
                 Effect::FetchSnapshot(peer) if is_linked(self.links, id, peer) => {
                     let source = &self.hosts[usize::from(peer.number())].host;
-                    let covered = source.log().take(source.node.log().base().index as usize);
+                    let covered = source.log().take(source.node.log().base().index.0 as usize);
                     let snapshot = Parcel::Snapshot(peer, covered.cloned().collect());
                     self.waiting.push_back((id, Cause::Deliver(snapshot)));
                 }

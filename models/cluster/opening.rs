@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Act, Bounds, Cause, Flaw, Host, Outcome, Packet, Parcel, Scope, World};
 use crate::models::judge::History;
-use crate::protocol::{Envelope, Incarnation, Message, NodeId};
+use crate::protocol::{Envelope, Incarnation, Message, NodeId, Term};
 
 /// A model's first state.
 #[derive(Default)]
@@ -40,7 +40,8 @@ impl World {
             ),
             Parcel::Snapshot(..) => true,
         });
-        world.opening_term = start.hosts.iter().map(|host| host.node.term()).min().unwrap_or(0);
+        world.opening_term =
+            start.hosts.iter().map(|host| host.node.term()).min().unwrap_or(Term::ZERO);
         world.opening_commit = start.history.committed();
         start.packets.retain(|packet| !world.is_lost_echo(packet));
         if let Some(Flaw::Forged { from, to, message }) = world.scope.flaw.clone() {

@@ -53,7 +53,7 @@ impl World {
             everyone,
             scope,
             opening_counts: (0, 0),
-            opening_term: 0,
+            opening_term: Term::ZERO,
             opening_commit: Txid::default(),
         }
     }
@@ -108,7 +108,7 @@ impl World {
             causes.extend(self.nodes().map(Cause::Endorse));
         }
         if scope.bounds.endorse == Choosing::Agreed {
-            let next = node.term().checked_sub(self.opening_term);
+            let next = node.term().0.checked_sub(self.opening_term.0);
             causes.extend(
                 next.and_then(|at| host.nominees.get(at as usize)).map(|&it| Cause::Endorse(it)),
             );
@@ -126,7 +126,9 @@ impl World {
             causes.push(Cause::Wipe);
         }
         if scope.damaged.contains(&node.id()) && !host.used.damage {
-            causes.extend((host.disk.base..host.disk.log.len() as Index).map(Cause::Damage));
+            causes.extend(
+                (host.disk.base.0..host.disk.log.len() as u64).map(Index).map(Cause::Damage),
+            );
         }
         causes
     }
@@ -160,7 +162,7 @@ impl World {
 
     /// The choice reaches the others as a `Handover`, which each may get at any moment or never.
     fn nominate(&self, host: &Host, to: NodeId) -> Option<Outcome> {
-        let term = self.opening_term + host.nominees.len() as Term;
+        let term = self.opening_term + host.nominees.len() as u64;
         let mut outcome =
             (term < self.scope.bounds.terms).then(|| Outcome::unchanged(host.clone()))?;
         outcome.host.nominees.push(to);
@@ -201,7 +203,7 @@ impl World {
         }
         if self.forgets_term(id) {
             let ballot = &mut Arc::make_mut(&mut disk).ballot;
-            (ballot.term, ballot.vote) = (0, None);
+            (ballot.term, ballot.vote) = (Term::ZERO, None);
         }
         let cluster = (&self.founding, &self.scope.settings);
         let mut outcome =
@@ -269,14 +271,14 @@ impl World {
             &Cause::Load(peer, first, last) => {
                 host.loads.remove(&(peer, first, last));
                 let is_kept = first > host.node.log().base().index;
-                let wanted = host.log().take(last as usize).skip(first as usize - 1);
+                let wanted = host.log().take(last.0 as usize).skip(first.0 as usize - 1);
                 let entries = wanted.filter(|_| is_kept).cloned().collect();
                 Input::Loaded { peer, first, entries }
             }
             Cause::Compact => {
                 let through = host.node.log().applied();
                 let is_news = through > host.disk.base && host.restored.is_empty();
-                let entries = host.disk.log.get(..through as usize).filter(|_| is_news)?.to_vec();
+                let entries = host.disk.log.get(..through.0 as usize).filter(|_| is_news)?.to_vec();
                 Arc::make_mut(&mut host.disk).base = through;
                 let packet = |to| Packet { to, parcel: Parcel::Snapshot(id, entries.clone()) };
                 outcome.packets.extend(self.nodes().filter(|&to| to != id).map(packet));
@@ -291,7 +293,7 @@ impl World {
 
     fn is_within_bounds(&self, before: &Host, cause: &Cause, after: &Host) -> bool {
         let (bounds, node) = (&self.scope.bounds, &after.node);
-        let reach = |host: &Host| host.node.term().max(host.node.round().unwrap_or(0));
+        let reach = |host: &Host| host.node.term().max(host.node.round().unwrap_or(Term::ZERO));
         let has_appended =
             node.role() == Role::Sequencer && node.log().last() != before.node.log().last();
         let (commands, rosters) = self.opening_counts;

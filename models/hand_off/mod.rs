@@ -39,7 +39,7 @@ pub fn all() -> [Arc<dyn Model>; 3] {
     flawed.breaks = Properties::of(&[ExactlyOnce, AllConsumed]);
     flawed.properties = flawed.breaks;
     [(quick, 2), (deep, 3), (flawed, 2)].map(|(about, last_term)| {
-        let space = HandOff { is_unguarded: about.is_flawed(), about, last_term };
+        let space = HandOff { is_unguarded: about.is_flawed(), about, last_term: Term(last_term) };
         Arc::new(Whole(Arc::new(space))) as _
     })
 }
@@ -92,7 +92,7 @@ impl Space for HandOff {
             (Property::ExactlyOnce, !is_in_order),
             (Property::AllConsumed, is_at_rest && !is_done),
             (Property::RepeatDropped, state.has_dropped),
-            (Property::BothFailOver, is_whole && state.term > 1 && state.processor > 0),
+            (Property::BothFailOver, is_whole && state.term > Term(1) && state.processor > 0),
         ];
         let found = found.into_iter().filter(|&(_, is_so)| is_so).map(|(property, _)| property);
         found.collect::<Properties>().intersection(self.about.properties)

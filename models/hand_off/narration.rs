@@ -4,9 +4,12 @@ use itertools::{Itertools, iproduct};
 
 use super::state::{Action, OUTPUTS, State, read};
 use super::{DOWNSTREAM, HandOff, UPSTREAM};
-use crate::models::model::{Narrated, Space};
 use crate::models::{About, Choice, Letter, NodeView, Property, Step, StepKind, Violation};
 use crate::service::Internal;
+use crate::{
+    models::model::{Narrated, Space},
+    protocol::Term,
+};
 
 fn letter(state: &State, down: usize, up: usize) -> Option<Letter> {
     let (stream, page) = state.links[down][up].in_flight.as_ref()?;
@@ -106,7 +109,7 @@ impl Narrated for HandOff {
             name: name.into(),
             role: if up < state.processor { "down" } else { "follower" },
             processor: up == state.processor,
-            term: state.processor as u64 + 1,
+            term: Term(state.processor as u64 + 1),
             flushed: state.produced,
             commit: state.produced,
             notes: vec![

@@ -7,15 +7,15 @@ use itertools::iproduct;
 
 use super::UPSTREAM;
 use crate::client::{Conversation, Feeder, Routes, Source};
-use crate::protocol::{Index, NodeId, Term};
+use crate::protocol::{Index, NodeId, Term, Time};
 use crate::service::{
     Command, Consumers, Intake, Internal, Operation, Outputs, Page, Position, Request, Response,
     TailEnd, View,
 };
 
 /// The upstream's outputs, each with its entry. A stage may stop between two of one entry.
-pub const OUTPUTS: [(Index, &str); 3] = [(1, "x"), (1, "y"), (2, "z")];
-const LAST_ENTRY: Index = 2;
+pub const OUTPUTS: [(Index, &str); 3] = [(Index(1), "x"), (Index(1), "y"), (Index(2), "z")];
+const LAST_ENTRY: Index = Index(2);
 const TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -89,14 +89,14 @@ impl State {
         let routes = Routes::new(members());
         let source = Source { routes, timeout: TIMEOUT, after: Position::START, stage: "s".into() };
         let mut state = Self {
-            produced: 0,
+            produced: Index::ZERO,
             processor: 0,
             consumers: Consumers::default(),
-            dropped: 0,
+            dropped: Index::ZERO,
             links: Default::default(),
             may_break_link: true,
             feeders: [source.clone(), source].map(Feeder::new),
-            term: 1,
+            term: Term(1),
             uncommitted: Vec::new(),
             intake: Intake::default(),
             taken: Vec::new(),
@@ -108,7 +108,7 @@ impl State {
     }
 
     pub fn sequencer(&self) -> usize {
-        (self.term as usize - 1) % 2
+        (self.term.0 as usize - 1) % 2
     }
 
     /// T passes with each output taken, so that each can be noted upstream.
@@ -188,17 +188,16 @@ impl State {
     }
 
     fn tell_view(&mut self, down: usize, up: usize) {
-        let (now, holder, term) =
-            (self.now(), Some(id(self.processor)), self.processor as Term + 1);
+        let (now, holder, term) = (self.now(), Some(id(self.processor)), self.processor as u64 + 1);
         let view = View {
-            term,
-            roster: term,
+            term: Term(term),
+            roster: Index(term),
             sequencer: holder,
             processor: holder,
             current: true,
             members: members(),
             voters: <_>::default(),
-            born: Some(1),
+            born: Some(Time(1)),
         };
         self.feeders[down].receive(now, id(up), Response::View(view));
     }
@@ -262,7 +261,7 @@ fn members() -> Vec<(NodeId, String, String)> {
 
 fn outputs_through(last: Index) -> Page {
     let mut outputs = Outputs::default();
-    for entry in 1..=last {
+    for entry in Index(1).through(last) {
         outputs.begin(entry);
         OUTPUTS
             .iter()

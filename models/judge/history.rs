@@ -182,7 +182,7 @@ impl History {
 
     /// The entry at `index` in the log of this term's sequencer, if the judge has seen enough.
     pub(super) fn txid_at(&self, mut term: Term, index: Index) -> Option<Txid> {
-        while term > 0 {
+        while term > Term::ZERO {
             match self.reigns.get(&term).and_then(|reign| reign.base) {
                 Some(base) if index <= base.index => term = base.term,
                 Some(_) => break,

@@ -44,7 +44,7 @@ impl Watch {
         let mut facts = Vec::new();
         self.append(&disk.entries, &mut facts);
         self.stored(&mut facts);
-        if self.applied.index > 0 {
+        if self.applied.index > Index::ZERO {
             facts.push(Fact::Restored(self.applied));
         }
         self.effects(effects, &mut facts);
@@ -101,7 +101,7 @@ impl Watch {
                         let (last, next) = (self.applied.index, *first);
                         facts.push(Fact::Skipped { last, next });
                     }
-                    for (index, entry) in (*first..).zip(entries) {
+                    for (index, entry) in first.onward().zip(entries) {
                         self.applied = holds(self.applied.term, index, entry, facts);
                         commits.push(Fact::Applied(self.applied));
                     }
@@ -177,7 +177,7 @@ impl Watch {
     /// Terms that end before the last applied entry were stored long ago.
     fn stored(&self, facts: &mut Vec<Fact>) {
         let ends = self.term_ends.iter().rev();
-        let recent = ends.take_while(|end| end.index >= self.applied.index.max(1));
+        let recent = ends.take_while(|end| end.index >= self.applied.index.max(Index(1)));
         facts.extend(recent.map(|&end| Fact::Stored(end)));
     }
 

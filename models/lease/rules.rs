@@ -117,7 +117,7 @@ impl LeaseRules {
         }
         if let (Some(Flaw::SameToken), Standing::Holding(token)) = (self.flaw, &mut answer.standing)
         {
-            *token = 1;
+            *token = Index(1);
         }
         let before = self.token(state, who);
         let holder = Arc::make_mut(&mut state.controllers[who].holder);
@@ -138,7 +138,7 @@ impl State {
     fn post(&mut self, command: LeaseCommand) {
         let key = |command: &LeaseCommand| match command {
             LeaseCommand::Request { request, .. } => (Some(request.instance), request.number),
-            LeaseCommand::Lapse(lapse) => (None, lapse.renewed),
+            LeaseCommand::Lapse(lapse) => (None, lapse.renewed.0),
         };
         if let Err(at) = self.commands.binary_search_by_key(&key(&command), |it| key(it)) {
             self.commands.insert(at, command.into());
@@ -178,12 +178,12 @@ impl Space for LeaseRules {
             tick: 0,
             controllers: [controller(0), controller(1)],
             table: Arc::default(),
-            last: 0,
+            last: Index::ZERO,
             expiries: Arc::default(),
             commands: Vec::new(),
             answers: Vec::new(),
             had_mishap: false,
-            newest: 0,
+            newest: Index::ZERO,
             stale_spell: None,
         };
         for who in [0, 1].into_iter().flat_map(|who| (0..OPENING).map(move |_| who)) {

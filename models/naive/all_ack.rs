@@ -4,8 +4,11 @@
 //! takes a silent replica out of it.
 
 use super::{about, delivery, letter, step};
-use crate::models::model::{Narrated, Space};
 use crate::models::{About, EntryView, NodeView, Properties, Property, Step, StepKind, Violation};
+use crate::{
+    models::model::{Narrated, Space},
+    protocol::{Index, Term},
+};
 
 const NODES: [&str; 3] = ["a1", "b1", "b2"];
 const SEQUENCER: usize = 0;
@@ -133,15 +136,15 @@ impl Narrated for AllAck {
                 _ => "follower",
             },
             processor: node == PROCESSOR,
-            term: 1,
+            term: Term(1),
             log: Vec::from_iter(state.holds[node].then(|| EntryView {
-                index: 1,
-                term: 1,
+                index: Index(1),
+                term: Term(1),
                 roster: false,
                 words: "command".into(),
             })),
-            flushed: state.holds[node].into(),
-            commit: (node == PROCESSOR && state.is_committed()).into(),
+            flushed: Index(state.holds[node].into()),
+            commit: Index((node == PROCESSOR && state.is_committed()).into()),
             ..NodeView::default()
         };
         (0..NODES.len()).map(view).collect()

@@ -5,9 +5,12 @@
 //! ranks all credentials in one order, and endorses once.
 
 use super::{about, delivery, letter, step};
-use crate::models::model::{Narrated, Space};
 use crate::models::{
     About, EntryView, Letter, NodeView, Properties, Property, Step, StepKind, Violation,
+};
+use crate::{
+    models::model::{Narrated, Space},
+    protocol::{Index, Term},
 };
 
 /// The two followers, and the sequencer that they have lost.
@@ -146,8 +149,12 @@ impl Narrated for PreVote {
     }
 
     fn nodes(&self, state: &Self::State) -> Vec<NodeView> {
-        let entry =
-            |index| EntryView { index, term: 1, roster: false, words: format!("command {index}") };
+        let entry = |index| EntryView {
+            index,
+            term: Term(1),
+            roster: false,
+            words: format!("command {index}"),
+        };
         let follower = |asker: usize| {
             let (role, term) = match state[asker] {
                 Request::Unsent => ("follower", 1),
@@ -157,10 +164,10 @@ impl Narrated for PreVote {
             NodeView {
                 name: NODES[asker].into(),
                 role,
-                term,
-                log: (1..=self.last_index[asker]).map(entry).collect(),
-                flushed: self.last_index[asker],
-                commit: 1,
+                term: Term(term),
+                log: Index(1).through(Index(self.last_index[asker])).map(entry).collect(),
+                flushed: Index(self.last_index[asker]),
+                commit: Index(1),
                 notes: vec![("faults", self.faults[asker].to_string())],
                 ..NodeView::default()
             }
@@ -168,7 +175,7 @@ impl Narrated for PreVote {
         let lost = NodeView {
             name: NODES[2].into(),
             role: "down",
-            term: 1,
+            term: Term(1),
             notes: Vec::new(),
             ..follower(0)
         };

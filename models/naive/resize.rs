@@ -4,9 +4,12 @@
 //! election, one voter at a time, through the log.
 
 use super::{about, delivery, letter, step};
-use crate::models::model::{Narrated, Space};
 use crate::models::view::listed;
 use crate::models::{About, NodeView, Properties, Property, Step, StepKind, Violation};
+use crate::{
+    models::model::{Narrated, Space},
+    protocol::Term,
+};
 
 /// Six followers, and the sequencer that they have lost.
 const NODES: [&str; 7] = ["a1", "a2", "a3", "b1", "b2", "b3", "c1"];
@@ -192,7 +195,7 @@ impl Narrated for Resize {
                     _ if node == FOLLOWERS => "down",
                     _ => "follower",
                 },
-                term: vote.map_or(1, |_| 2),
+                term: vote.map_or(Term(1), |_| Term(2)),
                 vote: vote.map(|r| NODES[RIVALS[r]].into()),
                 notes,
                 ..NodeView::default()

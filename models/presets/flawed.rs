@@ -7,7 +7,7 @@ use crate::models::Property::{
     SingleLeader, SiteDurable,
 };
 use crate::models::{Act, Bounds, Flaw, Properties, Scope, Watchdog};
-use crate::protocol::{Message, Timer};
+use crate::protocol::{Index, Message, Term, Timer};
 
 pub fn all() -> Vec<Scope> {
     vec![lying_disk(), forgotten_term(), forged_ack(), wrong_site(), lost_timer()]
@@ -19,7 +19,7 @@ fn lying_disk() -> Scope {
     scope.opening.extend(leave_behind(c1, &[a1, b1]));
     scope.opening.extend([Act::Propose(a1), Act::Settle(vec![a1])]);
     Scope {
-        bounds: Bounds { terms: 2, crashes: Most(1), ..Bounds::default() },
+        bounds: Bounds { terms: Term(2), crashes: Most(1), ..Bounds::default() },
         dead: vec![a1],
         flaw: Some(Flaw::LyingDisk(vec![b1])),
         breaks: Properties::of(&[AllAckBeforeCommit, Agreement, CommittedStays]),
@@ -33,7 +33,13 @@ fn forgotten_term() -> Scope {
     scope.opening.extend([b1, c1].map(|node| fire(node, Timer::NoSequencer)));
     scope.opening.extend([Act::Settle(vec![b1, c1]), Act::Lose]);
     Scope {
-        bounds: Bounds { terms: 2, entries: 1, rosters: 1, crashes: Most(1), ..Bounds::default() },
+        bounds: Bounds {
+            terms: Term(2),
+            entries: 1,
+            rosters: 1,
+            crashes: Most(1),
+            ..Bounds::default()
+        },
         flaw: Some(Flaw::ForgottenTerm(vec![c1])),
         breaks: Properties::of(&[SingleLeader, NoSplitVote, LogMatching]),
         ..scope
@@ -44,7 +50,7 @@ fn forged_ack() -> Scope {
     let summary = "Flaw: the processor b1 is handed an Ack for entry 1:2 that c1 never sent.";
     let (mut scope, [_, b1, c1]) = established("forged-ack", summary, THREE);
     scope.opening.push(Act::Lose);
-    let message = Message::Ack { term: 1, index: 2, aside: false };
+    let message = Message::Ack { term: Term(1), index: Index(2), aside: false };
     Scope {
         bounds: Bounds { entries: 1, ..Bounds::default() },
         flaw: Some(Flaw::Forged { from: c1, to: b1, message }),
@@ -72,7 +78,7 @@ fn lost_timer() -> Scope {
     let (mut scope, [a1, _, _]) = established("lost-timer", summary, THREE);
     scope.opening.push(Act::Lose);
     Scope {
-        bounds: Bounds { terms: 2, ..Bounds::default() },
+        bounds: Bounds { terms: Term(2), ..Bounds::default() },
         dead: vec![a1],
         flaw: Some(Flaw::LostTimer(Timer::Retry)),
         breaks: Recovers.into(),

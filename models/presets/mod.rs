@@ -7,7 +7,7 @@ mod operations;
 mod phases;
 
 use super::{Act, Bounds, Budget, Lane, Properties, Property, Scope};
-use crate::protocol::{Input, NodeId, Timer};
+use crate::protocol::{Input, NodeId, Term, Timer};
 
 /// Each scope, and whether it is in the quick set.
 pub fn all() -> impl Iterator<Item = (Scope, bool)> {
@@ -56,7 +56,7 @@ fn leave_behind(replica: NodeId, rest: &[NodeId]) -> [Act; 4] {
 
 /// Up to this term, with any node crashing any number of times.
 fn crashing(terms: u64) -> Bounds {
-    Bounds { terms, crashes: Budget::Any, ..Bounds::default() }
+    Bounds { terms: Term(terms), crashes: Budget::Any, ..Bounds::default() }
 }
 
 /// The witnesses of a failover, and `more`.

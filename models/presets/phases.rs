@@ -1,12 +1,15 @@
 //! Quick scopes for the pre-election, the election and replication.
 
 use super::{THREE, cluster, crashing, established, failing_over, five, leave_behind};
-use crate::models::Budget::{Any, Most};
 use crate::models::Property::{
     CommandCommits, EntryCommits, LogCut, Recovers, RosterGrows, RosterShrinks,
 };
 use crate::models::Watchdog::{Lag, Penalty, Silence, SlowFlush};
 use crate::models::{Bounds, Choosing, Properties, Reductions, Scope};
+use crate::{
+    models::Budget::{Any, Most},
+    protocol::Term,
+};
 
 pub fn all() -> Vec<Scope> {
     vec![
@@ -89,8 +92,12 @@ fn recovers_election() -> Scope {
     let summary = "The sequencer of three is dead, and one survivor is behind; from every state of their election they recover.";
     let (mut scope, [a1, b1, c1]) = established("recovers-election", summary, THREE);
     scope.opening.extend(leave_behind(b1, &[a1, c1]));
-    let bounds =
-        Bounds { terms: 2, crashes: Most(1), endorse: Choosing::Retried, ..Bounds::default() };
+    let bounds = Bounds {
+        terms: Term(2),
+        crashes: Most(1),
+        endorse: Choosing::Retried,
+        ..Bounds::default()
+    };
     Scope { bounds, dead: vec![a1], expects: failing_over(&[Recovers]), ..scope }
 }
 
@@ -110,7 +117,7 @@ fn recovers_failover() -> Scope {
     Scope {
         name: "recovers-failover".into(),
         summary: summary.into(),
-        bounds: Bounds { terms: 2, heartbeats: Most(1), timers, ..Bounds::default() },
+        bounds: Bounds { terms: Term(2), heartbeats: Most(1), timers, ..Bounds::default() },
         expects: failing_over(&[Recovers]),
         ..recovers_replication()
     }

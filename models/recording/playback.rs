@@ -83,7 +83,7 @@ impl<'a> Playback<'a> {
 /// Of the applied entries' terms, it names those that are still in memory.
 fn as_if_flushed(node: &Node) -> Option<Durable> {
     let log = node.log();
-    let cached = log.first_cached()..=log.applied();
+    let cached = log.first_cached().through(log.applied());
     let mut term_starts: Vec<Txid> = cached.map(|index| log.txid(index)).collect::<Option<_>>()?;
     term_starts.dedup_by_key(|txid| txid.term);
     Some(Durable {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use crate::models::Budget;
 use crate::models::cluster::{Host, World};
-use crate::protocol::{Credential, Message, Role, Stretch, Term, Txid};
+use crate::protocol::{Credential, Index, Message, Role, Stretch, Term, Txid};
 
 /// The earliest that a node can ever be again, in each respect.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ impl Floor {
             return Self::default();
         }
         let (node, ballot) = (&host.node, host.disk.ballot);
-        let standing = ballot.term + Term::from(ballot.vote.is_some());
+        let standing = ballot.term + u64::from(ballot.vote.is_some());
         let candidacy = (node.role() == Role::Candidate).then(|| node.term());
         let office = (node.role() != Role::Follower).then(|| node.term());
         let may_resend = world.scope.bounds.resends != Budget::Most(host.used.resends);
@@ -84,14 +84,17 @@ impl Floor {
         match *message {
             // Its sender is told the later term.
             Message::Sync { term, .. } | Message::Offer { term, .. } if term < self.term => {
-                let stretch =
-                    Stretch { previous: Txid::default(), entries: Arc::new([]), commit: 0 };
-                Fate::Like(Message::Sync { term: 0, stretch })
+                let stretch = Stretch {
+                    previous: Txid::default(),
+                    entries: Arc::new([]),
+                    commit: Index::ZERO,
+                };
+                Fate::Like(Message::Sync { term: Term::ZERO, stretch })
             }
             // It is not counted, but may start a round and get a reply.
             Message::Credential { credential, reply } if credential.round < self.round => {
                 let credential = Credential {
-                    round: 0,
+                    round: Term::ZERO,
                     txid: Txid::default(),
                     backed: false,
                     standby: false,
@@ -105,7 +108,7 @@ impl Floor {
                 Fate::Dead
             }
             Message::Reject { term, .. } if term < self.resending => {
-                Fate::Like(Message::Reject { term, hint: 0 })
+                Fate::Like(Message::Reject { term, hint: Index::ZERO })
             }
             Message::Endorse { round, .. } => dead_if(round < self.standing),
             Message::Vote { term, .. } => dead_if(term < self.counting),

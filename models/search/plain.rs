@@ -14,7 +14,7 @@ use crate::models::view::listed;
 use crate::models::{
     About, Choice, Control, Narrator, NodeView, Properties, Property, Step, StepKind, Violation,
 };
-use crate::protocol::{Input, NodeId};
+use crate::protocol::{Index, Input, NodeId};
 
 pub struct Plain {
     pub about: About,
@@ -220,7 +220,8 @@ impl Narrated for Plain {
     fn nodes(&self, state: &State) -> Vec<NodeView> {
         let view = |host: &Arc<Host>| {
             let (id, mut view) = (host.node.id(), self.narrator().node(&host.node, 0));
-            let log = (1..).zip(host.log()).skip(host.node.log().base().index as usize);
+            let log =
+                Index(1).onward().zip(host.log()).skip(host.node.log().base().index.0 as usize);
             view.log = log.map(|(index, entry)| self.narrator().entry(index, entry)).collect();
             if self.world.scope.dead.contains(&id) {
                 view.role = "down";

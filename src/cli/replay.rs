@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use diarchy::models::{Playback, Properties, Recording, TraceFile, Violation};
-use diarchy::protocol::{Effect, Event};
+use diarchy::protocol::{Effect, Event, Index};
 use diarchy::simulation::{Coverage, Merged, merge};
 use serde_json::json;
 
@@ -31,7 +31,7 @@ pub struct Replay {
 
 struct Judged {
     elections: u64,
-    committed: u64,
+    committed: Index,
     violations: Vec<Violation>,
 }
 

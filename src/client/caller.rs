@@ -82,11 +82,12 @@ impl Caller {
         progress: u64,
     ) -> Result<Renewed, Error> {
         terms.check()?;
-        let number = self.fresh_index()?;
+        let Index(number) = self.fresh_index()?;
         // An instance is the index at which it began, then a random number. It never shows a later
         // index, so once it has left or lapsed, no late request can register it again.
         let renew_as = |instance: u128| {
-            let intent = Intent::Renew { progress, seen: (instance >> 64) as Index, resigned: 0 };
+            let intent =
+                Intent::Renew { progress, seen: Index((instance >> 64) as u64), resigned: 0 };
             let standing = self.lease(terms, instance, number, intent)?;
             let valid_for = terms.ttl * (100 - DRIFT_PERCENT) / 100;
             Ok::<_, Error>(Renewed { instance, standing, valid_for })

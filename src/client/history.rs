@@ -1,7 +1,10 @@
 //! Reads the history of elections and rosters.
 
 use super::{Client, Error, Stall};
-use crate::service::{HistoryPage, Request, Response};
+use crate::{
+    protocol::Index,
+    service::{HistoryPage, Request, Response},
+};
 
 impl Client {
     /// All that is kept, from the node that has applied most. One node is enough.
@@ -14,13 +17,13 @@ impl Client {
         let node = furthest.ok_or(Error::TimedOut(Stall::NoNode))?.id;
         let (mut console, mut whole) = (self.console()?, HistoryPage::default());
         loop {
-            let after = whole.records.last().map_or(0, |record| record.index);
+            let after = whole.records.last().map_or(Index::ZERO, |record| record.index);
             console.send(node, Request::History { after })?;
             let Response::History(page) = console.receive(node)? else { continue };
             if page.records.is_empty() {
                 return Ok(whole);
             }
-            if after == 0 {
+            if after == Index::ZERO {
                 whole.forgotten = page.forgotten;
             }
             whole.records.extend(page.records);

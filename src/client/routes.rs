@@ -55,7 +55,7 @@ impl Routes {
         Self {
             members,
             views: BTreeMap::new(),
-            followed: (0, 0),
+            followed: (Term::ZERO, Index::ZERO),
             route: None,
             is_superseded: false,
         }
@@ -101,7 +101,7 @@ impl Routes {
         {
             self.followed = age;
             self.route = Some(Route { term: view.term, sequencer, processor });
-            if view.roster > 0 {
+            if view.roster > Index::ZERO {
                 self.adopt(&view.members);
             }
         } else if self.route.is_none() {

@@ -45,13 +45,13 @@ impl Page<'_> {
         let (view, id) = (&status.view, Some(status.id));
         let gauges: [(_, _, u64); _] = [
             ("ready", "Whether /ready succeeds.", sample.unreadiness().is_none().into()),
-            ("term", "The term that this node is in.", view.term),
+            ("term", "The term that this node is in.", view.term.0),
             ("has_sequencer", "Whether it hears a sequencer.", view.sequencer.is_some().into()),
             ("is_sequencer", "Whether it is the sequencer.", (view.sequencer == id).into()),
             ("is_processor", "Whether it is the processor.", (view.processor == id).into()),
-            ("last_index", "The index of its last entry.", status.last.index),
-            ("commit_index", "The last index that it knows to be committed.", status.commit),
-            ("applied_index", "The last index that it has applied.", status.applied),
+            ("last_index", "The index of its last entry.", status.last.index.0),
+            ("commit_index", "The last index that it knows to be committed.", status.commit.0),
+            ("applied_index", "The last index that it has applied.", status.applied.0),
             ("recent_faults", "The faults that now lower its rank.", status.faults.into()),
             ("refusing_messages", "Whether it would refuse one.", status.busy.is_some().into()),
             ("linked_peers", "The nodes to which it has a link.", status.linked.len() as u64),

@@ -94,7 +94,7 @@ fn copy_outputs(
     writer: &mut Writer,
 ) -> Result<(), Error> {
     let read = |after| Request::Tail { stream: 0, after: Some(after), credit: WINDOW };
-    let (mut reached, end) = (Position::end_of(0), Position::end_of(through));
+    let (mut reached, end) = (Position::end_of(Index::ZERO), Position::end_of(through));
     let mut has_begun = false;
     console.send(node, read(reached))?;
     while reached < end {
@@ -124,7 +124,7 @@ fn records_up_to(page: &Page, end: Position) -> Bytes {
 }
 
 pub(super) fn wall_clock() -> Time {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as Time
+    Time(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64)
 }
 
 pub(super) fn confused() -> Error {

@@ -15,10 +15,10 @@ use crate::service::{self, Abandoned, Output, Page, Position, Service};
 use crate::storage::{self, Block, DataFolder, Files};
 
 /// The start of 2025.
-const EPOCH: Time = 1_735_689_600_000_000;
+const EPOCH: Time = Time(1_735_689_600_000_000);
 
 /// More than any cluster averages. It keeps indexes exact as JSON numbers until 2060.
-const INDEXES_A_MICROSECOND: Index = 8;
+const INDEXES_A_MICROSECOND: u64 = 8;
 
 const BLOCK: usize = 128 << 10;
 
@@ -67,8 +67,8 @@ impl Operator {
         let after = if may_have_diverged { head.committed } else { head.last.index };
         let abandoned = Abandoned { after, through: unused_index(&head)? };
         let renumber =
-            |index| if index > after { index - after + abandoned.through } else { index };
-        let last = Txid { index: head.last.index - after + abandoned.through, ..head.last };
+            |index: Index| if index > after { abandoned.through + (index - after) } else { index };
+        let last = Txid { index: abandoned.through + (head.last.index - after), ..head.last };
 
         let (mut image, mut part) = (Vec::new(), reader.read()?);
         while let Part::Image(bytes) = part {
@@ -83,7 +83,7 @@ impl Operator {
         let cluster = config::write_successor(self.cluster(), nodes, dir)?;
         let checkpoint = Checkpoint { last, roster: Arc::new(cluster.founding_roster()) };
         let mut stores = Stores::found(&cluster, &checkpoint, &image)?;
-        let mut reached = Position::end_of(0);
+        let mut reached = Position::end_of(Index::ZERO);
         loop {
             match part {
                 Part::Dropped(through) if through <= after => {
@@ -111,7 +111,7 @@ impl Operator {
 /// was committed after it, nor whether it has been restored before.
 fn unused_index(head: &Head) -> Result<Index, Error> {
     let now = wall_clock();
-    let index = now.saturating_sub(EPOCH) * INDEXES_A_MICROSECOND;
+    let index = Index(now.since(EPOCH) * INDEXES_A_MICROSECOND);
     if now < head.taken || index <= head.last.index {
         return Err(Error::refused(
             "this host's clock is behind the state that it would restore",
@@ -139,8 +139,8 @@ impl Stores {
             Ok(storage::recover(disk, options, checkpoint.roster.clone())?.outputs)
         };
         let all = cluster.nodes.iter().map(found).collect::<Result<_, Error>>()?;
-        let mut stores = Self { all, unstored: service::Outputs::default(), index: 0 };
-        stores.restart_after(0)?;
+        let mut stores = Self { all, unstored: service::Outputs::default(), index: Index::ZERO };
+        stores.restart_after(Index::ZERO)?;
         Ok(stores)
     }
 

@@ -21,7 +21,7 @@ impl Node {
         self.flushing.restart_after(last);
         self.flushing.drop_acks();
         self.commit = last.index;
-        self.matched = 0;
+        self.matched = Index::ZERO;
         self.forget_loss_once_repaired();
         step.emit(Effect::Restore(snapshot));
     }

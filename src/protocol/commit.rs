@@ -25,7 +25,7 @@ impl Node {
 
     /// The highest index that `node` has acknowledged to this one in this term.
     pub fn acknowledged_by(&self, node: NodeId) -> Index {
-        self.acks.get(&node).copied().unwrap_or(0)
+        self.acks.get(&node).copied().unwrap_or(Index::ZERO)
     }
 
     /// The highest entry of this term that all of the `in_sync` in force there have acknowledged.
@@ -41,7 +41,7 @@ impl Node {
             if index >= *start {
                 return self.log.is_of_term(index, self.term()).then_some(index);
             }
-            end = start - 1;
+            end = *start - 1;
         }
         None
     }

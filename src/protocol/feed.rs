@@ -106,14 +106,14 @@ impl Node {
         let mut done = 0;
         while done < entries.len() {
             let batch = Entry::batch(entries[done..].iter(), limit);
-            let previous = after + done as Index;
+            let previous = after + done as u64;
             done += batch.len();
             self.send_entries(step, NodeSet::of(peer), previous, batch);
         }
     }
 
     fn send_entries(&mut self, step: &mut Step, to: NodeSet, after: Index, entries: Arc<[Entry]>) {
-        let last = after + entries.len() as Index;
+        let last = after + entries.len() as u64;
         let weight = entries.iter().map(Entry::weight).sum();
         let Some(stretch) = self.stretch(after, entries) else {
             return;

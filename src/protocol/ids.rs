@@ -1,17 +1,152 @@
 //! The numbers that name nodes, terms and entries.
 
-use core::fmt;
+use core::{
+    fmt,
+    num::ParseIntError,
+    ops::{Add, AddAssign, Sub, SubAssign},
+    str::FromStr,
+};
 
 use serde::{Deserialize, Serialize};
 
-/// An election's number. A pre-election round has the number of the term it leads to.
-pub type Term = u64;
+/// Defines a point on a scale of its own. A distance between two points is a plain `u64`, and a
+/// point is stored, sent and printed as its bare number.
+macro_rules! scale {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub u64);
 
-/// A place in the log. The first entry is at 1, and 0 means "before any".
-pub type Index = u64;
+        impl $name {
+            pub const ZERO: Self = Self(0);
+            pub const MAX: Self = Self(u64::MAX);
 
-/// Microseconds since 1970 on the sequencer's clock. It never decides anything in the core.
-pub type Time = u64;
+            pub const fn saturating_add(self, distance: u64) -> Self {
+                Self(self.0.saturating_add(distance))
+            }
+
+            pub const fn saturating_sub(self, distance: u64) -> Self {
+                Self(self.0.saturating_sub(distance))
+            }
+
+            pub fn checked_add(self, distance: u64) -> Option<Self> {
+                self.0.checked_add(distance).map(Self)
+            }
+
+            pub fn checked_sub(self, distance: u64) -> Option<Self> {
+                self.0.checked_sub(distance).map(Self)
+            }
+
+            /// How far this lies past `earlier`, or 0 if it does not.
+            pub const fn since(self, earlier: Self) -> u64 {
+                self.0.saturating_sub(earlier.0)
+            }
+
+            /// Each one from this to `last`, with both ends.
+            pub fn through(self, last: Self) -> impl DoubleEndedIterator<Item = Self> + Clone {
+                (self.0..=last.0).map(Self)
+            }
+
+            /// This one and each later one.
+            pub fn onward(self) -> impl Iterator<Item = Self> + Clone {
+                (self.0..).map(Self)
+            }
+        }
+
+        impl Add<u64> for $name {
+            type Output = Self;
+
+            fn add(self, distance: u64) -> Self {
+                Self(self.0 + distance)
+            }
+        }
+
+        impl Sub<u64> for $name {
+            type Output = Self;
+
+            fn sub(self, distance: u64) -> Self {
+                Self(self.0 - distance)
+            }
+        }
+
+        impl Sub for $name {
+            type Output = u64;
+
+            fn sub(self, earlier: Self) -> u64 {
+                self.0 - earlier.0
+            }
+        }
+
+        impl AddAssign<u64> for $name {
+            fn add_assign(&mut self, distance: u64) {
+                self.0 += distance;
+            }
+        }
+
+        impl SubAssign<u64> for $name {
+            fn sub_assign(&mut self, distance: u64) {
+                self.0 -= distance;
+            }
+        }
+
+        impl From<u64> for $name {
+            fn from(number: u64) -> Self {
+                Self(number)
+            }
+        }
+
+        impl From<$name> for u64 {
+            fn from(point: $name) -> Self {
+                point.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = ParseIntError;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                text.parse().map(Self)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(&self.0, f)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(&self.0, f)
+            }
+        }
+    };
+}
+
+scale! {
+    /// An election's number. A pre-election round has the number of the term it leads to.
+    ///
+    /// It cannot pass for an [`Index`]:
+    ///
+    /// ```compile_fail,E0308
+    /// use diarchy::protocol::{Index, Term, Txid};
+    ///
+    /// let (term, index) = (Term(1), Index(2));
+    /// Txid { term: index, index: term };
+    /// ```
+    Term
+}
+
+scale! {
+    /// A place in the log. The first entry is at 1, and 0 means "before any".
+    Index
+}
+
+scale! {
+    /// Microseconds since 1970 on the sequencer's clock. It never decides anything in the core.
+    Time
+}
 
 /// Names one entry in every log that holds it. The greater txid is the more up to date.
 #[derive(

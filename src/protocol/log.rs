@@ -92,7 +92,7 @@ impl Log {
 
     /// The oldest entry in memory. Older ones must be loaded.
     pub fn first_cached(&self) -> Index {
-        self.last.index + 1 - self.cached.len() as Index
+        self.last.index + 1 - self.cached.len() as u64
     }
 
     /// The entries from `first` to the end.
@@ -153,7 +153,7 @@ impl Log {
         };
         self.base = base;
         self.term_starts.retain(|start| start.index > through);
-        for _ in self.first_cached()..=through {
+        for _ in self.first_cached().through(through) {
             self.forget_oldest();
         }
     }

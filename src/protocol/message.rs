@@ -65,7 +65,7 @@ pub enum Message {
 }
 
 /// No cluster holds this many elections, and a term below it can always be followed by another.
-const TERM_LIMIT: Term = 1 << 62;
+const TERM_LIMIT: Term = Term(1 << 62);
 
 impl Stretch {
     /// Whether the terms never fall, and end no later than `term`, as in any real log.
@@ -83,7 +83,7 @@ impl Message {
             Self::Copy { last, stretch, .. } => (last.term, Some(stretch)),
             Self::Credential { credential, .. } => (credential.round, None),
             Self::Endorse { round, .. } => (*round, None),
-            other => (other.term().unwrap_or(0), None),
+            other => (other.term().unwrap_or(Term::ZERO), None),
         };
         (..TERM_LIMIT).contains(&term) && stretch.is_none_or(|it| it.is_ordered_up_to(term))
     }

@@ -101,11 +101,11 @@ impl Node {
             endorsements: Endorsements::default(),
             last_sequencer: None,
             commit: log.applied(),
-            matched: 0,
+            matched: Index::ZERO,
             acks: BTreeMap::new(),
             owes_ack: false,
             faults: 0,
-            time: 0,
+            time: Time::ZERO,
             waived: false,
             aside: false,
             log,
@@ -205,7 +205,7 @@ impl Node {
             self.duty = Duty::Follower;
             self.ballot.term = term;
             self.ballot.vote = None;
-            self.matched = 0;
+            self.matched = Index::ZERO;
             self.acks.clear();
             self.owes_ack = false;
             self.flushing.drop_acks();

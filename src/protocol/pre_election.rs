@@ -212,7 +212,7 @@ impl Node {
     /// An election makes three flushes in turn, which slow disks would never fit into a fixed wait.
     /// So every second term that brings no entry adds T/2, up to 3 T.
     pub(super) fn await_sequencer(&self, step: &mut Step) {
-        let barren_terms = self.term().saturating_sub(self.log.last().term);
+        let barren_terms = self.term().since(self.log.last().term);
         let halves = barren_terms.div_ceil(2).clamp(1, 6) as u32;
         step.set_timer(Timer::Retry, step.settings.timeout / 2 * halves);
     }

@@ -73,12 +73,12 @@ impl Node {
         if !self.log.holds(stretch.previous) {
             return None;
         }
-        let numbered = (stretch.previous.index + 1..).zip(stretch.entries.iter());
+        let numbered = (stretch.previous.index + 1).onward().zip(stretch.entries.iter());
         let held = numbered.take_while(|(index, entry)| self.log.is_of_term(*index, entry.term));
         let new = &stretch.entries[held.count()..];
-        let last = stretch.previous.index + stretch.entries.len() as Index;
+        let last = stretch.previous.index + stretch.entries.len() as u64;
         if !new.is_empty() {
-            let kept = last - new.len() as Index;
+            let kept = last - new.len() as u64;
             // A snapshot can bring commits from a later term than the sender's.
             if kept < self.commit {
                 return None;

@@ -26,9 +26,9 @@ impl Applier {
         entries: &[Entry],
         mut answer: impl FnMut(ClientId, Answer),
     ) -> Result<(), Error> {
-        let last = first + entries.len() as Index - 1;
+        let last = first + entries.len() as u64 - 1;
         let mut after = first - 1;
-        for (index, entry) in (first..).zip(entries) {
+        for (index, entry) in first.onward().zip(entries) {
             let answered = self.service.apply(index, entry, &mut self.fresh);
             if let Some((client, reply)) = answered.map_err(Error::Application)? {
                 answer(client, reply);

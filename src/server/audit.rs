@@ -127,9 +127,9 @@ impl<W: World> Driver<W> {
         let voters = self.node.roster().voters;
         let agreed = |voter| match self.audit.peers.get(&voter) {
             _ if voter == self.node.id() => self.applier.checksums.last_index(),
-            peer => peer.map_or(0, |peer| peer.agreed),
+            peer => peer.map_or(Index::ZERO, |peer| peer.agreed),
         };
-        voters.iter().map(agreed).sorted().rev().nth(voters.len() / 2).unwrap_or(0)
+        voters.iter().map(agreed).sorted().rev().nth(voters.len() / 2).unwrap_or_default()
     }
 
     pub(super) fn claim_latest(&mut self, peer: NodeId) {
@@ -168,7 +168,7 @@ impl<W: World> Driver<W> {
                 .iter()
                 .cloned()
                 .chain([entries.clone()])
-                .min_by_key(|it| it.end() - it.start());
+                .min_by_key(|it| *it.end() - *it.start());
         }
         if is_news {
             let node = self.node.roster().member(id).map(|member| &member.name);

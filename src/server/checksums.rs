@@ -6,7 +6,7 @@ use crate::protocol::Index;
 use crate::service::Digest;
 
 /// Nodes that are far apart still share the entries that are multiples of this.
-const STRIDE: Index = 256;
+const STRIDE: u64 = 256;
 const STRIDES_KEPT: usize = 4096;
 const ENTRIES_KEPT: usize = 4096;
 
@@ -27,13 +27,13 @@ impl Checksums {
             samples.push_back((index, checksum));
         };
         keep(&mut self.entries, ENTRIES_KEPT);
-        if index.is_multiple_of(STRIDE) {
+        if index.0.is_multiple_of(STRIDE) {
             keep(&mut self.strides, STRIDES_KEPT);
         }
     }
 
     pub(super) fn last_index(&self) -> Index {
-        self.entries.back().map_or(0, |&(index, _)| index)
+        self.entries.back().map_or(Index::ZERO, |&(index, _)| index)
     }
 
     pub(super) fn at(&self, index: Index) -> Option<Digest> {

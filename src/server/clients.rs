@@ -190,7 +190,7 @@ impl<W: World> Driver<W> {
         let sequencer = self.node.sequencer();
         Roles {
             term,
-            roster: if has_roster { log.roster_start() } else { 0 },
+            roster: if has_roster { log.roster_start() } else { Index::ZERO },
             sequencer,
             processor: has_roster.then_some(log.roster().processor),
             current: has_roster && sequencer.is_some() && log.applied() >= log.roster_start(),

@@ -124,7 +124,13 @@ impl<W: World> Driver<W> {
             timers: Timers::default(),
             effects,
             mark_at: None,
-            told: Told { time: 0, faults: 0, aside: false, roster: None, batch_ended: true },
+            told: Told {
+                time: Time::ZERO,
+                faults: 0,
+                aside: false,
+                roster: None,
+                batch_ended: true,
+            },
         };
         driver.carry_out_effects()?;
         driver.end_turn()?;

@@ -140,7 +140,7 @@ impl Server {
         let upstream = upstream.transpose()?;
 
         let started = Instant::now();
-        let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as Time;
+        let epoch = Time(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64);
         let clock = || Clock { now: started.elapsed(), epoch };
         let setup = Setup::new(cluster, folder.id, folder.incarnation);
         let rebuilt = start(setup, folder.disk, application, clock())?;
@@ -201,7 +201,7 @@ impl Server {
     pub fn run(mut self) -> Result<(), Error> {
         let (term, last) = (self.driver.node().term(), self.driver.node().log().last().index);
         let receive_buffer = self.pump.socket().receive_buffer().ok();
-        tracing::info!(address = %self.address(), term, last, receive_buffer, "listening");
+        tracing::info!(address = %self.address(), %term, %last, receive_buffer, "listening");
         let served = self.serve();
         if matches!(served, Err(Error::Superseded)) {
             self.fence.raise();

@@ -52,7 +52,7 @@ impl<W: World> Driver<W> {
             let recovery_time = self.setup.settings.recovery_time;
             let window = FaultWindow::new(recovery_time, self.setup.fault_growth, followers);
             let now = self.clock.wall();
-            let age = |time| Duration::from_micros(now.saturating_sub(time));
+            let age = |time| Duration::from_micros(now.since(time));
             self.faults.times.retain(|&time| window.counts(age(time)));
         }
         self.faults.count()

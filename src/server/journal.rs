@@ -35,7 +35,7 @@ impl<D: Disk> JournalWorker<D> {
     fn load(&mut self, first: Index, last: Index, mut room: usize) -> Result<Vec<Entry>, Error> {
         let mut entries = Vec::new();
         loop {
-            let more = self.journal.load(first + entries.len() as Index, last, room)?;
+            let more = self.journal.load(first + entries.len() as u64, last, room)?;
             room = room.saturating_sub(more.iter().map(Entry::weight).sum());
             let is_last = more.is_empty() || room == 0;
             entries.extend(more);

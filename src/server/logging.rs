@@ -16,7 +16,7 @@ fn names(nodes: NodeSet, roster: &Roster) -> String {
 pub(super) fn event(event: &Event, roster: &Roster) {
     match event {
         Event::Elected { term, lost, .. } => {
-            info!(term, lost = lost.map(|id| name(id, roster)), "elected sequencer");
+            info!(%term, lost = lost.map(|id| name(id, roster)), "elected sequencer");
         }
         Event::SteppedDown { term, why } => {
             let why = match why {
@@ -24,10 +24,10 @@ pub(super) fn event(event: &Event, roster: &Roster) {
                 StepDown::NoQuorum => "no quorum has answered within the timeout",
                 StepDown::SlowFlush => "a flush has taken longer than the timeout",
             };
-            info!(term, why, "stepped down");
+            info!(%term, why, "stepped down");
         }
         Event::Roster { index, roster, why } => info!(
-            index,
+            %index,
             in_sync = names(roster.in_sync, roster),
             processor = name(roster.processor, roster),
             voters = names(roster.voters, roster),
@@ -58,8 +58,8 @@ fn reason(why: RosterReason, roster: &Roster) -> String {
 
 pub(super) fn sequencer(sequencer: Option<NodeId>, term: Term, roster: &Roster) {
     match sequencer {
-        Some(id) => info!(term, sequencer = name(id, roster), "the cluster has a sequencer"),
-        None => warn!(term, "no sequencer"),
+        Some(id) => info!(%term, sequencer = name(id, roster), "the cluster has a sequencer"),
+        None => warn!(%term, "no sequencer"),
     }
 }
 

@@ -35,7 +35,7 @@ impl<W: World> Driver<W> {
         if self.is_sequencer() {
             let (term, now) = (self.node.term(), self.clock.wall());
             for entry in entries.iter().filter(|entry| entry.term == term) {
-                self.metering.meters.commits.add(now.saturating_sub(entry.time));
+                self.metering.meters.commits.add(now.since(entry.time));
             }
         }
     }

@@ -85,7 +85,7 @@ impl<W: World> Driver<W> {
         let (service, log) = (&mut self.applier.service, self.node.log());
         let present = service.snapshot()?.encode()?;
         let (mut outputs, first) = (Outputs::default(), log.applied() + 1);
-        for (index, entry) in (first..).zip(log.entries_from(first)) {
+        for (index, entry) in first.onward().zip(log.entries_from(first)) {
             service.apply(index, entry, &mut outputs)?;
         }
         let foreseen = service.snapshot()?.encode()?;

@@ -64,7 +64,7 @@ impl<W: World> Driver<W> {
     pub(super) fn restore(&mut self) -> Result<(), Error> {
         let snapshot = self.snapshots.fetched.take().expect("the core restores only on `Fetched`");
         self.snapshots.restore(&snapshot, &mut self.applier)?;
-        tracing::info!(index = self.snapshots.newest, "restored a peer's snapshot");
+        tracing::info!(index = %self.snapshots.newest, "restored a peer's snapshot");
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::peers::Note;
 use super::{ArchiveJob, Driver, Job, World};
+use crate::protocol::Index;
 
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
 
@@ -32,7 +33,7 @@ impl<W: World> Driver<W> {
                 // With messages refused no snapshot falls due, so `retain` cannot wait for one.
                 let job = if self.space.is_short && self.setup.retain.is_some() {
                     let keep_after = self.applier.service.processing().consumers.keep_after();
-                    ArchiveJob::Prune { index: 0, keep_after }
+                    ArchiveJob::Prune { index: Index::ZERO, keep_after }
                 } else {
                     ArchiveJob::MeasureSpace
                 };

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{ArchiveJob, Driver, Job, Reader, World};
-use crate::service::{Page, Position, Response, TailEnd};
 use crate::wire::{ClientId, Peer, codec};
+use crate::{
+    protocol::Index,
+    service::{Page, Position, Response, TailEnd},
+};
 
 const PAGE: usize = 256 << 10;
 
@@ -91,7 +94,7 @@ impl Tail {
 impl<W: World> Driver<W> {
     pub(super) fn feed_tails(&mut self) {
         // A newcomer copies the outputs before the state that says which positions are abandoned.
-        if self.node.log().applied() == 0 && self.applier.recent.through() > 0 {
+        if self.node.log().applied() == Index::ZERO && self.applier.recent.through() > Index::ZERO {
             return;
         }
         self.end_abandoned_tails();

@@ -62,6 +62,6 @@ pub struct Clock {
 
 impl Clock {
     pub fn wall(self) -> Time {
-        self.epoch + self.now.as_micros() as Time
+        self.epoch + self.now.as_micros() as u64
     }
 }

@@ -46,7 +46,7 @@ struct LogClock {
 impl LogClock {
     fn advance(&mut self, entry: &Entry) -> Duration {
         if entry.term == self.term {
-            self.now += Duration::from_micros(entry.time.saturating_sub(self.stamp));
+            self.now += Duration::from_micros(entry.time.since(self.stamp));
         }
         (self.term, self.stamp) = (entry.term, entry.time);
         self.now

@@ -18,7 +18,7 @@ pub struct Position {
 
 impl Position {
     /// Before every output.
-    pub const START: Self = Self::end_of(0);
+    pub const START: Self = Self::end_of(Index::ZERO);
 
     /// After every output of the entry at `index`, and before any of the next.
     pub const fn end_of(index: Index) -> Self {
@@ -69,7 +69,12 @@ pub struct Outputs {
 
 impl Default for Outputs {
     fn default() -> Self {
-        Self { records: Vec::new(), next: Position::end_of(0), start: 0, oversized: false }
+        Self {
+            records: Vec::new(),
+            next: Position::end_of(Index::ZERO),
+            start: 0,
+            oversized: false,
+        }
     }
 }
 

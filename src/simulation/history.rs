@@ -102,7 +102,8 @@ pub(super) struct History {
 impl History {
     pub fn sent(&mut self, ticket: Ticket, message: Bytes) {
         self.events += 1;
-        let call = Call { message, sent: self.events, answered: None, index: 0, reply: None };
+        let call =
+            Call { message, sent: self.events, answered: None, index: Index::ZERO, reply: None };
         self.sent.insert(ticket, call);
     }
 

@@ -14,7 +14,7 @@ use super::uplink::Uplink;
 use super::world::{Event, World};
 use super::{Dice, Failure, Reach, SimDisk};
 use crate::client::Conversation;
-use crate::protocol::{Credential, Incarnation, Member, Node, NodeId, NodeSet};
+use crate::protocol::{Credential, Incarnation, Member, Node, NodeId, NodeSet, Time};
 use crate::server::{self, Clock, Done, Error, Job, Launched, Setup};
 use crate::service::Response;
 use crate::storage;
@@ -203,7 +203,7 @@ impl World<'_> {
                 super::pipeline::routes(&self.clusters[upstream].referee.borrow().roster);
         }
         let epoch = EPOCH + machine.dice.up_to(Duration::from_secs(3600)) * (plan.drift > 1).into();
-        let clock = Clock { now: Duration::ZERO, epoch: (epoch + now).as_micros() as u64 };
+        let clock = Clock { now: Duration::ZERO, epoch: Time((epoch + now).as_micros() as u64) };
         let started =
             server::start(setup.clone(), machine.disk.clone(), (plan.application)(), clock);
         let launched = started.and_then(|started| {

@@ -204,7 +204,7 @@ fn interleave(mut streams: BTreeMap<NodeId, Stream>) -> Vec<Moment> {
         let Some((_, time, node)) = next.min() else { return moments };
         causes.entry(node).or_default().pop_front();
         taken[usize::from(node.number())] += 1;
-        micros = time.saturating_sub(*origin.get_or_insert(time)).max(micros);
+        micros = time.since(*origin.get_or_insert(time)).max(micros);
         let what = streams.entry(node).or_default().moments.pop_front().map(|(_, what)| what);
         moments.extend(what.map(|what| Moment { micros, node, what }));
     }

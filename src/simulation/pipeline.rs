@@ -9,7 +9,7 @@ use super::world::World;
 use super::writer::writer;
 use super::{Actor, Cast, ClusterPlan, Dice, Failure, Harm, Plan, Scene, Weather, Workload};
 use crate::client::{Conversation, Routes, Source};
-use crate::protocol::{Member, Roster};
+use crate::protocol::{Index, Member, Roster};
 use crate::service::{Outputs, Position};
 
 const MOST_NODES: usize = 5;
@@ -136,10 +136,15 @@ impl World<'_> {
         let failed = |why: crate::service::Failure| Failure::new("keeps-running", why.to_string());
         application.configure(&plan.setup.app_settings).map_err(failed)?;
         for output in &given.outputs {
-            due.begin(1);
+            due.begin(Index(1));
             application.apply(&output.bytes, &mut due).map_err(failed)?;
         }
-        if !due.take(1).outputs().map(|it| it.bytes).eq(own.outputs.iter().map(|it| &it.bytes)) {
+        if !due
+            .take(Index(1))
+            .outputs()
+            .map(|it| it.bytes)
+            .eq(own.outputs.iter().map(|it| &it.bytes))
+        {
             let sentence = "a stage's outputs are not those that its upstream's would give";
             return Err(Failure::new("exactly-once", sentence));
         }

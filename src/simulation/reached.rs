@@ -1,7 +1,7 @@
 //! Counts what runs have reached. A check that never meets its case proves nothing.
 
 use crate::protocol::{
-    Effect, Event, Fault, Input, Message, Refusal, RosterReason, StepDown, Timer,
+    Effect, Event, Fault, Index, Input, Message, Refusal, RosterReason, StepDown, Timer,
 };
 
 macro_rules! reaches {
@@ -99,7 +99,7 @@ impl Reached {
         self.note(Reach::Step);
         match input {
             Input::Timer(Timer::Retry) if !effects.is_empty() => self.note(Reach::RoundRetried),
-            Input::Compacted(1..) => self.note(Reach::Compaction),
+            Input::Compacted(Index(1..)) => self.note(Reach::Compaction),
             Input::StandAside(true) => self.note(Reach::StandAside),
             Input::Relayed(..) => self.note(Reach::Relayed),
             _ => {}

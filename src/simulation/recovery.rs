@@ -99,7 +99,7 @@ impl World<'_> {
         if self.referee(cluster).has_committed_probe {
             return Ok(None);
         }
-        let operation = Operation::Touch { session: SessionId(0) };
+        let operation = Operation::Touch { session: SessionId(Index::ZERO) };
         let commands = vec![Command { client: PROBE, operation, payload: &[] }.encode()];
         let attempt = self.now().as_micros() as u64;
         self.tell_sequencers(cluster, &Request::Propose { attempt, commands })?;

@@ -53,7 +53,7 @@ impl Referee {
             cues: 0,
             roles: None,
             reference: Service::new((plan.application)()),
-            applied: 0,
+            applied: Index::ZERO,
             outputs: Vec::new(),
             roster: plan.setup.founding.clone(),
             has_committed_probe: false,
@@ -86,7 +86,7 @@ impl Referee {
                     self.roles = Some((node, roster.processor));
                 }
                 Effect::Apply { first, entries } => {
-                    let known = (self.applied + 1).saturating_sub(*first) as usize;
+                    let known = (self.applied + 1).since(*first) as usize;
                     let verdict = entries.iter().skip(known).try_for_each(|it| self.apply(it));
                     self.weigh(verdict);
                 }

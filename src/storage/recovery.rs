@@ -7,7 +7,7 @@ use super::{
     journal::{self, Survey},
     named,
 };
-use crate::protocol::{Ballot, Checkpoint, Durable, Entry, Index, Kind, Roster, Txid};
+use crate::protocol::{Ballot, Checkpoint, Durable, Entry, Index, Kind, Roster, Term, Txid};
 
 pub struct Recovered<D: Disk> {
     pub journal: Journal<D>,
@@ -67,7 +67,7 @@ pub fn recover<D: Disk>(
     let base = survey.layout.base;
     let mut applied = match &snapshot {
         Some(snapshot) => snapshot.checkpoint.clone(),
-        None if base.index == 0 => Durable::new(founding).applied,
+        None if base.index == Index::ZERO => Durable::new(founding).applied,
         None => {
             let path = disk.path("");
             return Err(Error::NoSnapshot { path, base });
@@ -163,7 +163,8 @@ pub fn found<D: Disk>(
 ) -> Result<(), Error> {
     journal::create_if_absent(disk, &options)?;
     let survey = Survey::take(disk, &options)?;
-    let has_run = survey.standing.ballot.term > 0 || survey.standing.highest.index > 0;
+    let has_run =
+        survey.standing.ballot.term > Term::ZERO || survey.standing.highest.index > Index::ZERO;
     if has_run || survey.damage.is_some() {
         return Err(Error::FolderNotEmpty(disk.path("")));
     }

@@ -49,7 +49,7 @@ impl<D: Disk> Snapshots<D> {
 
     /// Oldest first.
     pub fn list(&self) -> Result<Vec<Index>, Error> {
-        named::numbers(&self.disk, SUFFIX)
+        Ok(named::numbers(&self.disk, SUFFIX)?.into_iter().map(Index).collect())
     }
 
     /// Reads one whole, and verifies it.
@@ -148,5 +148,5 @@ impl<D: Disk> Drop for IncomingSnapshot<D> {
 }
 
 fn name(index: Index) -> String {
-    named::numbered(index, SUFFIX)
+    named::numbered(index.0, SUFFIX)
 }

@@ -55,7 +55,7 @@ fn fill(disk: &SimDisk, work: &[Work]) {
         let last = node.journal.last();
         match *work {
             Work::Append { entries } => {
-                let (first, end) = (last.index + 1, last.index + 1 + Index::from(entries % 8));
+                let (first, end) = (last.index + 1, last.index + 1 + u64::from(entries % 8));
                 let ballot = Ballot { term: entry(end).term, ..Ballot::default() };
                 let entries = (first..=end).map(entry).collect();
                 let write = Write { ballot, restart_after: None, first, entries };

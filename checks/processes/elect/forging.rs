@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use diarchy::client::{Access, Conversation, Links, Routes, boot_time};
-use diarchy::protocol::NodeId;
+use diarchy::protocol::{Index, NodeId};
 use diarchy::service::leases::{Lapse, LeaseCommand};
 use diarchy::service::{Command, Operation, Request, Response};
 use mio::Poll;
@@ -52,7 +52,7 @@ fn only_the_sequencer_may_log_a_lapse() {
     let cluster = ONE.start();
     let (access, poll) = (Access::client(&cluster.client_folder()).unwrap(), Poll::new().unwrap());
     let mut links = Links::new(&access, poll.registry(), mio::Token(0), || {}).unwrap();
-    let lapse = LeaseCommand::Lapse(Lapse { lease: "grid".into(), renewed: 1 });
+    let lapse = LeaseCommand::Lapse(Lapse { lease: "grid".into(), renewed: Index(1) });
     let operation = Operation::Lease(lapse.into());
     let command = Some(Command { client: links.client(), operation, payload: &[] }.encode());
     let mut forger = Forger { routes: access.routes(), command, is_linked: false, denied: None };

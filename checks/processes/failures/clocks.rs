@@ -21,7 +21,7 @@ fn a_fault_that_is_dated_ahead_does_not_count_for_ever() {
         cluster.stop("a1", signal);
     }
     let state = RunState::load(&Files::lock(&cluster.data("a1")).unwrap()).unwrap();
-    let mut dates = state.faults.into_iter().map(Duration::from_micros);
+    let mut dates = state.faults.into_iter().map(|time| Duration::from_micros(time.0));
     assert!(dates.any(|date| SystemTime::UNIX_EPOCH + date > SystemTime::now()));
 
     cluster.set("recovery_time", r#""200ms""#);

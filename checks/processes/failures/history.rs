@@ -74,7 +74,7 @@ fn the_judge_finds_a_loss_a_repeat_and_a_reordering() {
         message: number.to_string().into(),
         called: 10 * number,
         returned: 10 * number + 5,
-        index: number as Index,
+        index: Index(number as u64),
     };
     let appends: Vec<_> = (0..STRETCH as i64 + 2).map(append).collect();
     let log: Vec<_> = appends.iter().map(|it| (it.index, it.message.clone())).collect();

@@ -3,7 +3,7 @@
 mod ensemble;
 
 use diarchy::config;
-use diarchy::protocol::{Credential, NodeId, Txid};
+use diarchy::protocol::{Credential, Index, NodeId, Term, Txid};
 use diarchy::service::leases::Terms;
 use diarchy::zookeeper::{Registration, Seal};
 use rustix::process::Signal;
@@ -131,18 +131,18 @@ fn another_programs_znodes_are_left_alone(ensemble: &Ensemble, shell: &mut Shell
 fn a_seal_opens_only_in_its_own_cluster_and_only_unchanged() {
     let [ours, theirs] = [ONE.create(), ONE.create()]
         .map(|cluster| Seal::new(&config::Cluster::load(cluster.host("a1")).unwrap()).unwrap());
-    let txid = Txid { term: 1, index: 5 };
+    let txid = Txid { term: Term(1), index: Index(5) };
     let [name, site, address] = ["a1", "a", "h:1"].map(String::from);
     let registration = Registration {
         id: NodeId::new(1),
         name,
         site,
         address,
-        term: 1,
+        term: Term(1),
         has_sequencer: false,
         faults: 3,
         credential: Some(Credential {
-            round: 2,
+            round: Term(2),
             txid,
             backed: false,
             standby: false,

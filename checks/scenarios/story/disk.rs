@@ -19,18 +19,21 @@ impl Disk {
     }
 
     pub fn last(&self) -> Txid {
-        self.txid(self.base.index + self.entries.len() as Index).unwrap()
+        self.txid(self.base.index + self.entries.len() as u64).unwrap()
     }
 
     pub fn txid(&self, index: Index) -> Option<Txid> {
-        match index.checked_sub(self.base.index)? {
+        match index.0.checked_sub(self.base.index.0)? {
             0 => Some(self.base),
             nth => Some(Txid { term: self.entries.get(nth as usize - 1)?.term, index }),
         }
     }
 
     pub fn after(&self, index: Index) -> &[Entry] {
-        index.checked_sub(self.base.index).map_or(&[], |skipped| &self.entries[skipped as usize..])
+        index
+            .0
+            .checked_sub(self.base.index.0)
+            .map_or(&[], |skipped| &self.entries[skipped as usize..])
     }
 
     pub fn write(&mut self, write: Write) {
@@ -61,7 +64,7 @@ impl Disk {
         if self.txid(applied.index) != Some(applied) {
             self.restart_after(applied);
         }
-        let covered = self.base.index + 1..=applied.index;
+        let covered = (self.base.index + 1).through(applied.index);
         let mut term_starts: Vec<_> = covered.filter_map(|index| self.txid(index)).collect();
         term_starts.dedup_by_key(|txid| txid.term);
         Durable {

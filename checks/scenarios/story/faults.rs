@@ -37,7 +37,7 @@ impl Story {
         self.crash(name);
         let disk = &mut self.host_mut(self.id(name)).disk;
         disk.ballot.lost = Some(disk.last());
-        disk.cut_after(disk.last().index - lost);
+        disk.cut_after(Index(disk.last().index - lost));
         self.restart(name);
     }
 

@@ -31,7 +31,7 @@ struct Flushed {
 impl Judge {
     /// Call it once `disk` holds `write`.
     pub fn flushed(&mut self, node: NodeId, disk: &Disk, write: &Write) {
-        for (index, entry) in (write.first..).zip(&write.entries) {
+        for (index, entry) in write.first.onward().zip(&write.entries) {
             let previous = disk.txid(index - 1).unwrap();
             let roster = match &entry.kind {
                 Kind::Roster(roster) => roster.clone(),
@@ -98,7 +98,7 @@ impl Judge {
     }
 
     pub fn applied(&mut self, first: Index, entries: &[Entry]) {
-        for (at, entry) in (first as usize - 1..).zip(entries) {
+        for (at, entry) in (first.0 as usize - 1..).zip(entries) {
             match self.history.get(at) {
                 Some(agreed) => assert_eq!(entry, agreed, "agreement"),
                 None => self.history.push(entry.clone()),

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use diarchy::protocol::{
-    Event, Incarnation, Input, Member, Newcomer, NodeId, Order, Refusal, Roster, Settings,
+    Event, Incarnation, Input, Member, Newcomer, NodeId, Order, Refusal, Roster, Settings, Term,
 };
 
 use disk::Disk;
@@ -100,7 +100,7 @@ impl Story {
     pub fn running(cast: &str) -> Self {
         let mut story = Self::cold(cast);
         story.wait(T + T / 4 + MOMENT);
-        assert_eq!((story.sequencer(), story.term()), (&cast[..2], 1));
+        assert_eq!((story.sequencer(), story.term()), (&cast[..2], Term(1)));
         story
     }
 
@@ -146,7 +146,7 @@ impl Story {
     /// Runs until a term later than `term` has a sequencer, whose first roster has committed.
     #[track_caller]
     pub fn elect_after(&mut self, term: u64) -> Duration {
-        self.within(T + 10 * ROUND, |story| story.is_led() && story.term() > term)
+        self.within(T + 10 * ROUND, |story| story.is_led() && story.term() > Term(term))
     }
 
     /// Gives a node one burst of input, and tells whether it refused any.

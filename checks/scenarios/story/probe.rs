@@ -1,8 +1,8 @@
 //! One node taken out of its story, to be told things in an order that a story would seldom give.
 
 use diarchy::protocol::{
-    Credential, Effect, Entry, Envelope, Index, Input, Kind, Message, Node, Stretch, Term, Timer,
-    Txid,
+    Credential, Effect, Entry, Envelope, Index, Input, Kind, Message, Node, Stretch, Term, Time,
+    Timer, Txid,
 };
 
 use super::Story;
@@ -21,7 +21,7 @@ pub fn txid(term: Term, index: Index) -> Txid {
 }
 
 pub fn command(term: Term, word: &str) -> Entry {
-    Entry { term, time: 0, kind: Kind::Command(word.to_owned().into()) }
+    Entry { term, time: Time::ZERO, kind: Kind::Command(word.to_owned().into()) }
 }
 
 /// One command of each of these terms, after `previous`.

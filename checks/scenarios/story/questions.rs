@@ -104,7 +104,7 @@ impl Story {
     }
 
     pub fn applied(&self, name: &str) -> String {
-        commands(&self.judge.history[..self.hosts[&self.id(name)].applied as usize])
+        commands(&self.judge.history[..self.hosts[&self.id(name)].applied.0 as usize])
     }
 
     /// Whether every running node has applied exactly these commands.

@@ -59,7 +59,7 @@ impl Host {
             incarnation,
             node: None,
             disk,
-            applied: 0,
+            applied: Index::ZERO,
             events: Vec::new(),
             timers: BTreeMap::new(),
             flush: None,
@@ -198,7 +198,7 @@ impl Story {
             Effect::SetTimer(timer, after) => _ = host.timers.insert(timer, now + after),
             Effect::Apply { first, entries } => {
                 assert!(first == host.applied + 1 && !entries.is_empty(), "applied out of turn");
-                host.applied += entries.len() as Index;
+                host.applied += entries.len() as u64;
                 assert!(host.applied <= host.disk.last().index, "applied before its flush");
                 self.judge.applied(first, &entries);
             }

@@ -4,9 +4,12 @@ use std::io::{self, Write};
 
 use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
-use diarchy::apps::{Matching, Risk};
 use diarchy::client::{Client, Reading, Report};
 use diarchy::service::{Application, Outputs};
+use diarchy::{
+    apps::{Matching, Risk},
+    protocol::Index,
+};
 use itertools::Itertools;
 
 use super::stage::Stage;
@@ -52,11 +55,11 @@ fn undisturbed(
     messages: Vec<Bytes>,
 ) -> anyhow::Result<Vec<Bytes>> {
     let mut outputs = Outputs::default();
-    outputs.begin(1);
+    outputs.begin(Index(1));
     for message in messages {
         application.apply(&message, &mut outputs).map_err(|failure| anyhow!(failure))?;
     }
-    Ok(outputs.take(1).outputs().map(|output| output.bytes).collect())
+    Ok(outputs.take(Index(1)).outputs().map(|output| output.bytes).collect())
 }
 
 fn show_path(stage: &Stage, clients: &[Client]) -> anyhow::Result<()> {

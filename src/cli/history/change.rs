@@ -72,7 +72,7 @@ impl Change {
             let faults = (faults != u32::MAX).then_some(faults);
             Claim { node: step.name(node), txid, faults, backed, standby, preferred }
         };
-        let time = Timestamp::from_microsecond(record.time as i64).unwrap_or(Timestamp::MAX);
+        let time = Timestamp::from_microsecond(record.time.0 as i64).unwrap_or(Timestamp::MAX);
         Self {
             time: format!("{time:.3}"),
             term: record.term,

@@ -56,7 +56,7 @@ impl Holder {
             instance,
             progress: 0,
             grant: None,
-            seen: 0,
+            seen: Index::ZERO,
             standing: None,
             sent: 0,
             answered: None,

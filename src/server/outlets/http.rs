@@ -46,7 +46,7 @@ impl Outlet for Sampler {
 fn sample(driver: &Driver<Host>) -> Sample {
     let node = &driver.node;
     let replicas = node.roster().everyone().without(node.id()).iter();
-    let lag = |id| (id, node.log().last().index.saturating_sub(node.acknowledged_by(id)));
+    let lag = |id| (id, node.log().last().index.since(node.acknowledged_by(id)));
     Sample {
         taken: Instant::now(),
         status: driver.status(),

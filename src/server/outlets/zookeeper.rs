@@ -44,7 +44,12 @@ pub(super) fn open(
 ) -> Result<Box<dyn Outlet>, Error> {
     // A node that cannot be woken reads the news in its next turn.
     let bridge = Bridge::start(Login::new(cluster, ensemble)?, move || drop(waker.wake()))?;
-    Ok(Box::new(Reporter { bridge, told: None, listed: (0, Duration::ZERO), due: Duration::MAX }))
+    Ok(Box::new(Reporter {
+        bridge,
+        told: None,
+        listed: (Index::ZERO, Duration::ZERO),
+        due: Duration::MAX,
+    }))
 }
 
 impl Outlet for Reporter {

@@ -84,7 +84,7 @@ impl Lease {
             faults,
             fault_window,
             departed,
-            changed: 0,
+            changed: Index::ZERO,
         }
     }
 

@@ -47,7 +47,8 @@ impl Leases {
                 (&lapse.lease, None)
             }
         };
-        self.changed = self.changed.max(self.by_name.get(name).map_or(0, |lease| lease.changed));
+        self.changed =
+            self.changed.max(self.by_name.get(name).map_or(Index::ZERO, |lease| lease.changed));
         answer
     }
 
@@ -71,7 +72,7 @@ impl Leases {
         for lease in self.by_name.values_mut() {
             let contenders = lease.contenders.iter_mut().map(|it| &mut it.instance);
             for instance in contenders.chain(lease.grant.as_mut().map(|it| &mut it.instance)) {
-                *instance = instance.wrapping_add(index);
+                *instance = instance.wrapping_add(index.0);
             }
         }
     }

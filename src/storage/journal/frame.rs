@@ -80,9 +80,9 @@ impl Header {
         let vote = NodeId::try_from(fields.get_u8()).ok();
         let has_lost = fields.get_u8() != 0;
         let (body_length, body_checksum) = (fields.get_u32_le(), fields.get_u32_le());
-        let (term, applied) = (fields.get_u64_le(), fields.get_u64_le());
-        let [lost, highest, previous] =
-            [(); 3].map(|()| Txid { term: fields.get_u64_le(), index: fields.get_u64_le() });
+        let (term, applied) = (Term(fields.get_u64_le()), Index(fields.get_u64_le()));
+        let [lost, highest, previous] = [(); 3]
+            .map(|()| Txid { term: Term(fields.get_u64_le()), index: Index(fields.get_u64_le()) });
         let lost = has_lost.then_some(lost);
         Some(Self {
             version,
@@ -135,11 +135,11 @@ pub fn finish(
     fields.put_u8(lost.is_some().into());
     fields.put_u32_le(length(body));
     fields.put_u32_le(crc32c::crc32c(body));
-    fields.put_u64_le(term);
-    fields.put_u64_le(standing.applied);
+    fields.put_u64_le(term.0);
+    fields.put_u64_le(standing.applied.0);
     for txid in [lost.unwrap_or_default(), standing.highest, previous] {
-        fields.put_u64_le(txid.term);
-        fields.put_u64_le(txid.index);
+        fields.put_u64_le(txid.term.0);
+        fields.put_u64_le(txid.index.0);
     }
     prefix.put_u64_le(place.salt);
     prefix.put_u32_le(place.checksum(summed));
@@ -167,8 +167,8 @@ impl<'a> StoredEntry<'a> {
                 (true, &encoded)
             }
         };
-        frame.put_u64_le(entry.term);
-        frame.put_u64_le(entry.time);
+        frame.put_u64_le(entry.term.0);
+        frame.put_u64_le(entry.time.0);
         frame.put_u8(is_roster.into());
         frame.put_u32_le(length(payload));
         frame.put_slice(payload);
@@ -176,7 +176,8 @@ impl<'a> StoredEntry<'a> {
 
     pub fn all(mut body: &'a [u8]) -> impl Iterator<Item = Self> {
         std::iter::from_fn(move || {
-            let (term, time) = (body.try_get_u64_le().ok()?, body.try_get_u64_le().ok()?);
+            let (term, time) =
+                (Term(body.try_get_u64_le().ok()?), Time(body.try_get_u64_le().ok()?));
             let is_roster = body.try_get_u8().ok()? != 0;
             let length = body.try_get_u32_le().ok()?;
             let payload = body.split_off(..length as usize)?;

@@ -41,7 +41,7 @@ impl Reader {
         let known = self
             .open
             .iter()
-            .position(|(start, entries)| (*start..start + entries.len() as u64).contains(&first));
+            .position(|(start, entries)| (*start..*start + entries.len() as u64).contains(&first));
         let (start, entries) = match known.and_then(|known| self.open.remove(known)) {
             Some(open) => open,
             None => {
@@ -51,7 +51,7 @@ impl Reader {
         };
         let rest = &entries[(first - start) as usize..];
         let mut weight = 0;
-        let wanted = rest.iter().zip(first..=last).take_while(|(entry, index)| {
+        let wanted = rest.iter().zip(first.through(last)).take_while(|(entry, index)| {
             weight += entry.weight();
             weight <= max_weight || *index == first
         });

@@ -27,7 +27,7 @@ pub fn last_roster(disk: &impl Disk) -> Result<Option<(Index, Roster)>, Error> {
 fn roster_at(segment: &Bytes, rest: &[u8], place: Place) -> Option<(Index, Roster)> {
     let (header, body) = frame::read(rest, place)?;
     let entries = StoredEntry::all(if header.purpose == Purpose::Start { &[] } else { body });
-    let indexed = (header.previous.index + 1..).zip(entries);
+    let indexed = (header.previous.index + 1).onward().zip(entries);
     let (index, entry) = indexed.filter(|(_, entry)| entry.is_roster).last()?;
     match entry.decode(segment)?.kind {
         Kind::Roster(roster) => Some((index, Roster::clone(&roster))),

@@ -136,7 +136,7 @@ impl Survey {
         let is_dropped = |index: &mut Index| *index > previous.index || purpose == Purpose::Restart;
         while self.rosters.pop_if(is_dropped).is_some() {}
         let entries = StoredEntry::all(if purpose == Purpose::Start { &[] } else { body });
-        let terms = entries.zip(previous.index + 1..).map(|(entry, index)| {
+        let terms = entries.zip((previous.index + 1).onward()).map(|(entry, index)| {
             self.rosters.extend(entry.is_roster.then_some(index));
             entry.term
         });

@@ -51,7 +51,7 @@ impl<D: Disk> Journal<D> {
         let (purpose, previous, committed) = match write.restart_after {
             Some(base) => (Purpose::Restart, Some(base), base.index),
             None => {
-                let previous = self.layout.txid(write.first.wrapping_sub(1));
+                let previous = write.first.checked_sub(1).and_then(|index| self.layout.txid(index));
                 (Purpose::Append, previous, self.standing.applied)
             }
         };
@@ -99,7 +99,7 @@ impl<D: Disk> Journal<D> {
         let loaded = self.reader.load(&self.disk, &self.layout, first, last, max_weight);
         if let Err(Error::LogDecayed { .. }) = loaded {
             // Were it the last frame, the next recovery would cut it off as a torn write.
-            self.mark(0)?;
+            self.mark(Index::ZERO)?;
         }
         loaded
     }

@@ -26,8 +26,8 @@ impl Block {
     pub(super) fn encode(&self, segment: Index, offset: u64, buffer: &mut Vec<u8>) {
         buffer.resize(4, 0);
         buffer.put_u64_le(self.bytes.len() as u64);
-        buffer.put_u64_le(self.after);
-        buffer.put_u64_le(self.through);
+        buffer.put_u64_le(self.after.0);
+        buffer.put_u64_le(self.through.0);
         buffer.put_slice(&self.bytes);
         let checksum = checksum(segment, offset, &buffer[4..]);
         buffer[..4].copy_from_slice(&checksum.to_le_bytes());
@@ -48,13 +48,17 @@ impl Block {
                 return None;
             }
             offset += size as u64;
-            Some(Self { after, through, bytes: buffer.split_to(size).split_off(HEADER) })
+            Some(Self {
+                after: Index(after),
+                through: Index(through),
+                bytes: buffer.split_to(size).split_off(HEADER),
+            })
         })
     }
 }
 
 /// It covers the place too, so that a block written to the wrong one hides no other.
 fn checksum(segment: Index, offset: u64, bytes: &[u8]) -> u32 {
-    let place = [segment.to_le_bytes(), offset.to_le_bytes()];
+    let place = [segment.0.to_le_bytes(), offset.to_le_bytes()];
     crc32c::crc32c_append(crc32c::crc32c(place.as_flattened()), bytes)
 }

@@ -18,7 +18,7 @@ pub const SUFFIX: &str = ".out";
 const MAGIC: &record::Magic = b"diarchyF";
 
 pub fn name(segment: Index) -> String {
-    named::numbered(segment, SUFFIX)
+    named::numbered(segment.0, SUFFIX)
 }
 
 /// Entries in the range that no stored block covers had no outputs.

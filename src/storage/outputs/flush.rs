@@ -51,11 +51,11 @@ pub struct Turn {
 
 impl Progress {
     pub fn segment(&self) -> Index {
-        self.segment.load(Ordering::Acquire)
+        Index(self.segment.load(Ordering::Acquire))
     }
 
     pub fn starting_in(segment: Index) -> Self {
-        Self { segment: segment.into(), turn: Mutex::default() }
+        Self { segment: segment.0.into(), turn: Mutex::default() }
     }
 
     fn turn(&self) -> MutexGuard<'_, Turn> {
@@ -92,7 +92,7 @@ impl<D: Disk> OutputsFlush<D> {
         }
         named::flush_names(&self.disk)?;
         record::store(&self.disk, NAME, MAGIC, &self.watermark, &[])?;
-        self.progress.segment.store(self.watermark.newest.after, Ordering::Release);
+        self.progress.segment.store(self.watermark.newest.after.0, Ordering::Release);
         turn.done = self.number;
         Ok(())
     }

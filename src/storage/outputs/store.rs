@@ -47,12 +47,14 @@ impl<D: Disk> Outputs<D> {
         options: Options,
         notices: &mut Vec<Notice>,
     ) -> Result<Self, Error> {
-        let segments = named::numbers(&disk, extent::SUFFIX)?;
+        let segments: Vec<_> =
+            named::numbers(&disk, extent::SUFFIX)?.into_iter().map(Index).collect();
         let stored = match Watermark::load(&disk) {
             Err(Error::FileDamaged(_)) => None,
             loaded => loaded?,
         };
-        let floor = stored.as_ref().map(|it| it.floor).or(segments.first().copied()).unwrap_or(0);
+        let floor =
+            stored.as_ref().map(|it| it.floor).or(segments.first().copied()).unwrap_or(Index::ZERO);
         let mut salvage = |segment, culprit: &str| {
             let extent = Extent::salvage(&disk, segment, options.output_stride)?;
             let (path, through) = (disk.path(culprit), extent.through);
@@ -69,7 +71,7 @@ impl<D: Disk> Outputs<D> {
             (None, Some(&segment)) => salvage(segment, flush::NAME)?,
             (None, None) => {
                 NamedFile::create(&disk, UNTRIMMED)?;
-                (Extent::empty(0), true)
+                (Extent::empty(Index::ZERO), true)
             }
         };
         let progress = Arc::new(Progress::starting_in(newest.after));
@@ -306,7 +308,7 @@ fn trim_to<D: Disk>(
     Watermark { floor, newest }: &Watermark,
 ) -> Result<(NamedFile<D>, Closed), Error> {
     let mut closed = BTreeMap::new();
-    for segment in named::numbers(disk, extent::SUFFIX)? {
+    for segment in named::numbers(disk, extent::SUFFIX)?.into_iter().map(Index) {
         if (*floor..newest.after).contains(&segment) {
             closed.insert(segment, None);
         } else if segment != newest.after {
