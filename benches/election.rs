@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use diarchy::models::{Happening, Playback};
-use diarchy::protocol::{Effect, Event, Message, NodeId, NodeSet, Settings};
+use diarchy::protocol::{Effect, Event, Message, NodeId, NodeSet, Settings, Term};
 use diarchy::simulation::{ClusterPlan, Dice, Fault, Harm, Plan, Target, Weather, Workload};
 use itertools::Itertools;
 
@@ -86,7 +86,7 @@ fn watch(plan: &Plan, death: Duration) -> Option<Failover> {
     let (outcome, recordings) = plan.record();
     assert_eq!(outcome.failure, None, "seed {}", plan.seed);
     let (mut playback, mut seen) = (Playback::new(&recordings[0]), Failover::default());
-    let (mut old_term, mut candidates) = (0, BTreeMap::<_, NodeSet>::new());
+    let (mut old_term, mut candidates) = (Term::ZERO, BTreeMap::<_, NodeSet>::new());
     while let Some(moment) = playback.advance().unwrap().filter(|it| it.time() < plan.calm) {
         let committed = playback.judge().committed().term;
         if moment.time() < death || moment.what == Happening::Stop {

@@ -8,7 +8,9 @@ mod disk;
 
 use std::sync::Arc;
 
-use diarchy::protocol::{Ballot, Checkpoint, Entry, Index, Kind, Member, NodeId, Roster, Write};
+use diarchy::protocol::{
+    Ballot, Checkpoint, Entry, Index, Kind, Member, NodeId, Roster, Term, Time, Write,
+};
 use diarchy::storage::{self, Block, Disk, DiskFile, Error, Options, Recovered};
 use disk::SimDisk;
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
@@ -37,8 +39,8 @@ fn roster() -> Arc<Roster> {
 }
 
 fn entry(index: Index) -> Entry {
-    let command = format!("{index} ").repeat(index as usize % 9);
-    Entry { term: 1 + index / 10, time: index, kind: Kind::Command(command.into()) }
+    let command = format!("{index} ").repeat(index.0 as usize % 9);
+    Entry { term: Term(1 + index.0 / 10), time: Time(index.0), kind: Kind::Command(command.into()) }
 }
 
 fn outputs(after: Index, through: Index) -> Block {
@@ -57,17 +59,21 @@ fn fill(disk: &SimDisk, work: &[Work]) {
             Work::Append { entries } => {
                 let (first, end) = (last.index + 1, last.index + 1 + u64::from(entries % 8));
                 let ballot = Ballot { term: entry(end).term, ..Ballot::default() };
-                let entries = (first..=end).map(entry).collect();
+                let entries = first.through(end).map(entry).collect();
                 let write = Write { ballot, restart_after: None, first, entries };
                 node.journal.flush(&write, last.index).unwrap();
                 node.outputs.append(&outputs(last.index, end)).unwrap();
             }
-            Work::Snapshot { .. } if last.index == 0 => {}
+            Work::Snapshot { .. } if last.index == Index::ZERO => {}
             Work::Snapshot { compacts } => {
                 node.outputs.flush().unwrap();
                 let checkpoint = Checkpoint { last, roster: roster() };
-                node.snapshots.store(&checkpoint, &last.index.to_le_bytes()).unwrap();
-                node.journal.compact(if compacts { last.index } else { 0 }).unwrap().run().unwrap();
+                node.snapshots.store(&checkpoint, &last.index.0.to_le_bytes()).unwrap();
+                node.journal
+                    .compact(if compacts { last.index } else { Index::ZERO })
+                    .unwrap()
+                    .run()
+                    .unwrap();
             }
         }
     }
@@ -103,9 +109,9 @@ fn harm(disk: &SimDisk, which: u8, harm: &Harm) {
 
 fn verify(mut node: Recovered<SimDisk>) {
     if let Some(snapshot) = &node.snapshot {
-        assert_eq!(snapshot.image[..], snapshot.checkpoint.last.index.to_le_bytes());
+        assert_eq!(snapshot.image[..], snapshot.checkpoint.last.index.0.to_le_bytes());
     }
-    for index in node.journal.base().index + 1..=node.journal.last().index {
+    for index in (node.journal.base().index + 1).through(node.journal.last().index) {
         assert_eq!(node.journal.load(index, index, 0).unwrap(), [entry(index)]);
     }
     let mut after = node.outputs.oldest();
