@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::protocol::{Index, NodeId, NodeSet, Roster, Term};
+use crate::config::Survival;
+use crate::protocol::{Index, NodeId, NodeSet, Roster, Settings, Term};
 use crate::service::{Busy, NodeStatus};
 
 #[derive(Clone, Debug)]
@@ -117,12 +118,8 @@ impl Report {
 
     /// How many more voters may fail at once, whichever they are, and leave a quorum.
     pub fn survivable_failures(&self) -> Option<usize> {
-        let (able, min_sites) = (self.able_voters(), self.min_sites());
-        let survives = |&count: &usize| {
-            let mut losses = able.iter().combinations(count).map(NodeSet::from_iter);
-            losses.all(|lost| self.roster.shortfall(able.minus(lost), min_sites) == 0)
-        };
-        (0..=able.len()).take_while(survives).last()
+        let settings = Settings { min_sites: self.min_sites(), ..Settings::default() };
+        Survival::new(&self.roster, self.able_voters(), settings).survivable_failures()
     }
 
     /// None if the cluster can commit now.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::{Ensemble, Error, FILE_NAME, KeyFile, Node, Upstream, file};
-use crate::protocol::{NodeId, Roster, Settings};
+use crate::protocol::{Member, NodeId, Roster, Settings};
 use crate::wire::{Epitaph, Identity, Keys, Options, PublicKey};
 
 /// It gives only the first roster, and whom to contact: the log holds the roster in force.
@@ -61,6 +61,18 @@ impl Cluster {
         let sites = founders.clone().map(|node| &node.site).unique().count() as u8;
         let members = founders.sorted_by_key(|node| node.id).map(Node::member).collect();
         Roster::founding(members, self.min_sites.min(sites), self.prefer_site.clone())
+    }
+
+    /// The nodes that have not been removed, numbered from 0 as if they founded the cluster today.
+    pub fn layout(&self) -> Roster {
+        let nodes = self.contacts().sorted_by_key(|node| node.id);
+        let member =
+            |(number, node): (u8, &Node)| Member { id: NodeId::new(number), ..node.member() };
+        Roster::founding(
+            (0..).zip(nodes).map(member).collect(),
+            self.min_sites,
+            self.prefer_site.clone(),
+        )
     }
 
     /// The nodes that have not been removed.

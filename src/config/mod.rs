@@ -15,6 +15,7 @@ mod nodes;
 mod secrets;
 mod spec;
 mod successor;
+mod survival;
 mod template;
 mod text;
 mod upstream;
@@ -24,6 +25,7 @@ pub use create::create;
 pub use ensemble::Ensemble;
 pub use error::Error;
 pub use spec::{Node, Spec};
+pub use survival::{Loss, Survival};
 pub use upstream::Upstream;
 
 #[doc(hidden)]

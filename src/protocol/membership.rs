@@ -4,10 +4,20 @@ use super::health::Presence;
 use super::node::{Node, Step};
 use super::sequencer::Sequencer;
 use super::{
-    Event, MAX_MEMBERS, Member, Newcomer, NodeId, Order, Refusal, Roster, RosterReason, Settings,
+    Event, MAX_MEMBERS, Member, Newcomer, NodeId, NodeSet, Order, Refusal, Roster, RosterReason,
+    Settings,
 };
 
 impl Roster {
+    /// Whether the other voters are retired once only `live` are left. An even number survives no
+    /// more failures than the odd number below it, and needs more.
+    pub fn may_shrink_to(&self, live: NodeSet, settings: &Settings) -> bool {
+        settings.resizing
+            && live.len() >= 3
+            && live.len() % 2 == 1
+            && self.sites(live) >= usize::from(settings.min_sites)
+    }
+
     fn expel(&mut self, id: NodeId) -> Result<(), Refusal> {
         self.member(id).ok_or(Refusal::NoSuchMember)?;
         self.members.retain(|member| member.id != id);
@@ -57,12 +67,8 @@ impl Node {
         if let Some(id) = ready.first() {
             return Some((with_voters(roster.voters.with(id)), RosterReason::Promoted(id)));
         }
-        // An even number survives no more failures than the odd number below it, and needs more.
-        let live = self.in_touch().intersection(roster.voters);
-        let may_shrink = settings.resizing
-            && live.len() >= 3
-            && live.len() % 2 == 1
-            && roster.sites(live) >= usize::from(settings.min_sites);
+        let may_shrink =
+            roster.may_shrink_to(self.in_touch().intersection(roster.voters), settings);
         let absent = office.those(|health| health.presence == Presence::Absent);
         let id = absent.intersection(roster.voters).first().filter(|_| may_shrink)?;
         Some((with_voters(roster.voters.without(id)), RosterReason::Retired(id)))

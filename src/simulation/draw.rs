@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::reader::reader;
 use super::writer::writer;
 use super::{ClusterPlan, Cue, Dice, Fault, Harm, Plan, Target, Weather, Workload};
-use crate::protocol::{Limits, NodeId, Settings};
+use crate::protocol::{Limits, NodeId, Roster, Settings};
 use crate::storage;
 
 const KINDS_OF_HARM: u64 = 26;
@@ -18,6 +18,23 @@ impl Plan {
     pub fn draw(seed: u64, workload: &Workload) -> Self {
         let dice = &mut Dice::new(seed, 0);
         let cluster = ClusterPlan::draw(dice, workload);
+        Self::draw_around(cluster, seed, dice, workload)
+    }
+
+    /// As [`Self::draw`], for the members of `layout`, which count from 0. `settings` gives the
+    /// rules of quorums and roles; times and limits are drawn.
+    pub fn draw_for(seed: u64, layout: &Roster, settings: &Settings, workload: &Workload) -> Self {
+        let dice = &mut Dice::new(seed, 0);
+        let mut cluster = ClusterPlan::draw(dice, workload);
+        let Settings { min_sites, classic_layout, resizing, .. } = *settings;
+        let setup = &mut cluster.setup;
+        setup.settings = Settings { min_sites, classic_layout, resizing, ..setup.settings };
+        setup.has_peers = layout.members.len() > 1;
+        setup.founding = layout.clone().into();
+        Self::draw_around(cluster, seed, dice, workload)
+    }
+
+    fn draw_around(cluster: ClusterPlan, seed: u64, dice: &mut Dice, workload: &Workload) -> Self {
         let timeout = cluster.timeout();
         let length = if dice.percent(2) { 40 + dice.below(80) } else { 8 + dice.below(12) };
         let mut plan = Self::quiet(seed, cluster, timeout * length as u32);
