@@ -16,6 +16,7 @@ mod needs;
 mod node;
 mod operations;
 mod pipeline;
+mod privacy;
 mod record;
 mod replies;
 mod resuming;

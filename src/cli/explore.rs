@@ -107,7 +107,8 @@ impl Explore {
                 Story::of_check(&model, &report)?
             }
         };
-        fs::write(page, story.to_page())
+        super::private::create(page)
+            .and_then(|mut file| file.write_all(story.to_page().as_bytes()))
             .with_context(|| format!("cannot save the page as {}", page.display()))?;
         writeln!(io::stdout(), "{}", page.display())?;
         if story.is_cut_off() {

@@ -21,6 +21,7 @@ mod node;
 mod operating;
 mod outcome;
 mod printing;
+mod private;
 mod replay;
 mod restore;
 mod simulate;

@@ -1,6 +1,5 @@
 //! `diarchy replay`: take a recorded run through the core again, and judge it.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -40,7 +39,7 @@ impl Replay {
         let Merged { recording, nodes } = self.read()?;
         let judged = judge(&recording)?;
         if let Some(path) = &self.trace_out {
-            let saved = File::create(path).and_then(|file| recording.write(file));
+            let saved = super::private::create(path).and_then(|file| recording.write(file));
             saved.with_context(|| format!("cannot save the trace as {}", path.display()))?;
         }
         let is_identical = nodes.iter().all(|node| node.divergence.is_none());

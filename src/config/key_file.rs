@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Error;
+use super::{Error, secrets};
 use crate::wire::{Key, Keys};
 
 /// Each key is tried on every handshake.
@@ -41,8 +41,9 @@ impl KeyFile {
                 "copy the upstream's client.key to this name; a stage's nodes need it"
             }
         };
-        let text = std::fs::read_to_string(&path)
-            .map_err(|error| Error::unreadable(&path, &error, copy))?;
+        let unreadable = |error| Error::unreadable(&path, &error, copy);
+        let text = std::fs::read_to_string(&path).map_err(unreadable)?;
+        secrets::check_mode(&path, &path.metadata().map_err(unreadable)?)?;
         let mut keys = Vec::new();
         for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
             if line.is_empty() || line.starts_with('#') {

@@ -36,16 +36,22 @@ impl Cluster {
 /// People make these files by hand, and the usual mask leaves them open to all.
 pub fn read(path: &Path) -> Result<Option<String>, Error> {
     let unreadable = |error| Error::unreadable(path, &error, "make it a file, or remove it");
-    let mode = match fs::metadata(path) {
+    let found = match fs::metadata(path) {
         // A link to nothing is a secret that has gone missing, not a choice to do without.
         Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
             return Ok(None);
         }
-        found => found.map_err(unreadable)?.permissions().mode(),
+        found => found.map_err(unreadable)?,
     };
-    if mode & 0o007 != 0 {
-        let cause = "it is a secret, and is open to every user of this host";
-        return Err(Error::new(path, cause, "run `chmod 600` on it"));
-    }
+    check_mode(path, &found)?;
     fs::read_to_string(path).map(Some).map_err(unreadable)
+}
+
+/// A group may read it, as where Kubernetes mounts it.
+pub(super) fn check_mode(path: &Path, found: &fs::Metadata) -> Result<(), Error> {
+    if found.permissions().mode() & 0o007 != 0 {
+        let cause = "it is a secret, and is open to every user of this host";
+        return Err(Error::new(path, cause, "run `chmod 600` on it, or mount it with mode 0440"));
+    }
+    Ok(())
 }
