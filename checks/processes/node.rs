@@ -84,8 +84,8 @@ fn a_torn_tail_on_every_node_is_cut_off() {
     cluster.kill_all();
     for name in cluster.names() {
         let (file, bytes) = journal(&cluster, name);
-        // Past any zeros with which the last frame may end.
-        let end = bytes.iter().rposition(|&byte| byte != 0).unwrap() + 100;
+        // Where the next frame would go.
+        let end = (bytes.iter().rposition(|&byte| byte != 0).unwrap() + 100).next_multiple_of(4096);
         file.write_all_at(b"half of a frame", end as u64).unwrap();
     }
     cluster.start_all();

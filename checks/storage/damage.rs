@@ -1,4 +1,4 @@
-//! Damage is harmless, a cut tail, or refused by name and then repaired. It is never wrong data.
+//! Damage is harmless, or refused by name and then repaired. It is never wrong data.
 
 use diarchy::{
     protocol::{Ballot, Index, Term, Txid},
@@ -9,7 +9,7 @@ use proptest::{collection::vec, prelude::*};
 
 use crate::{
     model::{Model, Step, step},
-    samples::{checkpoint, damage_text, filled, named, recover, refusal, seeded},
+    samples::{checkpoint, contents, damage_text, filled, named, recover, refusal, seeded, write},
 };
 
 fn txid(index: u64) -> Txid {
@@ -17,7 +17,7 @@ fn txid(index: u64) -> Txid {
 }
 
 /// A disk on which the steps were taken, and each state that it went through. It ends with a
-/// write, so that the state before the last frame is the last but one.
+/// write, so that no hint is in the watermark alone.
 fn history(steps: &[Step]) -> (SimDisk, Vec<Model>) {
     let disk = SimDisk::new(3);
     let (mut model, mut node) = (Model::new(), recover(&disk).unwrap());
@@ -27,6 +27,7 @@ fn history(steps: &[Step]) -> (SimDisk, Vec<Model>) {
         model.take(step, &mut node).unwrap();
         states.push(model.clone());
     }
+    node.journal.mark(Index::ZERO).unwrap();
     (disk, states)
 }
 
@@ -43,14 +44,13 @@ fn assert_repaired(disk: &SimDisk, states: &[Model]) {
 }
 
 fn judge(disk: &SimDisk, name: &str, offset: u64, states: &[Model]) {
-    let [.., before, latest] = states else { unreachable!("a history has a step") };
+    let latest = states.last().unwrap();
     let error = match recover(disk) {
         Ok(mut node) => {
             if latest.is_recovered_as(&mut node) {
                 return;
             }
             let expected = match node.notices[..] {
-                [Notice::TornTail { .. }] => before.clone(),
                 [Notice::SnapshotDamaged(_)] => Model { snapshot: Index::ZERO, ..latest.clone() },
                 _ => panic!("byte {offset} of {name} changed the state unannounced"),
             };
@@ -110,6 +110,29 @@ proptest! {
             repair(&disk, Options::TINY).unwrap();
         }
         assert_repaired(&disk, &states);
+    }
+}
+
+#[test]
+fn an_end_that_is_zeroed_or_garbled_from_any_byte_on_is_a_known_loss_even_after_a_power_cut() {
+    let whole = SimDisk::new(1);
+    let mut journal = filled(&whole, Index(7)).journal;
+    let vote = write(Term(2), Index(8), Vec::new());
+    journal.flush(&vote, Index::ZERO).unwrap();
+    let killed = whole.fork();
+    journal.mark(Index::ZERO).unwrap();
+    whole.crash(0);
+    let name = named(&whole, ".log").pop().unwrap();
+    let bytes = contents(&whole, &name);
+    let end = bytes.iter().rposition(|&byte| byte != 0).unwrap();
+    for (whole, from, fill) in itertools::iproduct!([whole, killed], 128..end, [0, 0xa7]) {
+        let disk = whole.fork();
+        disk.open(&name).unwrap().write_at(from as u64, &vec![fill; bytes.len() - from]).unwrap();
+        assert!(refusal(recover(&disk)).needs_repair());
+        repair(&disk, Options::TINY).unwrap();
+        let node = recover(&disk).unwrap();
+        let lost = Some(txid(7)).filter(|&lost| lost > node.journal.last());
+        assert_eq!(node.durable.ballot, Ballot { lost, ..vote.ballot });
     }
 }
 

@@ -3,7 +3,7 @@
 use diarchy::{
     protocol::{Entry, Index, Kind, Term},
     simulation::SimDisk,
-    storage::{self, Disk, DiskFile, Error, Files, Notice, Options},
+    storage::{self, Disk, DiskFile, Error, Files, Journal, Notice, Options},
 };
 
 use crate::samples::{
@@ -16,15 +16,37 @@ fn sizes(disk: &SimDisk) -> Vec<usize> {
     named(disk, ".log").iter().map(size).collect()
 }
 
+fn flush_nothing(journal: &mut Journal<SimDisk>) {
+    journal.flush(&write(Term(1), journal.last().index + 1, Vec::new()), Index::ZERO).unwrap();
+}
+
 #[test]
-fn a_flush_is_one_write_and_one_flush_into_room_that_is_there() {
+fn a_flush_changes_no_block_that_holds_an_earlier_one() {
+    let disk = SimDisk::new(1);
+    let options = Options::default();
+    let mut journal = storage::recover(disk.clone(), options, roster("east")).unwrap().journal;
+    let name = named(&disk, ".log").remove(0);
+    for (index, size) in Index(1).onward().zip([1, 3986, 3987, 3988, 9000, 1]) {
+        let before = contents(&disk, &name);
+        journal
+            .flush(&write(Term(1), index, vec![command(Term(1), vec![7; size])]), Index::ZERO)
+            .unwrap();
+        let after = contents(&disk, &name);
+        let mut changed =
+            before.chunks(4096).zip(after.chunks(4096)).filter(|(old, new)| old != new);
+        assert!(changed.all(|(old, _)| old == [0; 4096]));
+    }
+}
+
+#[test]
+fn a_flush_writes_a_frame_and_the_watermark_into_room_that_is_there_and_flushes_once() {
     let disk = SimDisk::new(1);
     let mut node = filled(&disk, Index::ZERO);
     let (changes, files) = (disk.changes(), disk.files());
     node.journal
         .flush(&write(Term(1), Index(1), vec![command(Term(1), "a"); 5]), Index::ZERO)
         .unwrap();
-    assert_eq!((disk.changes(), disk.files()), (changes + 2, files));
+    assert_eq!((disk.changes(), disk.files()), (changes + 3, files));
 }
 
 #[test]
@@ -42,7 +64,7 @@ fn a_spare_is_used_when_ready_and_never_waited_for() {
     assert!(journal.spare().is_none());
     let mut fill_up_to = |segments| {
         while sizes(&disk).len() < segments {
-            journal.mark(Index::ZERO).unwrap();
+            flush_nothing(&mut journal);
         }
     };
     fill_up_to(2);
@@ -56,11 +78,11 @@ fn a_spare_is_used_when_ready_and_never_waited_for() {
 fn a_spare_that_finds_the_disk_full_gives_its_room_back() {
     let disk = SimDisk::new(1);
     let mut journal = filled(&disk, Index(1)).journal;
-    disk.set_capacity(Some(1200));
+    disk.set_capacity(Some(1400));
     let free = disk.free_space().unwrap();
     assert!(refusal(journal.spare().unwrap().prepare()).is_disk_full());
     assert_eq!(disk.free_space().unwrap(), free);
-    (0..3).for_each(|_| journal.mark(Index(1)).unwrap());
+    (0..3).for_each(|_| flush_nothing(&mut journal));
     assert_eq!(sizes(&disk), [512, 512]);
 }
 
@@ -111,13 +133,13 @@ fn compaction_drops_whole_segments_and_what_is_gone_loads_as_nothing() {
     node.snapshots.store(&checkpoint(Term(1), Index(20)), b"").unwrap();
     node.journal.compact(Index(20)).unwrap().run().unwrap();
     let base = node.journal.base().index;
-    assert_eq!((base, sizes(&disk).len()), (Index(9), 3));
-    assert_eq!(node.journal.load(Index(9), Index(40), 1).unwrap(), []);
+    assert_eq!((base, sizes(&disk).len()), (Index(8), 3));
+    assert_eq!(node.journal.load(Index(8), Index(40), 1).unwrap(), []);
     assert_eq!(
         node.journal.load(Index(10), Index(10), 9999).unwrap(),
         [command(Term(1), "order 10")]
     );
-    assert_eq!(recover(&disk).unwrap().durable.base.index, Index(9));
+    assert_eq!(recover(&disk).unwrap().durable.base.index, Index(8));
 }
 
 #[test]
@@ -140,7 +162,7 @@ fn a_large_frame_is_read_once_however_many_batches_it_makes() {
 #[test]
 fn frames_inside_a_payload_are_not_frames() {
     let (disk, twin, stranger) = (SimDisk::new(1), SimDisk::new(1), SimDisk::new(2));
-    for (source, from) in [(twin, 112), (stranger, 221)] {
+    for (source, from) in [(twin, 128), (stranger, 237)] {
         filled(&source, Index(2));
         let frames = contents(&source, &named(&source, ".log")[0]);
         let disk = disk.fork();
@@ -148,8 +170,10 @@ fn frames_inside_a_payload_are_not_frames() {
         let payload = command(Term(1), frames[from..400].to_vec());
         journal.flush(&write(Term(1), Index(1), vec![payload]), Index::ZERO).unwrap();
         damage_text(&disk, "order 1");
+        // As if the power had gone before the flush ended.
+        disk.remove("flushed").unwrap();
         let node = recover(&disk).unwrap();
-        assert!(matches!(node.notices[..], [Notice::TornTail { offset: 112, .. }]));
+        assert!(matches!(node.notices[..], [Notice::TornTail { offset: 128, .. }]));
         assert_eq!(node.durable.entries, []);
     }
 }
@@ -157,16 +181,16 @@ fn frames_inside_a_payload_are_not_frames() {
 #[test]
 fn torn_tails_of_real_files_are_cut_wiped_and_reported_once() {
     // Where the frame of a third entry would go, and where the file ends.
-    const END: u64 = 344;
+    const END: u64 = 384;
     const SIZE: u64 = 512;
     let garbage = [0xa7; 4096].as_slice();
     let cases: [(u64, &[u8], usize, bool); 6] = [
         (END, &garbage[..50], 2, true),
         (SIZE, garbage, 2, true),
         (SIZE, &[0; 4096], 2, false),
-        (END - 10, &[0; 10], 1, true),
-        (END - 60, &[0; 60], 1, true),
-        (END - 116, &[0; 60], 1, true),
+        (END - 22, &[0; 10], 1, true),
+        (END - 72, &[0; 60], 1, true),
+        (END - 128, &[0; 60], 1, true),
     ];
     for (offset, bytes, kept, is_reported) in cases {
         let folder = tempfile::tempdir().unwrap();
@@ -174,6 +198,8 @@ fn torn_tails_of_real_files_are_cut_wiped_and_reported_once() {
         filled(&disk, Index(2));
         let name = named(&disk, ".log").remove(0);
         disk.open(&name).unwrap().write_at(offset, bytes).unwrap();
+        // As if the power had gone before the flush ended.
+        disk.remove("flushed").unwrap();
 
         let node = recover(&disk).unwrap();
         assert_eq!(node.durable.entries.len(), kept);

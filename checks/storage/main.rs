@@ -1,5 +1,6 @@
 //! What a node keeps on disk, through crashes and damage.
 
+mod copies;
 mod crashes;
 mod damage;
 mod disk;

@@ -26,6 +26,9 @@ impl Backup {
             if !backup.is_current {
                 note(format_args!("warning: {node} may lack the latest commits"));
             }
+            if let Some(dropped) = backup.dropped {
+                note(format_args!("note: {node} no longer has the outputs up to index {dropped}"));
+            }
             Ok(format!("Wrote {file}: the state and outputs up to index {through}, from {node}."))
         })
     }

@@ -24,6 +24,8 @@ pub struct Backup {
     pub through: Index,
     /// False if the node was behind the processor, or there was none to tell.
     pub is_current: bool,
+    /// The node no longer had the outputs up to this index.
+    pub dropped: Option<Index>,
 }
 
 impl Operator {
@@ -42,20 +44,21 @@ impl Operator {
             Error::refused(cause, "start a node whose data is intact")
         })?;
         let processor = report.processor().and_then(|node| report.nodes.get(&node));
-        let head = self.copy(&mut self.client.console()?, source.id, &draft.path())?;
+        let (head, dropped) = self.copy(&mut self.client.console()?, source.id, &draft.path())?;
         draft.publish()?;
         let is_current =
             processor.is_some_and(|it| it.view.current && it.applied <= head.committed);
         let node = names(&report.roster, NodeSet::of(source.id));
-        Ok(Backup { node, through: head.last.index, is_current })
+        Ok(Backup { node, through: head.last.index, is_current, dropped })
     }
 
+    /// Also gives the index up to which outputs were no longer kept.
     pub(super) fn copy(
         &self,
         console: &mut Console,
         node: NodeId,
         file: &Path,
-    ) -> Result<Head, Error> {
+    ) -> Result<(Head, Option<Index>), Error> {
         let mut writer = Writer::create(file)?;
         console.send(node, Request::Rescue(Rescue::Capture))?;
         let Response::Captured(capture) = console.receive(node)? else { return Err(confused()) };
@@ -76,14 +79,14 @@ impl Operator {
             writer.write(&Part::Image(bytes))?;
         }
 
-        copy_outputs(console, node, committed, &mut writer)?;
+        let dropped = copy_outputs(console, node, committed, &mut writer)?;
         let mut rest = Page { records: uncommitted.into(), reached: Position::end_of(last.index) };
         while !rest.records.is_empty() {
             let length = rest.clone().up_to(WINDOW as usize).records.len();
             writer.write(&Part::Outputs(rest.records.split_to(length)))?;
         }
         writer.finish()?;
-        Ok(head)
+        Ok((head, dropped))
     }
 }
 
@@ -92,10 +95,10 @@ fn copy_outputs(
     node: NodeId,
     through: Index,
     writer: &mut Writer,
-) -> Result<(), Error> {
+) -> Result<Option<Index>, Error> {
     let read = |after| Request::Tail { stream: 0, after: Some(after), credit: WINDOW };
     let (mut reached, end) = (Position::end_of(Index::ZERO), Position::end_of(through));
-    let mut has_begun = false;
+    let (mut has_begun, mut dropped) = (false, None);
     console.send(node, read(reached))?;
     while reached < end {
         match console.receive(node)? {
@@ -105,7 +108,7 @@ fn copy_outputs(
                 (reached, has_begun) = (page.reached, true);
             }
             Response::TailEnded { why: TailEnd::Gone { through: gone }, .. } if !has_begun => {
-                writer.write(&Part::Dropped(gone.min(through)))?;
+                writer.write(&Part::Dropped(*dropped.insert(gone.min(through))))?;
                 reached = Position::end_of(gone);
                 console.send(node, read(reached))?;
             }
@@ -116,7 +119,8 @@ fn copy_outputs(
             _ => return Err(confused()),
         }
     }
-    Ok(console.send(node, Request::EndTail)?)
+    console.send(node, Request::EndTail)?;
+    Ok(dropped)
 }
 
 fn records_up_to(page: &Page, end: Position) -> Bytes {

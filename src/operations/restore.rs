@@ -52,7 +52,8 @@ impl Operator {
 
     /// `may_have_diverged`: another history may have used the indexes that the backup does not know
     /// to be committed. The outputs of those entries are then kept under new positions.
-    pub(super) fn found(
+    #[doc(hidden)]
+    pub fn found(
         &self,
         backup: &Path,
         nodes: &[Node],
@@ -135,8 +136,7 @@ impl Stores {
             let (path, options) = (cluster.data_folder(&node.name), storage::Options::default());
             DataFolder::create(&path, cluster.id, node.id, &node.name)?;
             let disk = Files::lock(&path)?;
-            storage::found(&disk, options, checkpoint, image)?;
-            Ok(storage::recover(disk, options, checkpoint.roster.clone())?.outputs)
+            Ok(storage::found(&disk, options, checkpoint, image)?)
         };
         let all = cluster.nodes.iter().map(found).collect::<Result<_, Error>>()?;
         let mut stores = Self { all, unstored: service::Outputs::default(), index: Index::ZERO };

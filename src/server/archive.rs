@@ -86,6 +86,9 @@ impl<D: Disk> ArchiveWorker<D> {
             if let storage::Error::Gone { oldest } = error {
                 return TailEnd::Gone { through: oldest };
             }
+            if !self.disk.is_in_place() {
+                return TailEnd::Gone { through: self.outputs.oldest_open() };
+            }
             tracing::error!(%error, "cannot read stored outputs; replace this node's data folder");
             TailEnd::Unreadable(error.to_string())
         })?;

@@ -10,6 +10,7 @@ use super::clients::Clients;
 use super::downstream::Reports;
 use super::faults::Faults;
 use super::fetch::Fetch;
+use super::folder::FolderWatch;
 use super::leases::Leasing;
 use super::metering::Metering;
 use super::notes::Notes;
@@ -62,6 +63,7 @@ pub struct Driver<W> {
     pub(super) fetch: Option<Fetch>,
     pub(super) faults: Faults,
     pub(super) space: Space,
+    pub(super) folder: FolderWatch,
     /// When it stops at the latest, once it has been asked to.
     pub(super) stop_by: Option<Duration>,
     /// The core's answer to the proposal or order just given.
@@ -70,6 +72,8 @@ pub struct Driver<W> {
     timers: Timers,
     effects: Vec<Effect>,
     mark_at: Option<Duration>,
+    /// That of the flushes since an entry was last applied.
+    padding: u64,
     told: Told,
 }
 
@@ -118,12 +122,14 @@ impl<W: World> Driver<W> {
             fetch: None,
             faults,
             space: Space::default(),
+            folder: FolderWatch::default(),
             stop_by: None,
             refusal: None,
             flush_overdue: false,
             timers: Timers::default(),
             effects,
             mark_at: None,
+            padding: 0,
             told: Told {
                 time: Time::ZERO,
                 faults: 0,
@@ -173,7 +179,11 @@ impl<W: World> Driver<W> {
         match done {
             Done::Nothing => {}
             Done::Continue(chore) => self.world.submit(Job::Chore(chore)),
-            Done::Flushed { chore } => {
+            Done::Inspected => self.folder.on_inspected(),
+            Done::FolderGone(path) => self.folder.on_gone(&path),
+            Done::Flushed { chore, padding } => {
+                self.padding += padding;
+                self.folder.on_flushed();
                 chore.into_iter().for_each(|chore| self.world.submit(Job::Chore(chore)));
                 self.flush_overdue = false;
                 self.metering.flush_ended(self.clock.now);
@@ -246,7 +256,7 @@ impl<W: World> Driver<W> {
         deadlines
             .into_iter()
             .chain([self.leasing.expiries.deadline(), self.stage_deadline(), Some(self.audit.due)])
-            .chain([self.notes_deadline()])
+            .chain([self.folder.deadline(), self.notes_deadline()])
             .flatten()
             .fold(self.space.measure_at, Duration::min)
     }
@@ -257,6 +267,7 @@ impl<W: World> Driver<W> {
             self.step(Input::Faults(faults))?;
         }
         let aside = self.stop_by.is_some()
+            || self.folder.is_gone()
             || self.space.is_short
             || self.is_choked()
             || self.audit.outvoted.is_some();
@@ -281,6 +292,9 @@ impl<W: World> Driver<W> {
         if self.mark_at.take_if(|due| *due <= self.clock.now).is_some() && !self.node.is_flushing()
         {
             self.world.submit(Job::Journal(JournalJob::Mark(self.node.log().applied())));
+        }
+        if let Some(job) = self.folder.job_if_due(self.clock.now) {
+            self.world.submit(job);
         }
         self.keep_fetching();
         self.store_faults();
@@ -373,6 +387,7 @@ impl<W: World> Driver<W> {
                 self.answers.queue(client, answer);
             }
         })?;
+        self.snapshots.weight_since += std::mem::take(&mut self.padding);
         self.snapshots.weight_since += entries.iter().map(Entry::weight).sum::<usize>() as u64;
         self.mark_at = Some(self.clock.now + MARK_AFTER);
         if self.applier.recent.has_full_block() {

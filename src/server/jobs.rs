@@ -1,5 +1,7 @@
 //! The disk work that the driver hands out, so that it never waits for a disk itself.
 
+use std::path::PathBuf;
+
 use bytes::Bytes;
 
 use super::Error;
@@ -19,9 +21,19 @@ pub enum Job {
 pub type Chore = Box<dyn FnOnce() -> Result<Done, Error> + Send>;
 
 pub enum JournalJob {
-    Flush { write: Write, applied: Index },
+    Flush {
+        write: Write,
+        applied: Index,
+    },
     Mark(Index),
-    Load { peer: NodeId, first: Index, last: Index, weight: usize },
+    /// Looks whether the data folder is still in place, and renews its stamp.
+    Inspect,
+    Load {
+        peer: NodeId,
+        first: Index,
+        last: Index,
+        weight: usize,
+    },
     Compact(Index),
 }
 
@@ -68,7 +80,11 @@ pub enum Done {
     Continue(Chore),
     Flushed {
         chore: Option<Chore>,
+        padding: u64,
     },
+    Inspected,
+    /// The journal does no more jobs.
+    FolderGone(PathBuf),
     Loaded {
         peer: NodeId,
         first: Index,

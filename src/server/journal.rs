@@ -5,16 +5,46 @@ use crate::protocol::{Entry, Index};
 use crate::storage::{Disk, Journal, Spare};
 
 pub struct JournalWorker<D: Disk> {
-    pub(super) journal: Journal<D>,
+    journal: Journal<D>,
+    is_gone: bool,
 }
 
 impl<D: Disk> JournalWorker<D> {
-    /// Any error must stop the node: after a failed flush, nobody knows what the disk holds.
+    pub(super) fn new(journal: Journal<D>) -> Self {
+        Self { journal, is_gone: false }
+    }
+
+    pub(super) fn disk(&self) -> &D {
+        self.journal.disk()
+    }
+
+    /// Any error must stop the node: after a failed flush, nobody knows what the disk holds. But one
+    /// whose folder is gone stays up, since its memory may be all that is left to back up.
     pub fn perform(&mut self, job: JournalJob) -> Result<Done, Error> {
+        if self.is_gone {
+            return Ok(Done::Nothing);
+        }
+        let is_gone = matches!(job, JournalJob::Inspect) && !self.journal.is_in_place();
+        if !is_gone {
+            match self.carry_out(job) {
+                Err(_) if !self.journal.is_in_place() => {}
+                outcome => return outcome,
+            }
+        }
+        self.is_gone = true;
+        Ok(Done::FolderGone(self.disk().path("")))
+    }
+
+    fn carry_out(&mut self, job: JournalJob) -> Result<Done, Error> {
         Ok(match job {
             JournalJob::Flush { write, applied } => {
                 self.journal.flush(&write, applied)?;
-                Done::Flushed { chore: self.journal.spare().map(prepare) }
+                let chore = self.journal.spare().map(prepare);
+                Done::Flushed { chore, padding: self.journal.padding() }
+            }
+            JournalJob::Inspect => {
+                self.journal.renew_stamp()?;
+                Done::Inspected
             }
             JournalJob::Mark(applied) => {
                 self.journal.mark(applied)?;

@@ -86,12 +86,28 @@ impl Idle {
         mut archive: ArchiveWorker<D>,
         waker: &Arc<Waker>,
     ) -> io::Result<Vec<thread::JoinHandle<()>>> {
+        let disk = journal.disk().clone();
+        let (for_chores, mut has_failed) = (disk.clone(), false);
+        let archive = move |job| match job {
+            ArchiveJob::Read { .. } => archive.perform(job),
+            _ if has_failed => Ok(Done::Nothing),
+            _ => excuse(&disk, archive.perform(job).inspect_err(|_| has_failed = true)),
+        };
+        let chores = move |chore: Chore| excuse(&for_chores, chore());
         let report = || (self.outcomes.clone(), waker.clone());
         Ok(vec![
             spawn("journal", report(), self.journal, move |job| journal.perform(job))?,
-            spawn("archive", report(), self.archive, move |job| archive.perform(job))?,
-            spawn("chores", report(), self.chores, |chore| chore())?,
+            spawn("archive", report(), self.archive, archive)?,
+            spawn("chores", report(), self.chores, chores)?,
         ])
+    }
+}
+
+/// A node whose folder is gone stays up to be backed up. Its journal finds that out, and says so.
+fn excuse(disk: &impl Disk, outcome: Outcome) -> Outcome {
+    match outcome {
+        Err(Error::Storage(_)) if !disk.is_in_place() => Ok(Done::Nothing),
+        outcome => outcome,
     }
 }
 

@@ -17,6 +17,7 @@ mod event_loop;
 mod faults;
 mod fence;
 mod fetch;
+mod folder;
 mod host;
 mod jobs;
 mod journal;

@@ -48,6 +48,8 @@ pub fn start<D: Disk>(
     }
     let applied = durable.applied.last.index;
     let mut next = snapshots.newest + 1;
+    // What small flushes take on the disk is mostly padding, and counts towards the next snapshot.
+    let padded = if next <= applied { journal.size_after(snapshots.newest) } else { 0 };
     while next <= applied {
         let entries = journal.load(next, applied, 1 << 20)?;
         applier.apply(next, &entries, |_, _| {})?;
@@ -63,9 +65,10 @@ pub fn start<D: Disk>(
         return Err(Error::OutputsLost(applier.recent.through()));
     }
 
+    snapshots.weight_since = snapshots.weight_since.max(padded);
     let faults = Faults::resume(RunState::load(&disk)?, clock);
     Ok(Started {
-        journal: JournalWorker { journal },
+        journal: JournalWorker::new(journal),
         archive: ArchiveWorker::new(disk, outputs, stored, setup.retain),
         durable,
         setup,

@@ -24,7 +24,7 @@ impl<W: World> Driver<W> {
             linked: self.peers.linked,
             mismatched: self.world.mismatched(),
             repairing: node.ballot().lost.is_some() || self.lacks_outputs(),
-            flush_overdue: self.flush_overdue,
+            flush_overdue: self.flush_overdue || self.folder.is_gone(),
             busy: self.busy().or(self.is_full_of_messages().then_some(Busy::Overloaded)),
             sessions: self.applier.service.sessions(),
             stage: self.stage_status(),

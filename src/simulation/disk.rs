@@ -149,6 +149,32 @@ impl SimDisk {
         Self(Arc::new(Mutex::new(volume)))
     }
 
+    /// What copying the folder's files gives: the same bytes, flushed, in files of another origin.
+    /// A [`Self::fork`] is like a snapshot of the whole volume, which nothing on it reveals.
+    pub fn copy(&self) -> Self {
+        let copy = Self::new(self.volume().counter);
+        copy.volume().next_inode = self.volume().next_inode;
+        copy.overwrite_with(self);
+        copy
+    }
+
+    /// Copies the other's files over these, in place. Those that it lacks stay.
+    pub fn overwrite_with(&self, other: &Self) {
+        let other = other.volume().clone();
+        let volume = &mut *self.volume();
+        volume.next_inode = volume.next_inode.max(other.next_inode);
+        for (name, source) in &other.names {
+            volume.next_inode += 1;
+            let inode = *volume.names.entry(name.clone()).or_insert(volume.next_inode);
+            let bytes = other.inodes[source].bytes.clone();
+            let handles = volume.inode(inode).handles;
+            *volume.inode(inode) =
+                Inode { flushed_size: bytes.len(), bytes, handles, ..Inode::default() };
+        }
+        volume.unflushed_moves.clear();
+        volume.flushed_names.clone_from(&volume.names);
+    }
+
     fn volume(&self) -> MutexGuard<'_, Volume> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -309,6 +335,10 @@ impl Disk for SimDisk {
 impl DiskFile for SimFile {
     fn size(&self) -> io::Result<u64> {
         Ok(self.disk.volume().inode(self.inode).bytes.len() as u64)
+    }
+
+    fn origin(&self) -> io::Result<u64> {
+        Ok(self.inode)
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {

@@ -93,6 +93,7 @@ impl ClusterPlan {
             settings,
             fault_growth: 1.0,
             storage: storage::Options {
+                block: 64,
                 first_segment: 2048,
                 largest_segment: 8192,
                 output_segment: 4096,

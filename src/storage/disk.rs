@@ -22,6 +22,10 @@ pub trait Disk: Clone + Send + 'static {
     fn free_space(&self) -> io::Result<u64>;
     /// A number that no client can guess.
     fn random(&self) -> io::Result<u64>;
+    /// False once the folder is known to be no longer where it was opened.
+    fn is_in_place(&self) -> bool {
+        true
+    }
     /// How errors name a file; the folder itself if `name` is empty.
     fn path(&self, name: &str) -> PathBuf;
 }
@@ -29,6 +33,8 @@ pub trait Disk: Clone + Send + 'static {
 /// After a crash, each sector written since [`Self::flush`] holds either its old or its new bytes.
 pub trait DiskFile: Send + 'static {
     fn size(&self) -> io::Result<u64>;
+    /// A number that outlasts a renaming, a reboot and a remount, and that no copy of the file has.
+    fn origin(&self) -> io::Result<u64>;
     /// Fills all of `buffer`, or fails with [`io::ErrorKind::UnexpectedEof`].
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;

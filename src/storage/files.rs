@@ -1,20 +1,28 @@
 //! The real disk.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File, Metadata, TryLockError},
     io,
-    os::unix::fs::FileExt,
+    os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
+    time::UNIX_EPOCH,
 };
+
+use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 
 use super::{Disk, DiskFile, Error};
 
-/// A folder that no other process can use until the last clone is dropped.
+/// A folder that no other process can use until the last clone is dropped. Its files are reached
+/// through its handle, so none is ever written to another folder that has taken its path.
 #[derive(Clone, Debug)]
 pub struct Files {
     path: Arc<Path>,
+    /// The same, wherever the process has gone since.
+    absolute: Arc<Path>,
     folder: Arc<File>,
+    /// A file without which the folder is of no use.
+    vital: Option<&'static str>,
 }
 
 impl Files {
@@ -28,7 +36,36 @@ impl Files {
             TryLockError::WouldBlock => Error::FolderInUse(path.into()),
             TryLockError::Error(cause) => Error::io("lock", path.into(), cause),
         })?;
-        Ok(Self { path: path.into(), folder: Arc::new(folder) })
+        let absolute =
+            std::path::absolute(path).map_err(|cause| Error::io("find", path.into(), cause))?;
+        Ok(Self {
+            path: path.into(),
+            absolute: absolute.into(),
+            folder: Arc::new(folder),
+            vital: None,
+        })
+    }
+
+    pub(super) fn needing(self, name: &'static str) -> Self {
+        Self { vital: Some(name), ..self }
+    }
+
+    /// Closes the folder and its files to other users, as far as this one owns them. The root of a
+    /// mounted volume is often another's, and then the files' own modes protect them.
+    pub(super) fn make_private(&self) -> io::Result<()> {
+        let files = self.list()?.into_iter().filter_map(|name| self.open(&name).ok());
+        for file in files.chain([self.folder.try_clone()?]) {
+            let found = file.metadata()?;
+            if found.mode() & 0o077 != 0 {
+                let _ = file.set_permissions(fs::Permissions::from_mode(found.mode() & !0o077));
+            }
+        }
+        Ok(())
+    }
+
+    fn open_with(&self, name: &str, flags: OFlags) -> io::Result<File> {
+        let (flags, mode) = (flags | OFlags::RDWR | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR);
+        Ok(rustix::fs::openat(&self.folder, name, flags, mode)?.into())
     }
 }
 
@@ -36,27 +73,25 @@ impl Disk for Files {
     type File = File;
 
     fn create(&self, name: &str) -> io::Result<File> {
-        let mut options = File::options();
-        options.read(true).write(true).create(true).truncate(true);
-        options.open(self.path(name))
+        self.open_with(name, OFlags::CREATE | OFlags::TRUNC)
     }
 
     fn open(&self, name: &str) -> io::Result<File> {
-        File::options().read(true).write(true).open(self.path(name))
+        self.open_with(name, OFlags::empty())
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        fs::read_dir(&self.path)?
-            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
-            .collect()
+        let names = Dir::read_from(&self.folder)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        names.filter(|name| !matches!(name.as_deref(), Ok("." | ".."))).collect()
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        fs::rename(self.path(from), self.path(to))
+        Ok(rustix::fs::renameat(&self.folder, from, &self.folder, to)?)
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.path(name))
+        Ok(rustix::fs::unlinkat(&self.folder, name, AtFlags::empty())?)
     }
 
     fn flush_names(&self) -> io::Result<()> {
@@ -72,6 +107,16 @@ impl Disk for Files {
         getrandom::u64().map_err(|error| io::Error::other(error.to_string()))
     }
 
+    fn is_in_place(&self) -> bool {
+        use io::ErrorKind::{NotADirectory, NotFound};
+        let place = |it: Metadata| (it.dev(), it.ino());
+        let look = || -> io::Result<bool> {
+            self.vital.map(|name| self.open(name)).transpose()?;
+            Ok(place(fs::metadata(&self.absolute)?) == place(self.folder.metadata()?))
+        };
+        look().unwrap_or_else(|cause| !matches!(cause.kind(), NotFound | NotADirectory))
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         match name {
             "" => self.path.to_path_buf(),
@@ -83,6 +128,13 @@ impl Disk for Files {
 impl DiskFile for File {
     fn size(&self) -> io::Result<u64> {
         Ok(self.metadata()?.len())
+    }
+
+    /// Not the device's number, which a reboot may change. An inode's number alone is soon reused.
+    fn origin(&self) -> io::Result<u64> {
+        let found = self.metadata()?;
+        let born = found.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Ok(found.ino().rotate_left(32) ^ born.unwrap_or_default().as_nanos() as u64)
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Files, Options, journal, named, record};
+use super::{Disk, Error, Files, Options, journal, named, record};
 use crate::protocol::{Incarnation, NodeId};
 
 const NAME: &str = "identity";
@@ -46,6 +46,7 @@ impl DataFolder {
         if named::list(&disk)?.iter().any(|name| name != "lost+found") {
             return Err(Error::FolderNotEmpty(path.into()));
         }
+        make_private(&disk)?;
         let identity = Identity { cluster, id, name: name.into(), incarnation: None };
         record::store(&disk, NAME, MAGIC, &identity, &[])
     }
@@ -75,6 +76,7 @@ impl DataFolder {
                 asked: name.into(),
             });
         }
+        make_private(&disk)?;
         let incarnation = match identity.incarnation {
             Some(incarnation) if journal::exists(&disk)? => incarnation,
             Some(_) => return Err(Error::LogDeleted(path.into())),
@@ -87,8 +89,12 @@ impl DataFolder {
                 incarnation
             }
         };
-        Ok(Self { id: identity.id, incarnation, disk })
+        Ok(Self { id: identity.id, incarnation, disk: disk.needing(NAME) })
     }
+}
+
+fn make_private(disk: &Files) -> Result<(), Error> {
+    disk.make_private().map_err(|cause| Error::io("examine", disk.path(""), cause))
 }
 
 /// Makes the folder and any missing parents, and flushes the name of each.

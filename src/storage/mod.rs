@@ -26,5 +26,3 @@ pub use outputs::{Block, Outputs, OutputsFlush};
 pub use recovery::{Notice, Recovered, Repaired, found, newest_roster, recover, repair};
 pub use run_state::RunState;
 pub use snapshots::{IncomingSnapshot, OutgoingSnapshot, Snapshot, Snapshots};
-
-const FORMAT_VERSION: u8 = 1;

@@ -47,6 +47,15 @@ impl<D: Disk> NamedFile<D> {
         self.named("measure", self.file.size())
     }
 
+    pub fn origin(&self) -> Result<u64, Error> {
+        self.named("examine", self.file.origin())
+    }
+
+    /// False if `name` is known to be another file now, or none.
+    pub fn is_named(&self, disk: &D, name: &str) -> bool {
+        self.file.origin().ok().is_none_or(|origin| may_have_origin(disk, name, origin))
+    }
+
     /// Reads `length` bytes, or as many as the file has.
     pub fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>, Error> {
         let length = length.min(self.size()?.saturating_sub(offset));
@@ -91,7 +100,7 @@ impl<D: Disk> NamedFile<D> {
     /// Renames it durably. It is flushed first, so that `to` never names a partial file.
     pub fn publish(&mut self, disk: &D, from: &str, to: &str) -> Result<(), Error> {
         self.flush()?;
-        self.named("rename", disk.rename(from, to))?;
+        rename(disk, from, to)?;
         self.path = disk.path(to);
         flush_names(disk)
     }
@@ -111,6 +120,18 @@ pub fn remove(disk: &impl Disk, name: &str) -> Result<(), Error> {
             Err(Error::io("remove", disk.path(name), cause))
         }
         _ => Ok(()),
+    }
+}
+
+pub fn rename(disk: &impl Disk, from: &str, to: &str) -> Result<(), Error> {
+    disk.rename(from, to).map_err(|cause| Error::io("rename", disk.path(from), cause))
+}
+
+/// An error such as a lack of file descriptors says nothing of the file.
+pub fn may_have_origin(disk: &impl Disk, name: &str, origin: u64) -> bool {
+    match disk.open(name).and_then(|file| file.origin()) {
+        Ok(found) => found == origin,
+        Err(cause) => cause.kind() != io::ErrorKind::NotFound,
     }
 }
 

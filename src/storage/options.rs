@@ -3,6 +3,8 @@
 /// All in bytes. They may differ from one run to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
+    /// What a failing write may garble, as a power of two. No two frames of the journal share one.
+    pub block: u64,
     /// The journal's first segment. Each later one is twice as large, up to `largest_segment`.
     pub first_segment: u64,
     pub largest_segment: u64,
@@ -17,6 +19,7 @@ pub struct Options {
 impl Options {
     /// So small that a few dozen entries fill several segments.
     pub const TINY: Self = Self {
+        block: 64,
         first_segment: 512,
         largest_segment: 2048,
         output_segment: 512,
@@ -28,6 +31,7 @@ impl Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            block: 4096,
             first_segment: 256 << 10,
             largest_segment: 16 << 20,
             output_segment: 16 << 20,

@@ -5,9 +5,11 @@ use std::path::Path;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Disk, Error, FORMAT_VERSION,
+    Disk, Error,
     named::{self, NamedFile, UNFINISHED},
 };
+
+const FORMAT_VERSION: u8 = 1;
 
 pub type Magic = [u8; 8];
 

@@ -25,6 +25,7 @@ pub struct Recovered<D: Disk> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
     TornTail { path: PathBuf, offset: u64, length: u64 },
+    Copied(PathBuf),
     SnapshotDamaged(PathBuf),
     OutputsCut { path: PathBuf, through: Index },
 }
@@ -36,6 +37,12 @@ impl fmt::Display for Notice {
                 let path = path.display();
                 write!(f, "cut off a torn write of {length} bytes at byte {offset} of {path}")
             }
+            Self::Copied(path) => write!(
+                f,
+                "the data folder {} has been copied or put back, and may lack what this node has \
+                 promised; it will not vote until its peers have shown what that is",
+                path.display()
+            ),
             Self::SnapshotDamaged(path) => {
                 write!(f, "removed the damaged snapshot {}", path.display())
             }
@@ -87,7 +94,6 @@ pub fn recover<D: Disk>(
     }
     let mut term_starts = survey.layout.term_starts.clone();
     term_starts.retain(|start| start.index <= applied.last.index);
-    let ballot = survey.standing.ballot;
 
     let mut journal = survey.open(&disk, &options, &mut notices)?;
     if let Some(index) = roster_at
@@ -95,6 +101,7 @@ pub fn recover<D: Disk>(
     {
         applied.roster = roster;
     }
+    let ballot = journal.ballot();
     let entries = entries_after(&mut journal, applied.last.index)?;
     Ok(Recovered {
         outputs: Outputs::open(disk, options, &mut notices)?,
@@ -154,13 +161,14 @@ pub fn repair<D: Disk>(disk: &D, options: Options) -> Result<Repaired, Error> {
     Ok(Repaired { last, lost })
 }
 
-/// Gives a node that has never run the state in a snapshot, and a log that starts after it.
+/// Gives a node that has never run the state in a snapshot, and a log that starts after it. The
+/// folder is not stamped, since it has yet to be copied to its host.
 pub fn found<D: Disk>(
     disk: &D,
     options: Options,
     checkpoint: &Checkpoint,
     image: &[u8],
-) -> Result<(), Error> {
+) -> Result<Outputs<D>, Error> {
     journal::create_if_absent(disk, &options)?;
     let survey = Survey::take(disk, &options)?;
     let has_run =
@@ -172,7 +180,8 @@ pub fn found<D: Disk>(
     Snapshots::new(disk.clone()).store(checkpoint, image)?;
     let ballot = Ballot { term: last.term, ..Ballot::default() };
     survey.cut(disk, &options, ballot, last, Some(last))?;
-    Outputs::open(disk.clone(), options, &mut Vec::new())?.restart_after(last.index)
+    let mut outputs = Outputs::open(disk.clone(), options, &mut Vec::new())?;
+    outputs.restart_after(last.index).map(|()| outputs)
 }
 
 /// Also flushes the names, which a process that was killed may have changed.

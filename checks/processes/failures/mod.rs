@@ -5,6 +5,7 @@ mod disks;
 mod firewall;
 mod flushes;
 mod history;
+mod log_ends;
 mod memory;
 #[path = "../../../benches/support/network/mod.rs"]
 mod network;
@@ -15,6 +16,7 @@ mod sites;
 mod snapshots;
 mod space;
 mod tampering;
+mod vanishing;
 
 use std::io;
 use std::process::Command;

@@ -22,7 +22,12 @@ impl Traffic {
     /// The cluster must have no outputs yet.
     #[track_caller]
     pub fn start(cluster: &Cluster) -> Self {
-        let mut writer = cluster.spawn("submit --timeout 10m");
+        Self::between(cluster.spawn("submit --timeout 10m"), cluster.spawn("tail --follow"))
+    }
+
+    /// Takes a `submit` and a `tail --follow` that have just been started.
+    #[track_caller]
+    pub fn between(mut writer: Process, reader: Process) -> Self {
         let mut input = writer.child.stdin.take().unwrap();
         let (sent, (stop, stopped)) = (Arc::new(AtomicUsize::new(0)), mpsc::channel());
         let count = Arc::clone(&sent);
@@ -32,7 +37,7 @@ impl Traffic {
             {
             }
         });
-        let reader = cluster.spawn("tail --follow");
+
         let traffic = Self { writer, reader, sent, feeder: (stop, feeder) };
         traffic.await_commit();
         traffic

@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut, Bytes};
 
-use crate::{
-    protocol::{Ballot, Entry, Index, Kind, NodeId, Term, Time, Txid},
-    storage::FORMAT_VERSION,
-};
+use crate::protocol::{Ballot, Entry, Index, Kind, NodeId, Term, Time, Txid};
 
+/// Version 1 had no padding, no watermark and no stamp.
+pub const VERSION: u8 = 2;
 pub const HEADER: usize = 88;
 /// The salt, and the header's own checksum.
 const PREFIX: usize = 12;
 const NO_VOTE: u8 = u8::MAX;
 
 /// Where a frame lies. The header's checksum covers this, so a copy of it elsewhere is no frame.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     /// Drawn for each log and never sent, so that no payload can imitate a header.
     pub salt: u64,
@@ -44,6 +43,8 @@ pub enum Purpose {
     Restart = 3,
     /// Closes a segment, which shows that there is a later one.
     Seal = 4,
+    /// Lies outside the segments, and says how far they are flushed.
+    Watermark = 5,
 }
 
 /// What every frame repeats, so that the last header alone is enough for a repair.
@@ -63,6 +64,8 @@ pub struct Header {
     pub standing: Standing,
     /// The entry before the frame's first.
     pub previous: Txid,
+    /// Zeros pad the frame to a multiple of this.
+    pub block: u64,
     body_length: u32,
     body_checksum: u32,
 }
@@ -75,10 +78,12 @@ impl Header {
             return None;
         }
         let version = fields.get_u8();
-        let purposes = [Purpose::Start, Purpose::Append, Purpose::Restart, Purpose::Seal];
+        let purposes =
+            [Purpose::Start, Purpose::Append, Purpose::Restart, Purpose::Seal, Purpose::Watermark];
         let purpose = *purposes.get(usize::from(fields.get_u8()).checked_sub(1)?)?;
         let vote = NodeId::try_from(fields.get_u8()).ok();
-        let has_lost = fields.get_u8() != 0;
+        let flags = fields.get_u8();
+        let (has_lost, block) = (flags & 1 != 0, 1 << (flags >> 1 & 31));
         let (body_length, body_checksum) = (fields.get_u32_le(), fields.get_u32_le());
         let (term, applied) = (Term(fields.get_u64_le()), Index(fields.get_u64_le()));
         let [lost, highest, previous] = [(); 3]
@@ -89,14 +94,22 @@ impl Header {
             purpose,
             standing: Standing { ballot: Ballot { term, vote, lost }, applied, highest },
             previous,
+            block,
             body_length,
             body_checksum,
         })
     }
 
-    /// The last intact header in `bytes`, which start at `place`.
-    pub fn find_last(bytes: &[u8], place: Place) -> Option<Self> {
-        possible_starts(bytes, place).rev().find_map(|(rest, place)| Self::read(rest, place))
+    /// How far it is to the next frame.
+    pub fn frame_size(&self) -> u64 {
+        (HEADER as u64 + u64::from(self.body_length)).next_multiple_of(self.block)
+    }
+
+    /// The last intact header in `bytes`, which start at `place`, and where its frame ends.
+    pub fn find_last(bytes: &[u8], place: Place) -> Option<(Self, Place)> {
+        possible_starts(bytes, place).rev().find_map(|(rest, place)| {
+            Self::read(rest, place).map(|it| (it, place.at(place.offset + it.frame_size())))
+        })
     }
 }
 
@@ -117,10 +130,11 @@ pub fn read(bytes: &[u8], place: Place) -> Option<(Header, &[u8])> {
     (crc32c::crc32c(body) == header.body_checksum).then_some((header, body))
 }
 
-/// Fills in the header of `frame`, whose body follows [`HEADER`] bytes of room.
+/// Fills in the header of `frame`, whose body follows [`HEADER`] bytes of room, and pads it.
 pub fn finish(
-    frame: &mut [u8],
+    frame: &mut Vec<u8>,
     place: Place,
+    block: u64,
     purpose: Purpose,
     standing: Standing,
     previous: Txid,
@@ -129,10 +143,10 @@ pub fn finish(
     let (mut prefix, summed) = header.split_at_mut(PREFIX);
     let Ballot { term, vote, lost } = standing.ballot;
     let mut fields = &mut *summed;
-    fields.put_u8(FORMAT_VERSION);
+    fields.put_u8(VERSION);
     fields.put_u8(purpose as u8);
     fields.put_u8(vote.map_or(NO_VOTE, NodeId::number));
-    fields.put_u8(lost.is_some().into());
+    fields.put_u8(u8::from(lost.is_some()) | (block.ilog2() as u8) << 1);
     fields.put_u32_le(length(body));
     fields.put_u32_le(crc32c::crc32c(body));
     fields.put_u64_le(term.0);
@@ -143,6 +157,7 @@ pub fn finish(
     }
     prefix.put_u64_le(place.salt);
     prefix.put_u32_le(place.checksum(summed));
+    frame.resize(frame.len().next_multiple_of(block as usize), 0);
 }
 
 fn length(bytes: &[u8]) -> u32 {

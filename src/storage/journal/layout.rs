@@ -45,6 +45,11 @@ impl Layout {
         self.txid(txid.index) == Some(txid)
     }
 
+    /// A frame may be the first, or reach back into a segment that has since been compacted away.
+    pub fn would_restart_at(&self, previous: Txid) -> bool {
+        self.spans.is_empty() || previous.index < self.base.index
+    }
+
     /// Takes in a frame, given the term of each of its entries.
     pub fn record(
         &mut self,
@@ -54,9 +59,7 @@ impl Layout {
         start: Place,
         length: u64,
     ) {
-        // A frame may reach back into a segment that has since been compacted away.
-        if purpose == Purpose::Restart || self.spans.is_empty() || previous.index < self.base.index
-        {
+        if purpose == Purpose::Restart || self.would_restart_at(previous) {
             self.base = previous;
             self.spans.clear();
             self.term_starts.clear();
@@ -92,6 +95,11 @@ impl Layout {
         let next = self.spans.partition_point(|span| span.first <= index);
         let last = self.spans.get(next).map_or(self.last.index, |next| next.first - 1);
         (self.spans[next - 1], last)
+    }
+
+    /// The bytes of the spans that begin after `index`.
+    pub fn size_after(&self, index: Index) -> u64 {
+        self.spans.iter().filter(|span| span.first > index).map(|span| span.length).sum()
     }
 
     /// Forgets the segments that hold nothing after `through`, and gives the oldest that stays.

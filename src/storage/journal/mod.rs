@@ -8,7 +8,9 @@ mod reopen;
 mod salvage;
 mod segment;
 mod spare;
+mod stamp;
 mod survey;
+mod watermark;
 mod writer;
 
 pub use removal::Removal;
@@ -17,3 +19,7 @@ pub use salvage::last_roster;
 pub use spare::Spare;
 pub use survey::Survey;
 pub use writer::Journal;
+
+use crate::protocol::{Index, Term, Txid};
+
+const UNKNOWN: Txid = Txid { term: Term::MAX, index: Index::MAX };

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 
 use super::{
-    frame::{self, HEADER, Purpose, StoredEntry},
+    frame::{self, Purpose, StoredEntry},
     layout::{Layout, Span},
     segment,
 };
@@ -79,13 +79,14 @@ fn read(disk: &impl Disk, span: Span, last: Index) -> Result<Vec<Entry>, Error> 
     while entries.len() < count {
         let place = span.start.at(span.start.offset + at as u64);
         let decayed = || Error::LogDecayed { path: disk.path(&name), offset: place.offset };
-        let (header, body) = frame::read(&buffer[at..], place).ok_or_else(decayed)?;
+        let (header, body) =
+            frame::read(buffer.get(at..).unwrap_or_default(), place).ok_or_else(decayed)?;
         if header.purpose != Purpose::Start {
             for stored in StoredEntry::all(body).take(count - entries.len()) {
                 entries.push(stored.decode(&buffer).ok_or_else(decayed)?);
             }
         }
-        at += HEADER + body.len();
+        at += header.frame_size() as usize;
     }
     Ok(entries)
 }

@@ -6,9 +6,10 @@ use super::{
     reader::Reader,
     segment::{self, Blank, Segment, Start},
     spare::Supply,
+    watermark::WatermarkFile,
 };
 use crate::{
-    protocol::{Ballot, Txid},
+    protocol::{Ballot, Index, Txid},
     storage::{
         Disk, Error, Notice, Options,
         named::{self, NamedFile},
@@ -23,13 +24,13 @@ pub fn create_if_absent<D: Disk>(disk: &D, options: &Options) -> Result<(), Erro
     if !exists(disk)? {
         let place = Place { salt: named::random(disk)?, segment: 1, offset: 0 };
         let blank = Blank::fill(disk, Blank::<D>::URGENT, options.first_segment)?;
-        blank.start(disk, place, None, Standing::default(), Txid::default())?;
+        blank.start(disk, place, options.block, None, Standing::default(), Txid::default())?;
     }
     Ok(())
 }
 
 impl Survey {
-    /// Opens a journal that has no damage.
+    /// Opens a journal that has no damage. That of a copied folder is put in doubt.
     pub fn open<D: Disk>(
         mut self,
         disk: &D,
@@ -55,44 +56,69 @@ impl Survey {
         }
         // The last frame may be only in the kernel's cache, and after a failed flush the kernel
         // takes it for written. Writing it again makes this flush count.
-        let last_frame = file.read(self.last_frame, end.offset - self.last_frame)?;
-        file.write(self.last_frame, &last_frame)?;
+        if self.attested() < Some(end) {
+            let last_frame = file.read(self.last_frame, end.offset - self.last_frame)?;
+            file.write(self.last_frame, &last_frame)?;
+        }
         file.flush()?;
         // Nothing follows a segment's first frame until the one before it is sealed.
         if let (0, Some(&before)) = (self.last_frame, self.ends.last()) {
             let file = NamedFile::open(disk, &segment::name(before))?;
-            segment::seal(&file, before, self.standing, self.layout.last)?;
+            segment::seal(&file, before, options.block, self.standing, self.layout.last)?;
         }
 
         self.standing.applied = self.standing.applied.max(self.layout.base.index);
-        Ok(Journal {
+        let is_copy = self.is_copy();
+        let mut journal = Journal {
             disk: disk.clone(),
-            segment: Segment { file, end, capacity: self.capacity },
+            segment: Segment { file, end, capacity: self.capacity, block: self.block },
+            block: options.block,
+            watermark: WatermarkFile::open(disk, options.block, self.watermark)?,
+            stamp: None,
             sealed: self.ends.iter().map(|end| end.segment).collect(),
             standing: self.standing,
             layout: self.layout,
             supply: Supply::new(*options, self.capacity),
             reader: Reader::default(),
             frame: Vec::new(),
+            padding: 0,
             failed: false,
-        })
+        };
+        journal.mark(Index::ZERO)?;
+        if self.block != options.block {
+            journal.start_next_segment()?;
+        }
+        if is_copy {
+            journal.doubt()?;
+            notices.push(Notice::Copied(disk.path("")));
+        }
+        journal.stamp = Some(self.stamps.settle(disk, journal.segment.end)?);
+        Ok(journal)
     }
 
-    /// The last header ever written, which may lie beyond damage.
+    /// That of the last flush, which may lie beyond damage.
     pub fn final_standing(&self, disk: &impl Disk) -> Result<Standing, Error> {
         let newest = *self.segments.last().ok_or_else(|| Error::LogDeleted(disk.path("")))?;
         let file = NamedFile::open(disk, &segment::name(newest))?;
         let bytes = file.read_all()?;
         let start = Start::read(disk, newest)?;
         let is_whole = start.is_none_or(|start| bytes.len() as u64 >= start.capacity);
-        match Header::find_last(&bytes, newest) {
-            Some(header) if header.purpose == Purpose::Seal => {
-                let missing = segment::name(segment::after(newest));
-                Err(Error::BeyondRepair(disk.path(&missing)))
-            }
-            Some(header) if is_whole => Ok(header.standing),
-            _ => Err(Error::BeyondRepair(file.path().into())),
+        let last = Header::find_last(&bytes, newest);
+        let next = segment::after(newest);
+        if last.is_some_and(|(it, _)| it.purpose == Purpose::Seal) || self.attested() >= Some(next)
+        {
+            return Err(Error::BeyondRepair(disk.path(&segment::name(next))));
         }
+        let (mut standing, end) = match (last.filter(|_| is_whole), self.watermark) {
+            (None, _) => return Err(Error::BeyondRepair(file.path().into())),
+            (Some((_, end)), Some(later)) if later.end > end => (later.standing, later.end),
+            (Some((header, end)), _) => (header.standing, end),
+        };
+        // A stamp shows that there was a later flush, but not what that promised.
+        if self.is_copy() || self.attested() > Some(end) {
+            standing.ballot.lost = Some(super::UNKNOWN);
+        }
+        Ok(standing)
     }
 
     /// Atomically ends the log with its intact part or, given `restart_after`, empties it. The
@@ -112,6 +138,6 @@ impl Survey {
         let standing = Standing { ballot, applied, highest: highest.max(last) };
         let place = segment::after(*self.segments.last().expect("a journal has a segment"));
         let blank = Blank::fill(disk, Blank::<D>::URGENT, options.first_segment)?;
-        blank.start(disk, place, follows, standing, last).map(drop)
+        blank.start(disk, place, options.block, follows, standing, last).map(drop)
     }
 }

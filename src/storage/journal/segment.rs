@@ -6,7 +6,7 @@ use super::frame::{self, HEADER, Place, Purpose, Standing};
 use crate::{
     protocol::Txid,
     storage::{
-        Disk, Error, FORMAT_VERSION,
+        Disk, Error,
         named::{self, NamedFile},
     },
 };
@@ -51,7 +51,7 @@ impl Start {
         let file = NamedFile::open(disk, &name(place))?;
         let bytes = file.read(0, START_FRAME)?;
         if let Some(frame::Header { version, .. }) = frame::Header::read(&bytes, place)
-            && version > FORMAT_VERSION
+            && version > frame::VERSION
         {
             let path = file.path().into();
             return Err(Error::NewerFormat { path, version });
@@ -104,6 +104,7 @@ impl<D: Disk> Blank<D> {
         mut self,
         disk: &D,
         place: Place,
+        block: u64,
         follows: Option<Place>,
         standing: Standing,
         last: Txid,
@@ -112,10 +113,15 @@ impl<D: Disk> Blank<D> {
         frame.put_u64_le(self.capacity);
         frame.put_u64_le(follows.map_or(0, |end| end.segment));
         frame.put_u64_le(follows.map_or(0, |end| end.offset));
-        frame::finish(&mut frame, place, Purpose::Start, standing, last);
+        frame::finish(&mut frame, place, block, Purpose::Start, standing, last);
         self.file.write(0, &frame)?;
         self.file.publish(disk, self.name, &name(place))?;
-        Ok(Segment { file: self.file, end: place.at(START_FRAME), capacity: self.capacity })
+        Ok(Segment {
+            file: self.file,
+            end: place.at(frame.len() as u64),
+            capacity: self.capacity,
+            block,
+        })
     }
 }
 
@@ -125,13 +131,16 @@ pub struct Segment<D: Disk> {
     /// Where the next frame goes.
     pub end: Place,
     pub capacity: u64,
+    /// What its frames are padded to.
+    pub block: u64,
 }
 
 impl<D: Disk> Segment<D> {
     /// Whether a frame fits, with a seal after it. A first frame always does: the file grows.
     pub fn has_room(&self, length: usize) -> bool {
-        self.end.offset == START_FRAME
-            || self.end.offset + (length + HEADER) as u64 <= self.capacity
+        let size = (length as u64).next_multiple_of(self.block);
+        self.end.offset == START_FRAME.next_multiple_of(self.block)
+            || self.end.offset + size + HEADER as u64 <= self.capacity
     }
 }
 
@@ -144,11 +153,16 @@ pub fn after(place: Place) -> Place {
 pub fn seal<D: Disk>(
     file: &NamedFile<D>,
     end: Place,
+    block: u64,
     standing: Standing,
     last: Txid,
 ) -> Result<(), Error> {
-    let mut frame = [0; HEADER];
-    frame::finish(&mut frame, end, Purpose::Seal, standing, last);
+    // It would share a block with frames of format 1. The watermark tells as much.
+    if !end.offset.is_multiple_of(block) {
+        return Ok(());
+    }
+    let mut frame = vec![0; HEADER];
+    frame::finish(&mut frame, end, 1, Purpose::Seal, standing, last);
     file.write(end.offset, &frame)?;
     file.flush()
 }

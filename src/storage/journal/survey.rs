@@ -4,6 +4,8 @@ use super::{
     frame::{self, HEADER, Header, Place, Purpose, Standing, StoredEntry},
     layout::Layout,
     segment::{self, Start},
+    stamp::Stamps,
+    watermark::Watermark,
 };
 use crate::{
     protocol::Index,
@@ -24,8 +26,14 @@ pub struct Survey {
     /// Of the last of those segments: its capacity, and where its last intact frame starts.
     pub(super) capacity: u64,
     pub(super) last_frame: u64,
+    /// What that frame is padded to.
+    pub(super) block: u64,
     /// How many bytes a torn write has left after the last frame.
     pub(super) torn: u64,
+    pub(super) watermark: Option<Watermark>,
+    pub(super) stamps: Stamps,
+    /// A node that keeps a stamp has written to it.
+    was_stamped: bool,
 }
 
 /// A segment of the log, and where its successor says that it ends.
@@ -37,16 +45,22 @@ struct Link {
 
 impl Survey {
     pub fn take(disk: &impl Disk, options: &Options) -> Result<Self, Error> {
+        let segments = segment::list(disk)?;
+        let salt = segments.first().map_or(0, |place| place.salt);
         let mut survey = Self {
             layout: Layout::new(options.journal_stride),
             standing: Standing::default(),
             rosters: Vec::new(),
             damage: None,
-            segments: segment::list(disk)?,
+            segments,
             ends: Vec::new(),
             capacity: 0,
             last_frame: 0,
+            block: 1,
             torn: 0,
+            watermark: Watermark::read(disk, salt)?,
+            stamps: Stamps::read(disk, salt)?,
+            was_stamped: false,
         };
         for link in survey.chain(disk)?.iter().rev() {
             let bytes = NamedFile::open(disk, &segment::name(link.place))?.read_all()?;
@@ -55,7 +69,31 @@ impl Survey {
                 break;
             }
         }
+        if survey.damage.is_none() {
+            survey.check_end(disk);
+        }
         Ok(survey)
+    }
+
+    /// Whether the folder is a copy, which may lack anything that the node has promised.
+    pub fn is_copy(&self) -> bool {
+        self.stamps.show_a_copy(self.was_stamped)
+    }
+
+    /// The furthest that anything outside the segments knows them to have been flushed.
+    pub(super) fn attested(&self) -> Option<Place> {
+        self.watermark.map(|it| it.end).max(self.stamps.reach())
+    }
+
+    /// No crash takes back a flush, so a log that falls short of one is damaged, not torn.
+    fn check_end(&mut self, disk: &impl Disk) {
+        let Some(&end) = self.ends.last() else { return };
+        if self.attested() > Some(end) {
+            let cause = "frames that were flushed are destroyed, or an older copy was put back";
+            self.note_damage(disk, end, cause);
+        } else if let Some(watermark) = self.watermark.filter(|it| it.end == end) {
+            self.standing.applied = watermark.standing.applied.min(self.layout.last.index);
+        }
     }
 
     /// Follows the segments back from the newest. Where the chain is broken, the oldest piece is
@@ -91,16 +129,24 @@ impl Survey {
     fn replay(&mut self, link: &Link, bytes: &[u8]) -> Result<(), (Place, &'static str)> {
         let mut end = link.place;
         let mut is_sealed = false;
+        let from = |place: Place| bytes.get(place.offset as usize..).unwrap_or_default();
         while link.end != Some(end.offset)
-            && let Some((header, body)) = frame::read(&bytes[end.offset as usize..], end)
+            && let Some((header, body)) = frame::read(from(end), end)
         {
             is_sealed = header.purpose == Purpose::Seal;
             if is_sealed {
                 break;
             }
+            if !self.fits(&header, body) {
+                self.ends.push(end);
+                return Err((
+                    end,
+                    "a frame passes its checksum, but does not fit the log before it",
+                ));
+            }
             self.take_in(&header, body, end);
             self.last_frame = end.offset;
-            end.offset += (HEADER + body.len()) as u64;
+            end.offset += header.frame_size();
         }
         self.ends.push(end);
         self.capacity = link.capacity;
@@ -121,7 +167,7 @@ impl Survey {
         if (bytes.len() as u64) < link.capacity {
             return Err((end.at(bytes.len() as u64), "the file has been cut short"));
         }
-        let rest = &bytes[end.offset as usize..];
+        let rest = from(end);
         self.torn = rest.iter().rposition(|&byte| byte != 0).map_or(0, |at| at as u64 + 1);
         // A frame is written only after the one before it is flushed, so only the last can be torn.
         let later = rest.get(1..rest.len().min(self.torn as usize + HEADER));
@@ -129,6 +175,17 @@ impl Survey {
             Some(_) => Err((end, FLUSHED)),
             None => Ok(()),
         }
+    }
+
+    /// A checksum is passed by chance once in 2^32 times, and by whatever a faulty program wrote.
+    fn fits(&self, header: &Header, body: &[u8]) -> bool {
+        let Header { purpose, previous, standing, .. } = *header;
+        let count = if purpose == Purpose::Start { 0 } else { StoredEntry::all(body).count() };
+        let starts_afresh = purpose == Purpose::Restart || self.layout.would_restart_at(previous);
+        purpose != Purpose::Watermark
+            && (starts_afresh || self.layout.holds(previous))
+            && previous.index < Index(1 << 63)
+            && standing.applied <= previous.index + count as u64
     }
 
     fn take_in(&mut self, header: &Header, body: &[u8], place: Place) {
@@ -140,8 +197,9 @@ impl Survey {
             self.rosters.extend(entry.is_roster.then_some(index));
             entry.term
         });
-        let length = (HEADER + body.len()) as u64;
-        self.layout.record(purpose, previous, terms, place, length);
+        self.layout.record(purpose, previous, terms, place, header.frame_size());
+        self.block = header.block;
+        self.was_stamped |= header.version > 1 && purpose != Purpose::Start;
         self.standing = header.standing;
     }
 

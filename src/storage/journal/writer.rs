@@ -9,9 +9,11 @@ use super::{
     removal::Removal,
     segment::{self, Segment},
     spare::{Spare, Supply},
+    stamp::Stamp,
+    watermark::WatermarkFile,
 };
 use crate::{
-    protocol::{Entry, Index, Txid, Write},
+    protocol::{Ballot, Entry, Index, Txid, Write},
     storage::{Disk, Error},
 };
 
@@ -20,6 +22,11 @@ use crate::{
 pub struct Journal<D: Disk> {
     pub(super) disk: D,
     pub(super) segment: Segment<D>,
+    /// What the frames of later segments are padded to.
+    pub(super) block: u64,
+    pub(super) watermark: WatermarkFile<D>,
+    /// None while it is being opened.
+    pub(super) stamp: Option<Stamp>,
     /// The numbers of the segments before the present one, oldest first.
     pub(super) sealed: VecDeque<u64>,
     pub(super) standing: Standing,
@@ -28,6 +35,7 @@ pub struct Journal<D: Disk> {
     pub(super) reader: Reader,
     /// Reused for every frame.
     pub(super) frame: Vec<u8>,
+    pub(super) padding: u64,
     pub(super) failed: bool,
 }
 
@@ -39,6 +47,16 @@ impl<D: Disk> Journal<D> {
 
     pub fn last(&self) -> Txid {
         self.layout.last
+    }
+
+    /// About how many bytes the entries after `index` take on the disk.
+    pub fn size_after(&self, index: Index) -> u64 {
+        self.layout.size_after(index)
+    }
+
+    /// The zeros that filled the block in which the latest flush ended.
+    pub fn padding(&self) -> u64 {
+        self.padding
     }
 
     /// Makes `write` durable, atomically. `applied` is an index known to be committed and on this
@@ -73,15 +91,44 @@ impl<D: Disk> Journal<D> {
         self.append(purpose, standing, previous, &write.entries)
     }
 
-    /// Flushes only the `applied` hint. Damage to the frame before it can then no longer be taken
-    /// for a torn write, so it is worth calling when idle and before stopping.
+    /// Flushes only the watermark, with the `applied` hint. Even after a power cut, damage to the
+    /// last frame is then not taken for a torn write, so call it when idle and before stopping.
     pub fn mark(&mut self, applied: Index) -> Result<(), Error> {
         self.check()?;
-        let standing = Standing {
-            applied: applied.clamp(self.standing.applied, self.last().index),
-            ..self.standing
-        };
-        self.append(Purpose::Append, standing, self.last(), &[])
+        self.failed = true;
+        self.standing.applied = applied.clamp(self.standing.applied, self.last().index);
+        self.flush_watermark()?;
+        self.failed = false;
+        self.renew_stamp()
+    }
+
+    /// Makes every copy of the folder that lacks a flush so far recognisable, if it is put back.
+    pub fn renew_stamp(&mut self) -> Result<(), Error> {
+        self.check()?;
+        self.stamp.as_mut().map_or(Ok(()), |stamp| stamp.renew(&self.disk, self.segment.end))
+    }
+
+    /// Whether the next start would find what is flushed now. A file that has been deleted, or
+    /// whose folder has been moved or unmounted, takes writes and flushes as before.
+    pub fn is_in_place(&self) -> bool {
+        self.disk.is_in_place()
+            && self.segment.file.is_named(&self.disk, &segment::name(self.segment.end))
+            && self.watermark.is_in_place(&self.disk)
+            && self.stamp.is_none_or(|stamp| stamp.is_in_place(&self.disk))
+    }
+
+    pub fn disk(&self) -> &D {
+        &self.disk
+    }
+
+    pub(in crate::storage) fn ballot(&self) -> Ballot {
+        self.standing.ballot
+    }
+
+    /// Records that the node may have forgotten any promise.
+    pub(super) fn doubt(&mut self) -> Result<(), Error> {
+        let ballot = Ballot { lost: Some(super::UNKNOWN), ..self.standing.ballot };
+        self.append(Purpose::Append, Standing { ballot, ..self.standing }, self.last(), &[])
     }
 
     /// Entries from `first` to at most `last`: one, and more within `max_weight` as far as one
@@ -98,7 +145,7 @@ impl<D: Disk> Journal<D> {
         }
         let loaded = self.reader.load(&self.disk, &self.layout, first, last, max_weight);
         if let Err(Error::LogDecayed { .. }) = loaded {
-            // Were it the last frame, the next recovery would cut it off as a torn write.
+            // Were it the last frame, a recovery after a power cut might take it for a torn write.
             self.mark(Index::ZERO)?;
         }
         loaded
@@ -143,8 +190,9 @@ impl<D: Disk> Journal<D> {
         if !self.segment.has_room(self.frame.len()) {
             self.start_next_segment()?;
         }
-        let (place, length) = (self.segment.end, self.frame.len() as u64);
-        frame::finish(&mut self.frame, place, purpose, standing, previous);
+        let (place, unpadded) = (self.segment.end, self.frame.len() as u64);
+        frame::finish(&mut self.frame, place, self.segment.block, purpose, standing, previous);
+        let length = self.frame.len() as u64;
         self.segment.file.write(place.offset, &self.frame)?;
         self.segment.file.flush()?;
 
@@ -155,20 +203,26 @@ impl<D: Disk> Journal<D> {
         self.layout.record(purpose, previous, terms, place, length);
         self.segment.end.offset += length;
         self.supply.note_frame(length);
-        self.standing = standing;
+        (self.standing, self.padding) = (standing, length - unpadded);
+        self.watermark.write(self.segment.end, standing)?;
         self.failed = false;
         Ok(())
     }
 
-    fn start_next_segment(&mut self) -> Result<(), Error> {
+    fn flush_watermark(&mut self) -> Result<(), Error> {
+        self.watermark.write(self.segment.end, self.standing)?;
+        self.watermark.flush()
+    }
+
+    pub(super) fn start_next_segment(&mut self) -> Result<(), Error> {
         let (end, last) = (self.segment.end, self.last());
         let place = segment::after(end);
         let blank = self.supply.take(&self.disk)?;
-        let next = blank.start(&self.disk, place, Some(end), self.standing, last)?;
-        segment::seal(&self.segment.file, end, self.standing, last)?;
+        let next = blank.start(&self.disk, place, self.block, Some(end), self.standing, last)?;
+        segment::seal(&self.segment.file, end, self.block, self.standing, last)?;
         self.layout.record(Purpose::Start, last, [].into_iter(), place, next.end.offset);
         self.sealed.push_back(end.segment);
         self.segment = next;
-        Ok(())
+        self.flush_watermark()
     }
 }

@@ -117,6 +117,11 @@ impl<D: Disk> Outputs<D> {
         *self.closed.keys().next().unwrap_or(&self.newest.after)
     }
 
+    /// The least `after` that can be read once the files are deleted: the newest is held open.
+    pub fn oldest_open(&self) -> Index {
+        self.newest.after
+    }
+
     /// An empty block is not written. After an error the store is as it was.
     ///
     /// # Panics
