@@ -6,6 +6,7 @@ mod format;
 mod limits;
 mod network;
 mod opening;
+mod paths;
 mod resolver;
 mod security;
 mod sockets;

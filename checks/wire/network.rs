@@ -68,6 +68,8 @@ pub struct Path {
     /// Loses a whole run at once, as a firewall does when it sees segmentation offload.
     pub run_loss: f64,
     pub duplication: f64,
+    /// Longer datagrams vanish.
+    pub longest: Option<usize>,
     /// The receiver takes this long over each datagram, and its socket holds this many.
     pub socket: Option<(Duration, u32)>,
 }
@@ -252,6 +254,9 @@ impl Network {
 
     fn carry(&mut self, datagram: Datagram) {
         let Some(host) = self.hosts.get_mut(datagram.to) else { return };
+        if self.path.longest.is_some_and(|longest| datagram.bytes.len() > longest) {
+            return;
+        }
         let mut at = self.now + self.path.delay;
         if let Some((each, capacity)) = self.path.socket {
             if host.busy_until > at + each * capacity {

@@ -90,7 +90,7 @@ fn a_send_that_fails_is_counted_and_stops_nothing() {
     let own = socket.local_address();
     assert!(socket.send("[::1]:9".parse().unwrap(), b"wrong version", 1232));
     assert!(socket.send(own, &[0; 70_000], 70_000), "the kernel refuses a datagram this long");
-    assert_eq!(socket.errors().0, 2);
+    assert_eq!(socket.failed_sends(), 2);
     Echo::new(vec![socket]).assert_echoes(peer(1), &[10]);
 }
 
@@ -107,4 +107,27 @@ fn a_run_arrives_as_its_datagrams() {
     }
     let expected = run.chunks(1000).cycle().take(120).map(|bytes| (from, bytes.to_vec()));
     assert!(datagrams.into_iter().eq(expected));
+}
+
+/// Linux refuses port 0 with `EINVAL`, and on loopback hands a run on whole to a socket that takes it.
+#[cfg(target_os = "linux")]
+#[test]
+fn an_invalid_address_does_not_turn_segmentation_off() {
+    use std::io::{ErrorKind, IoSliceMut};
+
+    let (mut sender, receiver) =
+        (bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let state = quinn_udp::UdpSocketState::new((&receiver).into()).unwrap();
+    receiver.set_nonblocking(false).unwrap();
+    let first_read = |sender: &mut Socket| {
+        sender.send(receiver.local_addr().unwrap(), &[0; 3000], 1000);
+        let (mut buffer, mut metas) = ([0; 4000], [quinn_udp::RecvMeta::default()]);
+        state.recv((&receiver).into(), &mut [IoSliceMut::new(&mut buffer)], &mut metas).unwrap();
+        metas[0].len
+    };
+    assert_eq!(first_read(&mut sender), 3000);
+    sender.send("127.0.0.1:0".parse().unwrap(), &[0; 3000], 1000);
+    let kinds: Vec<_> = sender.take_failures().map(|(_, error)| error.kind()).collect();
+    assert_eq!(kinds, [ErrorKind::InvalidInput; 3]);
+    assert_eq!(first_read(&mut sender), 3000);
 }

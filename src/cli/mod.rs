@@ -15,6 +15,7 @@ mod init;
 mod key;
 mod leases;
 mod load;
+mod logging;
 mod man;
 mod member;
 mod node;
@@ -36,5 +37,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 pub fn main() -> ExitCode {
-    outcome::exit_code(args::Args::parse().command.run())
+    let command = args::Args::parse().command;
+    logging::start(matches!(command, args::Command::Node(_)));
+    outcome::exit_code(command.run())
 }

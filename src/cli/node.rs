@@ -1,14 +1,11 @@
 //! `diarchy node`
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::{process, thread};
+use std::{io, process, thread};
 
 use anyhow::Context;
 use diarchy::config::Cluster;
 use sd_notify::NotifyState;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use super::application::Choice;
 use super::outcome::Outcome;
@@ -36,19 +33,6 @@ pub struct Node {
 
 impl Node {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        tracing_subscriber::fmt()
-            .with_writer(io::stderr)
-            .with_ansi(io::stderr().is_terminal())
-            .with_target(false)
-            .log_internal_errors(false)
-            .finish()
-            // The library reports each attempt to connect; the node reports each outage once.
-            .with(
-                Targets::new()
-                    .with_default(LevelFilter::INFO)
-                    .with_target("zookeeper_client", LevelFilter::OFF),
-            )
-            .init();
         if self.end_with_input {
             thread::Builder::new().spawn(|| {
                 let _ = io::copy(&mut io::stdin(), &mut io::sink());

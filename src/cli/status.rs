@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::init::shell_word;
 use super::outcome::Outcome;
-use super::printing::{Records, note};
+use super::printing::{Records, note, printable};
 
 /// Shows each node, and exits 0 if the cluster can commit now.
 #[derive(clap::Args)]
@@ -42,14 +42,17 @@ impl Status {
 fn print_json(document: &Document) -> io::Result<()> {
     let mut out = Records::new();
     out.json(document)?;
-    document.reason.iter().for_each(|reason| note(format_args!("cannot commit: {reason}")));
+    document
+        .reason
+        .iter()
+        .for_each(|reason| note(format_args!("cannot commit: {}", printable(reason.as_bytes()))));
     out.flush()
 }
 
 fn print_text(document: &Document) -> io::Result<()> {
     let mut out = io::stdout().lock();
     match &document.reason {
-        Some(reason) => writeln!(out, "cannot commit: {reason}")?,
+        Some(reason) => writeln!(out, "cannot commit: {}", printable(reason.as_bytes()))?,
         None => writeln!(out, "can commit")?,
     }
     if let Document { term: Some(term), sequencer: Some(sequencer), processor, .. } = document {
@@ -73,14 +76,28 @@ fn print_text(document: &Document) -> io::Result<()> {
         writeln!(out, "{}", COLUMNS.join("\t"))?;
         document.nodes.iter().try_for_each(|node| writeln!(out, "{}", row(node).join("\t")))?;
     }
+    print_versions(&mut out, &document.nodes)?;
+    for difference in document.differences.iter().filter(|it| it.may_differ) {
+        writeln!(out, "{}", difference.sentence())?;
+    }
     for node in &document.nodes {
+        if let Some(count @ 1..) = node.failed_sends {
+            writeln!(out, "sends that failed on {}: {count}", node.name)?;
+        }
         let counts = node.dropped.iter().flatten();
         let counts = counts.map(|(cause, count)| format!("{count} {cause}")).join(", ");
         if !counts.is_empty() {
             writeln!(out, "dropped by {}: {counts}", node.name)?;
         }
     }
-    document.warnings.iter().try_for_each(|warning| writeln!(out, "warning: {warning}"))
+    let mut warnings = document.warnings.iter().map(|warning| printable(warning.as_bytes()));
+    warnings.try_for_each(|warning| writeln!(out, "warning: {warning}"))
+}
+
+fn print_versions(out: &mut impl Write, nodes: &[Node]) -> io::Result<()> {
+    let versions = nodes.iter().filter_map(|node| Some((node.version.as_ref()?, &node.name)));
+    let mut groups = versions.into_group_map().into_iter().sorted();
+    groups.try_for_each(|(it, names)| writeln!(out, "version {it}: {}", names.iter().join(", ")))
 }
 
 fn row(node: &Node) -> [String; 7] {

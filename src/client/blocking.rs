@@ -96,6 +96,7 @@ impl Client {
         let mut survey = Survey::new(self.access.routes(), self.cluster().founding_roster().into());
         loop {
             connection.turn(&mut survey, LONG_WAIT)?;
+            survey.probe(connection.now(), &connection.links);
             if let Some(report) = survey.report(connection.now()) {
                 return Ok(report);
             }

@@ -16,6 +16,9 @@ pub trait Conversation {
     /// The link closed or opened, so whatever was on its way may be lost.
     fn link_reset(&mut self, node: NodeId);
 
+    /// Follows `link_reset` when a link has opened.
+    fn greeted(&mut self, _node: NodeId, _hello: &[u8]) {}
+
     /// Another cluster has taken the place of this one. No link opens again.
     fn superseded(&mut self) {}
 

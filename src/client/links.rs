@@ -1,12 +1,15 @@
 //! Carries a conversation over real links to every node.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
 use mio::{Registry, Token};
 
-use super::{Access, Contact, Conversation, Pump};
+use super::probe::Probe;
+use super::{Access, Contact, Conversation, Pump, Silence};
 use crate::net::resolver::Resolver;
 use crate::net::udp::Socket;
 use crate::protocol::NodeId;
@@ -28,6 +31,8 @@ pub struct Links {
     pump: Pump,
     resolver: Resolver<NodeId>,
     members: Vec<Contact>,
+    /// The latest address of each, or why it has had none.
+    addresses: BTreeMap<NodeId, Result<SocketAddr, String>>,
 }
 
 impl Links {
@@ -55,7 +60,8 @@ impl Links {
         let mut socket = Socket::client()?;
         socket.register(registry, token)?;
         let (endpoint, pump) = (Endpoint::new(options), Pump::new(socket));
-        Ok(Self { client, endpoint, pump, resolver: Resolver::new(wake), members: Vec::new() })
+        let (resolver, addresses) = (Resolver::new(wake), BTreeMap::new());
+        Ok(Self { client, endpoint, pump, resolver, members: Vec::new(), addresses })
     }
 
     /// The id that the nodes know this connection by.
@@ -85,10 +91,15 @@ impl Links {
                     // Skipping it could leave a gap in a stream.
                     Err(_) => self.endpoint.close(peer),
                 },
-                Event::Opened { .. } | Event::Closed { .. } => conversation.link_reset(node),
+                Event::Opened { hello, .. } => {
+                    conversation.link_reset(node);
+                    conversation.greeted(node, &hello);
+                }
+                Event::Closed { .. } => conversation.link_reset(node),
             }
         }
         self.follow_members(conversation.routes().members());
+        self.endpoint.set_relaxed(conversation.routes().obstacle().is_none());
         while let Some((node, request)) =
             conversation.next_request(now, &|node| self.has_room(node))
         {
@@ -115,6 +126,15 @@ impl Links {
         self.transmit(now);
     }
 
+    /// Starts to find out why the node is silent, if it has an address.
+    pub(super) fn probe(&self, node: NodeId) -> Result<Probe, Silence> {
+        match self.addresses.get(&node) {
+            Some(Ok(address)) => Ok(Probe::send(*address, &self.endpoint.probe())),
+            Some(Err(error)) => Err(Silence::Unresolved(error.clone())),
+            None => Err(Silence::Unresolved("the lookup has not ended".into())),
+        }
+    }
+
     fn has_room(&self, node: NodeId) -> bool {
         self.endpoint.queued(Peer::Node(node)) < FULL_LINK
     }
@@ -123,13 +143,20 @@ impl Links {
         if self.members != members {
             for (node, ..) in self.members.iter().filter(|old| !members.contains(old)) {
                 self.resolver.forget(node);
+                self.addresses.remove(node);
                 self.endpoint.forget_peer(*node);
             }
             members.iter().for_each(|(node, _, address)| self.resolver.watch(*node, address));
             self.members = members.to_vec();
         }
         while let Some((node, outcome)) = self.resolver.poll() {
-            outcome.into_iter().for_each(|address| self.endpoint.set_peer(node, address));
+            match outcome {
+                Ok(address) => {
+                    self.endpoint.set_peer(node, address);
+                    self.addresses.insert(node, Ok(address));
+                }
+                Err(error) => drop(self.addresses.entry(node).or_insert(Err(error.to_string()))),
+            }
         }
     }
 }

@@ -34,10 +34,12 @@ mod leases;
 mod links;
 mod order;
 mod outbox;
+mod probe;
 mod pump;
 mod reader;
 mod report;
 mod routes;
+mod send_failures;
 mod session;
 mod state;
 #[doc(hidden)]
@@ -50,6 +52,7 @@ pub use caller::{Caller, Renewed};
 pub use error::Error;
 pub use event::{Ended, NotTaken, Opened, Reply};
 pub use leases::{Change, Grant, Lease, LeaseWatch, boot_time};
+pub use probe::Silence;
 pub use reader::Tail;
 pub use report::{Hindrance, Report};
 pub use routes::Stall;
@@ -64,7 +67,7 @@ pub use self::{
     feeder::{Feeder, Source},
     leases::{Contending, DRIFT_PERCENT, Holder},
     links::Links,
-    pump::Pump,
+    pump::{NETWORK_LOG, Pump},
     routes::{Contact, Route, Routes},
     state::State,
     tail::{TailState, TailStep},

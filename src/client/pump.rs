@@ -1,10 +1,16 @@
 //! Moves datagrams between an endpoint and a socket, for clients and nodes alike.
 
+use std::io;
+use std::net::SocketAddr;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use crate::net::udp::Socket;
-use crate::wire::Endpoint;
+use super::send_failures::SendFailures;
+use crate::net::udp::{Socket, is_too_long};
+use crate::wire::{Endpoint, MIN_PACKET};
+
+/// The `tracing` target of the warnings that a client gives about its network.
+pub const NETWORK_LOG: &str = "diarchy::network";
 
 /// How soon to try again when the kernel's send buffer is full.
 const SEND_RETRY: Duration = Duration::from_millis(1);
@@ -15,12 +21,21 @@ pub struct Pump {
     socket: Socket,
     has_unread: bool,
     is_blocked: bool,
+    failures: SendFailures,
+    /// How many of the endpoint's narrow paths have been logged.
+    narrow_paths: usize,
 }
 
 impl Pump {
     /// Register the socket with the poll first.
     pub fn new(socket: Socket) -> Self {
-        Self { socket, has_unread: false, is_blocked: false }
+        Self {
+            socket,
+            has_unread: false,
+            is_blocked: false,
+            failures: SendFailures::default(),
+            narrow_paths: 0,
+        }
     }
 
     pub fn socket(&self) -> &Socket {
@@ -47,6 +62,25 @@ impl Pump {
             self.is_blocked = !self.socket.send(run.to, run.bytes, run.stride);
             if self.is_blocked { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
+        for (to, error) in self.socket.take_failures() {
+            if is_too_long(&error) {
+                endpoint.narrow_path(to.ip());
+            }
+            self.failures.record(now, to, error);
+        }
+        for host in endpoint.narrow_paths().iter().skip(self.narrow_paths) {
+            tracing::warn!(
+                target: NETWORK_LOG,
+                %host,
+                "max_packet is too large for the path; falling back to {MIN_PACKET} bytes"
+            );
+        }
+        self.narrow_paths = endpoint.narrow_paths().len();
+    }
+
+    /// The addresses to which a send has failed in the last few seconds, and why.
+    pub fn recent_failures(&self, now: Duration) -> impl Iterator<Item = (SocketAddr, &io::Error)> {
+        self.failures.recent(now)
     }
 
     /// The longest that the owner may sleep.

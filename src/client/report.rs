@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::config::Survival;
+use super::Silence;
+use crate::config::{Fingerprint, Survival};
 use crate::protocol::{Index, NodeId, NodeSet, Roster, Settings, Term};
-use crate::service::{Busy, NodeStatus};
+use crate::service::{Busy, NodeDetails, NodeStatus};
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -15,6 +16,11 @@ pub struct Report {
     pub roster: Arc<Roster>,
     /// The nodes that answered.
     pub nodes: BTreeMap<NodeId, NodeStatus>,
+    /// What more they said. A node of release 0.1.0 says no more.
+    pub details: BTreeMap<NodeId, NodeDetails>,
+    pub(crate) fingerprints: BTreeMap<NodeId, Fingerprint>,
+    /// What is known of the nodes that did not answer.
+    pub silences: BTreeMap<NodeId, Silence>,
     /// A new cluster answered in place of this one.
     pub superseded: bool,
 }
@@ -43,7 +49,14 @@ pub enum Hindrance {
 impl Report {
     pub fn new(founding: &Arc<Roster>, answers: impl IntoIterator<Item = NodeStatus>) -> Self {
         let nodes = answers.into_iter().map(|status| (status.id, status)).collect();
-        let mut report = Self { roster: Arc::clone(founding), nodes, superseded: false };
+        let mut report = Self {
+            roster: Arc::clone(founding),
+            nodes,
+            details: BTreeMap::new(),
+            fingerprints: BTreeMap::new(),
+            silences: BTreeMap::new(),
+            superseded: false,
+        };
         let longest = report.nodes.values().max_by_key(|status| status.last);
         if let Some(best) = report.sequencer().or(longest) {
             report.roster = Arc::clone(&best.roster);
@@ -81,6 +94,13 @@ impl Report {
         self.those(|_| true)
     }
 
+    /// The release that a node runs, if it answered.
+    pub fn version(&self, node: NodeId) -> Option<&str> {
+        let is_first = self.fingerprints.get(&node).is_some_and(Fingerprint::is_of_first_release);
+        let told = self.details.get(&node).map(|details| details.version.as_str());
+        told.or(is_first.then_some("0.1.0")).filter(|_| self.nodes.contains_key(&node))
+    }
+
     /// The nodes that run on another data folder than the one that the roster records.
     pub fn replaced(&self) -> NodeSet {
         self.those(|status| self.roster.is_impostor(status.id, status.incarnation))
@@ -108,12 +128,16 @@ impl Report {
 
     /// The voters that can take part in a quorum.
     pub fn able_voters(&self) -> NodeSet {
-        let sick = self.those(|status| status.repairing || status.flush_overdue);
+        let sick = self.those(|status| {
+            let mut conditions =
+                self.details.get(&status.id).into_iter().flat_map(|it| &it.conditions);
+            status.repairing || status.flush_overdue || conditions.any(|it| it.uncounted)
+        });
         let present = match self.sequencer() {
             Some(sequencer) => sequencer.in_touch,
-            None => self.up().minus(self.mismatched()).minus(sick),
+            None => self.up().minus(self.mismatched()),
         };
-        present.minus(self.replaced()).intersection(self.roster.voters)
+        present.minus(sick).minus(self.replaced()).intersection(self.roster.voters)
     }
 
     /// How many more voters may fail at once, whichever they are, and leave a quorum.

@@ -2,10 +2,12 @@
 
 use std::io::{self, IoSliceMut};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::{Duration, Instant};
 
 use mio::net::UdpSocket;
 use mio::{Interest, Registry, Token};
 use quinn_udp::{BATCH_SIZE, RecvMeta, Transmit, UdpSocketState};
+use rustix::io::Errno;
 
 /// Asked of the kernel for each direction. It may give less.
 const KERNEL_BUFFER: usize = 8 << 20;
@@ -17,6 +19,12 @@ const SLOT: usize = 64 << 10;
 const BURST_BYTES: usize = 1 << 20;
 const BURST_READS: usize = 32;
 
+/// How long datagrams go one by one after the kernel has refused them together, as some drivers do.
+const GSO_PAUSE: Duration = Duration::from_secs(1);
+
+/// Beyond this many that the owner has yet to take, failures are only counted.
+const MOST_FAILURES: usize = 64;
+
 /// The socket for one address family.
 struct Port {
     socket: UdpSocket,
@@ -24,6 +32,9 @@ struct Port {
     address: SocketAddr,
     /// Nothing can come to a client's port before it has sent from it.
     is_used: bool,
+    /// As it was at the start: `state` lowers its own figure for good at any `EINVAL`.
+    gso_segments: usize,
+    gso_paused_until: Option<Instant>,
 }
 
 struct Held {
@@ -37,8 +48,27 @@ pub struct Socket {
     slots: Vec<u8>,
     /// What the kernel had no room for: at most one call's datagrams.
     held: Option<Held>,
-    errors: u64,
-    last_error: Option<io::Error>,
+    failures: Failures,
+}
+
+#[derive(Default)]
+struct Failures {
+    count: u64,
+    untaken: Vec<(SocketAddr, io::Error)>,
+}
+
+impl Failures {
+    fn add(&mut self, to: SocketAddr, error: io::Error) {
+        self.count += 1;
+        if self.untaken.len() < MOST_FAILURES {
+            self.untaken.push((to, error));
+        }
+    }
+}
+
+/// Whether the kernel refused a datagram as longer than its path carries.
+pub fn is_too_long(error: &io::Error) -> bool {
+    Errno::from_io_error(error) == Some(Errno::MSGSIZE)
 }
 
 impl Socket {
@@ -58,7 +88,7 @@ impl Socket {
     }
 
     fn of(ports: Vec<Port>) -> Self {
-        Self { ports, slots: vec![0; BATCH_SIZE * SLOT], held: None, errors: 0, last_error: None }
+        Self { ports, slots: vec![0; BATCH_SIZE * SLOT], held: None, failures: Failures::default() }
     }
 
     /// Has the poll report `token` when datagrams come.
@@ -77,21 +107,21 @@ impl Socket {
         port.state.recv_buffer_size((&port.socket).into())
     }
 
-    /// How many system calls have failed, and the last failure. Each is treated as packet loss.
-    pub fn errors(&self) -> (u64, Option<&io::Error>) {
-        (self.errors, self.last_error.as_ref())
+    /// How many sends have failed. Each is treated as packet loss.
+    pub fn failed_sends(&self) -> u64 {
+        self.failures.count
+    }
+
+    /// The sends that have failed since the last call, each with its destination.
+    pub fn take_failures(&mut self) -> impl Iterator<Item = (SocketAddr, io::Error)> {
+        self.failures.untaken.drain(..)
     }
 
     /// Passes on a burst of datagrams. Returns whether more may remain, of which no event will tell.
     pub fn receive(&mut self, mut each: impl FnMut(SocketAddr, &[u8])) -> bool {
         let mut has_more = false;
         for port in self.ports.iter().filter(|port| port.is_used) {
-            let outcome = port.receive(&mut self.slots, &mut each);
-            has_more |= outcome.unwrap_or_else(|error| {
-                self.errors += 1;
-                self.last_error = Some(error);
-                true
-            });
+            has_more |= port.receive(&mut self.slots, &mut each).unwrap_or(true);
         }
         has_more
     }
@@ -122,38 +152,19 @@ impl Socket {
     }
 
     /// Returns the datagrams for which the kernel had no room.
-    fn write<'a>(&mut self, to: SocketAddr, mut bytes: &'a [u8], stride: usize) -> &'a [u8] {
+    fn write<'a>(&mut self, to: SocketAddr, bytes: &'a [u8], stride: usize) -> &'a [u8] {
         let mut ports = self.ports.iter_mut();
         let Some(port) = ports.find(|port| port.address.is_ipv4() == to.is_ipv4()) else {
-            self.errors += 1;
-            let cause = format!("cannot reach {to} from an address of the other IP version");
-            self.last_error = Some(io::Error::new(io::ErrorKind::Unsupported, cause));
+            let cause = "this host's address is of the other IP version";
+            self.failures.add(to, io::Error::new(io::ErrorKind::Unsupported, cause));
             return &[];
         };
-        port.is_used = true;
-        while !bytes.is_empty() {
-            // Read each time: a driver's error turns segmentation off.
-            let most = stride * port.state.max_gso_segments();
-            let (contents, rest) = bytes.split_at(most.min(bytes.len()));
-            let transmit = Transmit {
-                destination: to,
-                ecn: None,
-                contents,
-                segment_size: Some(stride),
-                src_ip: None,
-            };
-            match port.state.try_send((&port.socket).into(), &transmit) {
-                Ok(()) => {}
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                Err(error) => {
-                    self.errors += 1;
-                    self.last_error = Some(error);
-                }
-            }
-            bytes = rest;
-        }
-        bytes
+        port.send(to, bytes, stride, &mut self.failures)
     }
+}
+
+fn may_be_about_gso(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::INVAL | Errno::IO | Errno::MSGSIZE))
 }
 
 impl Port {
@@ -168,7 +179,45 @@ impl Port {
             }
         }
         let address = socket.local_addr()?;
-        Ok(Self { socket, state, address, is_used })
+        let gso_segments = state.max_gso_segments();
+        Ok(Self { socket, state, address, is_used, gso_segments, gso_paused_until: None })
+    }
+
+    /// Returns the datagrams for which the kernel had no room.
+    fn send<'a>(
+        &mut self,
+        to: SocketAddr,
+        mut bytes: &'a [u8],
+        stride: usize,
+        failures: &mut Failures,
+    ) -> &'a [u8] {
+        self.is_used = true;
+        self.gso_paused_until.take_if(|until| *until <= Instant::now());
+        let mut segments = if self.gso_paused_until.is_some() { 1 } else { self.gso_segments };
+        let mut is_gso_in_doubt = false;
+        while !bytes.is_empty() {
+            let (contents, rest) = bytes.split_at((stride * segments).min(bytes.len()));
+            let segment_size = Some(stride);
+            let transmit =
+                Transmit { destination: to, ecn: None, contents, segment_size, src_ip: None };
+            let outcome = self.state.try_send((&self.socket).into(), &transmit);
+            let was_gso_in_doubt = std::mem::take(&mut is_gso_in_doubt);
+            match outcome {
+                Ok(()) if was_gso_in_doubt => {
+                    self.gso_paused_until = Some(Instant::now() + GSO_PAUSE)
+                }
+                Ok(()) => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                // One datagram alone shows whether the fault is in the address, the size or GSO.
+                Err(error) if contents.len() > stride && may_be_about_gso(&error) => {
+                    (segments, is_gso_in_doubt) = (1, true);
+                    continue;
+                }
+                Err(error) => failures.add(to, error),
+            }
+            bytes = rest;
+        }
+        bytes
     }
 
     fn receive(

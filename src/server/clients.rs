@@ -77,6 +77,7 @@ impl<W: World> Driver<W> {
             Ok(Request::Credit(bytes)) => self.tails.add_credit(link, bytes),
             Ok(Request::EndTail) => self.tails.end(link),
             Ok(Request::Status) => self.respond(link, &Response::Status(Box::new(self.status()))),
+            Ok(Request::Details) => self.send_details(link),
             Ok(Request::Order(order)) if link.operator => self.on_order(link, order)?,
             Ok(Request::Rescue(rescue)) if link.operator => self.on_rescue(link, rescue)?,
             Ok(Request::Order(_) | Request::Rescue(_)) => {

@@ -261,6 +261,13 @@ impl<W: World> Driver<W> {
             .fold(self.space.measure_at, Duration::min)
     }
 
+    /// A peer with a shorter timeout may just have come, and would not wait for the next heartbeat.
+    pub(super) fn hasten_heartbeat(&mut self) {
+        if self.world.shorter_timeout().is_some() {
+            self.timers.set(Timer::Heartbeat, self.clock.now);
+        }
+    }
+
     fn tell_core_of_health(&mut self) -> Result<(), Error> {
         let faults = self.count_faults();
         if std::mem::replace(&mut self.told.faults, faults) != faults {
@@ -350,7 +357,8 @@ impl<W: World> Driver<W> {
                 if timer == Timer::NoSequencer && self.node.sequencer().is_some() {
                     self.notes.last_led = Some(self.clock.now);
                 }
-                self.timers.set(timer, self.clock.now + after);
+                let pace = self.world.shorter_timeout().filter(|_| timer == Timer::Heartbeat);
+                self.timers.set(timer, self.clock.now + pace.map_or(after, |it| it / 4));
             }
             Effect::Apply { first, entries } => self.apply(first, &entries)?,
             Effect::Load { peer, first, last, weight } => {

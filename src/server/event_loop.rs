@@ -45,7 +45,6 @@ const LAST_WRITES: Duration = Duration::from_secs(10);
 /// ```
 pub struct Server {
     driver: Driver<Host>,
-    pump: Pump,
     /// A stage's links to its upstream, and when they next need a turn.
     upstream: Option<Links>,
     upstream_due: Option<Duration>,
@@ -145,13 +144,13 @@ impl Server {
         let setup = Setup::new(cluster, folder.id, folder.incarnation);
         let rebuilt = start(setup, folder.disk, application, clock())?;
         let (lanes, idle) = Lanes::new();
-        let host = Host::new(cluster, folder.id, Endpoint::new(options), lanes, resolver);
+        let (pump, endpoint) = (Pump::new(socket), Endpoint::new(options));
+        let host = Host::new(cluster, folder.id, pump, endpoint, lanes, resolver);
         let Launched { driver, journal, archive } = rebuilt.launch(host, clock())?;
         let outlets = Outlets::open(cluster, listed, &driver, &waker)?;
         let disk_threads = idle.start(journal, archive, &waker)?;
         Ok(Self {
             driver,
-            pump: Pump::new(socket),
             upstream,
             upstream_due: None,
             poll,
@@ -183,7 +182,7 @@ impl Server {
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.pump.socket().local_address()
+        self.driver.world.pump.socket().local_address()
     }
 
     pub fn stopper(&self) -> Stopper {
@@ -200,14 +199,14 @@ impl Server {
     /// Runs until it is stopped, or until going on would be unsafe.
     pub fn run(mut self) -> Result<(), Error> {
         let (term, last) = (self.driver.node().term(), self.driver.node().log().last().index);
-        let receive_buffer = self.pump.socket().receive_buffer().ok();
+        let receive_buffer = self.driver.world.pump.socket().receive_buffer().ok();
         tracing::info!(address = %self.address(), %term, %last, receive_buffer, "listening");
         let served = self.serve();
         if matches!(served, Err(Error::Superseded)) {
             self.fence.raise();
         }
         self.driver.world.endpoint.close_all();
-        self.pump.transmit(self.started.elapsed(), &mut self.driver.world.endpoint);
+        self.driver.world.pump.transmit(self.started.elapsed(), &mut self.driver.world.endpoint);
         self.upstream.iter_mut().for_each(|links| links.close(self.started.elapsed()));
         match served {
             Ok(()) => self.driver.finish_stop(),
@@ -234,7 +233,7 @@ impl Server {
             let due = self.driver.next_deadline().min(self.upstream_due.unwrap_or(Duration::MAX));
             let due = due.min(self.outlets.deadline());
             let due = due.saturating_sub(now);
-            let links = self.pump.timeout(now, &self.driver.world.endpoint);
+            let links = self.driver.world.pump.timeout(now, &self.driver.world.endpoint);
             match self.poll.poll(&mut events, Some(links.map_or(due, |links| links.min(due)))) {
                 // As after SIGCONT, when datagrams must be read before any timer fires.
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => is_readable = true,
@@ -251,8 +250,8 @@ impl Server {
         if self.stopper.is_asked() {
             driver.begin_stop();
         }
-        if is_readable || self.pump.has_unread() {
-            self.pump.receive(now, &mut driver.world.endpoint);
+        if is_readable || driver.world.pump.has_unread() {
+            driver.world.pump.receive(now, &mut driver.world.endpoint);
         }
         if driver.world.endpoint.is_superseded() {
             return Err(Error::Superseded);
@@ -270,7 +269,9 @@ impl Server {
         self.outlets.bring_news(driver)?;
         driver.end_turn()?;
         driver.world.learn_addresses();
-        self.pump.transmit(self.started.elapsed(), &mut driver.world.endpoint);
+        let has_sequencer = driver.node().sequencer().is_some();
+        driver.world.endpoint.set_relaxed(has_sequencer);
+        driver.world.pump.transmit(self.started.elapsed(), &mut driver.world.endpoint);
         self.outlets.publish(driver);
         if let Some((links, feeder)) = self.upstream.as_mut().zip(driver.upstream()) {
             links.exchange(now, feeder);
@@ -293,7 +294,10 @@ fn deliver(driver: &mut Driver<Host>, event: Event) -> Result<(), Error> {
         }
         Event::Message { peer, .. } if driver.world.ignores(peer) => {}
         Event::Message { peer, bytes } => driver.on_message(peer, &bytes)?,
-        Event::Closed { peer } => driver.on_closed(peer),
+        Event::Closed { peer } => {
+            driver.world.part_from(peer);
+            driver.on_closed(peer);
+        }
     }
     Ok(())
 }

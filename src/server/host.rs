@@ -1,27 +1,40 @@
 //! The real [`World`]: links over UDP, and the disk threads.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::lanes::Lanes;
 use super::record::Recorder;
-use super::{Job, World};
+use super::{Job, World, network_conditions};
+use crate::client::Pump;
 use crate::config::{Cluster, Fingerprint};
 use crate::net::resolver::Resolver;
 use crate::protocol::{Effect, Input, NodeId, NodeSet, Roster};
+use crate::service::NodeDetails;
 use crate::wire::{Endpoint, Peer, codec};
 
 /// Nodes that differ on these would count other quorums or reach other states. The rest may be
 /// changed one node at a time.
 const MUST_AGREE: [&str; 3] = ["the founding nodes", "app", "upstream"];
 
+/// Taken for a peer whose `timeout` differs, and whose release does not tell it.
+const UNTOLD_TIMEOUT: Duration = Duration::from_millis(100);
+
 pub(super) struct Host {
+    pub(super) pump: Pump,
     pub(super) endpoint: Endpoint,
     pub(super) lanes: Lanes,
     pub(super) recorder: Option<Recorder>,
     resolver: Resolver<NodeId>,
+    /// Why a peer's name has no address.
+    unresolved: BTreeMap<NodeId, String>,
     fingerprint: Fingerprint,
+    settings: BTreeMap<String, String>,
+    timeout: Duration,
+    /// Those of linked peers that are shorter than its own.
+    shorter_timeouts: BTreeMap<NodeId, Duration>,
     /// The cluster file's addresses go before the roster's, so that an operator can correct one.
     listed: BTreeMap<NodeId, String>,
     members: BTreeMap<NodeId, String>,
@@ -33,16 +46,22 @@ impl Host {
     pub(super) fn new(
         cluster: &Cluster,
         id: NodeId,
+        pump: Pump,
         endpoint: Endpoint,
         lanes: Lanes,
         resolver: Resolver<NodeId>,
     ) -> Self {
         Self {
+            pump,
             endpoint,
             lanes,
             recorder: None,
             resolver,
+            unresolved: BTreeMap::new(),
             fingerprint: cluster.fingerprint(),
+            settings: cluster.settings_in_words(),
+            timeout: cluster.timeout,
+            shorter_timeouts: BTreeMap::new(),
             listed: cluster.contacts().map(|node| (node.id, node.address.clone())).collect(),
             members: BTreeMap::new(),
             id,
@@ -53,10 +72,14 @@ impl Host {
     pub(super) fn learn_addresses(&mut self) {
         while let Some((id, outcome)) = self.resolver.poll() {
             match outcome {
-                Ok(address) => self.endpoint.set_peer(id, address),
+                Ok(address) => {
+                    self.unresolved.remove(&id);
+                    self.endpoint.set_peer(id, address);
+                }
                 Err(error) => {
                     let node = self.members.get(&id);
                     tracing::warn!(node, %error, "cannot resolve a peer's name; still trying");
+                    self.unresolved.insert(id, error.to_string());
                 }
             }
         }
@@ -66,7 +89,9 @@ impl Host {
     pub(super) fn greet(&mut self, peer: Peer, hello: &[u8]) {
         let Peer::Node(id) = peer else { return };
         let theirs = codec::decode::<Fingerprint>(hello);
+        let timeout = theirs.as_ref().ok().and_then(Fingerprint::timeout).unwrap_or(UNTOLD_TIMEOUT);
         let differences = theirs.map_or(MUST_AGREE.into(), |it| self.fingerprint.differences(&it));
+        self.keep_pace(id, differences.contains(&"timeout").then_some(timeout));
         let is_fatal = differences.iter().any(|part| MUST_AGREE.contains(part));
         self.mismatched =
             if is_fatal { self.mismatched.with(id) } else { self.mismatched.without(id) };
@@ -76,6 +101,21 @@ impl Host {
         } else if !differences.is_empty() {
             tracing::warn!(node, differences, "a peer's cluster.toml is a mismatch");
         }
+    }
+
+    pub(super) fn part_from(&mut self, peer: Peer) {
+        if let Peer::Node(id) = peer {
+            self.keep_pace(id, None);
+        }
+    }
+
+    /// A peer takes silence for a failure by its own timeout, so acknowledgements must suit that.
+    fn keep_pace(&mut self, peer: NodeId, timeout: Option<Duration>) {
+        match timeout.filter(|&it| it < self.timeout) {
+            Some(timeout) => self.shorter_timeouts.insert(peer, timeout),
+            None => self.shorter_timeouts.remove(&peer),
+        };
+        self.endpoint.set_pace(self.shorter_timeout().unwrap_or(self.timeout));
     }
 
     pub(super) fn ignores(&self, peer: Peer) -> bool {
@@ -118,6 +158,27 @@ impl World for Host {
 
     fn mismatched(&self) -> NodeSet {
         self.mismatched
+    }
+
+    fn details(&self, now: Duration) -> NodeDetails {
+        let of_peer = |&id: &NodeId| {
+            let mismatch =
+                self.endpoint.mismatch(now, id).map(network_conditions::of_mismatched_peer);
+            let unresolved =
+                self.unresolved.get(&id).map(|it| network_conditions::of_unresolved_peer(it));
+            Some((id, mismatch.or(unresolved).filter(|_| !self.endpoint.is_open(Peer::Node(id)))?))
+        };
+        NodeDetails {
+            settings: self.settings.clone(),
+            conditions: network_conditions::of_node(now, &self.pump, &self.endpoint),
+            peers: self.members.keys().filter_map(of_peer).collect(),
+            failed_sends: Some(self.pump.socket().failed_sends()),
+            ..NodeDetails::default()
+        }
+    }
+
+    fn shorter_timeout(&self) -> Option<Duration> {
+        self.shorter_timeouts.values().min().copied()
     }
 
     fn is_observing(&self) -> bool {

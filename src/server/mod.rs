@@ -26,6 +26,7 @@ mod lease_queue;
 mod leases;
 mod logging;
 mod metering;
+mod network_conditions;
 mod notes;
 mod outlets;
 mod peers;

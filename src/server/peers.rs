@@ -56,12 +56,16 @@ pub(super) struct Peers {
     pub(super) loading: NodeSet,
     /// Those for whom the archive is being read.
     serving: NodeSet,
+    /// Those that it has told to stop for having another data folder, and not heard from since.
+    pub(super) impostors: NodeSet,
     pub(super) unreadable: u64,
 }
 
 impl<W: World> Driver<W> {
     pub(super) fn on_peer_opened(&mut self, node: NodeId) {
         self.peers.linked = self.peers.linked.with(node);
+        self.peers.impostors = self.peers.impostors.without(node);
+        self.hasten_heartbeat();
         self.audit.greet(node);
         if self.space.is_short {
             self.tell(node, &Note::ShortOfSpace(true));
@@ -113,6 +117,9 @@ impl<W: World> Driver<W> {
         let applied = self.node.log().checkpoint();
         if is_stranger(&applied.roster) && is_stranger(self.node.roster()) {
             let impostor = applied.roster.member(from).map(|member| member.name.clone());
+            if impostor.is_some() {
+                self.peers.impostors = self.peers.impostors.with(from);
+            }
             self.tell(from, &Note::Disowned { as_of: applied.last, impostor });
         }
     }

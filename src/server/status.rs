@@ -1,7 +1,8 @@
 //! Gathers what the node says of itself.
 
 use super::{Driver, World};
-use crate::service::{Busy, NodeStatus};
+use crate::service::{Busy, Condition, NodeStatus, Response};
+use crate::wire::ClientId;
 
 impl<W: World> Driver<W> {
     pub fn status(&self) -> NodeStatus {
@@ -30,5 +31,30 @@ impl<W: World> Driver<W> {
             stage: self.stage_status(),
             dropped,
         }
+    }
+
+    pub(super) fn send_details(&mut self, link: ClientId) {
+        let mut details = self.world.details(self.clock.now);
+        details.version = env!("CARGO_PKG_VERSION").into();
+        details.has_space = !self.space.is_short;
+        details.conditions.splice(..0, self.conditions());
+        details
+            .peers
+            .splice(..0, self.peers.impostors.iter().map(|id| (id, Condition::impostor())));
+        let json = serde_json::to_string(&details).expect("its keys are text");
+        self.respond(link, &Response::Details(json));
+    }
+
+    /// What is wrong with the node that its [`NodeStatus`] cannot say. Each part gives its own.
+    fn conditions(&self) -> impl Iterator<Item = Condition> + use<W> {
+        let lacks_outputs = self.lacks_outputs().then(|| {
+            let cause = "lacks some of its outputs, and is copying them from the others";
+            Condition::new("repairing", cause, "it takes entries again once that is done")
+                .uncounted()
+        });
+        let stopping = self
+            .stop_by
+            .map(|_| Condition::new("stopping", "is stopping", "start it again when it has ended"));
+        [lacks_outputs, stopping].into_iter().flatten()
     }
 }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::Job;
 use crate::protocol::{Effect, Input, NodeId, NodeSet, Roster, Time};
+use crate::service::NodeDetails;
 use crate::wire::Peer;
 
 /// None of these may block.
@@ -40,6 +41,17 @@ pub trait World {
     /// How many datagrams it has dropped, by cause.
     fn dropped(&self) -> Vec<(String, u64)> {
         Vec::new()
+    }
+
+    /// What it can tell `status` of the node's settings, host and network.
+    fn details(&self, _now: Duration) -> NodeDetails {
+        NodeDetails::default()
+    }
+
+    /// The shortest `timeout` among the linked peers, if it is shorter than the node's own, as it
+    /// is while a rolling restart changes that setting.
+    fn shorter_timeout(&self) -> Option<Duration> {
+        None
     }
 
     /// Whether `observe` should be called, which costs a copy of each input.

@@ -52,6 +52,7 @@ pub enum Request<B = Bytes> {
     /// For the sequencer: logs an empty command, to learn an index that is later than the asking.
     /// Like a lease request, it is taken even while messages are refused.
     Mark(u64),
+    Details,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +86,8 @@ pub enum Response {
     /// Answers [`Rescue::Read`].
     Copied(Bytes),
     History(HistoryPage),
+    /// [`super::NodeDetails`], as JSON.
+    Details(String),
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.

@@ -8,7 +8,7 @@ use super::handshake::Call;
 use super::header::SessionId;
 use super::send_queue::SendQueue;
 use super::session::Session;
-use super::{Options, Peer};
+use super::{Mismatch, Options, Peer};
 
 #[derive(Default)]
 pub struct Link {
@@ -18,6 +18,10 @@ pub struct Link {
     pub dial: Option<Box<Dial>>,
     /// No call is made before this, so a peer that keeps closing the link cannot make us spin.
     pub dial_at: Duration,
+    /// When the first call was made, if no session has opened since.
+    pub down_since: Option<Duration>,
+    /// Why a call from its address was last dropped, and when.
+    pub mismatch: Option<(Mismatch, Duration)>,
     /// There is reason to think that the peer has lost the session.
     pub doubted: bool,
     /// Messages for a session that has yet to open, and since when they have waited.

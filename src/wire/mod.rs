@@ -1,5 +1,6 @@
 //! Sealed, ordered links over datagrams. `docs/wire.md` has the format and the security model.
 
+mod black_hole;
 mod budget;
 pub mod codec;
 mod counters;
@@ -27,4 +28,4 @@ pub use epitaph::Epitaph;
 pub(crate) use key::sha256;
 pub use key::{Identity, Key, Keys, PublicKey};
 pub use options::{MAX_HELLO, MAX_MESSAGE, MAX_PACKET, MIN_PACKET, Options};
-pub use peer::{ClientId, Event, Peer, Run, SendError};
+pub use peer::{ClientId, Event, Mismatch, Peer, Run, SendError};

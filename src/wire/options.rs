@@ -21,6 +21,15 @@ pub const MAX_PACKET: usize = 9000;
 /// The IPv6 and UDP headers. Those of IPv4 are shorter.
 const PACKET_OVERHEAD: usize = 48;
 
+/// The longest datagram that every path carries.
+pub(super) const SAFE_DATAGRAM: usize = MIN_PACKET - PACKET_OVERHEAD;
+
+const LONGEST_CALL_INTERVAL: Duration = Duration::from_secs(4);
+
+pub(super) fn patience(timeout: Duration) -> Duration {
+    (timeout / 8).clamp(Duration::from_millis(2), Duration::from_millis(250))
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
     pub cluster: [u8; 16],
@@ -31,7 +40,7 @@ pub struct Options {
     pub hello: Bytes,
     /// The largest IP packet to send.
     pub max_packet: usize,
-    /// The longest wait between two tries, and so about how long a healed link takes to return.
+    /// The longest wait between two tries on an open link, and the shortest between two calls.
     pub patience: Duration,
     /// A link on which nothing sent is acknowledged for this long is closed.
     pub give_up: Duration,
@@ -57,7 +66,7 @@ impl Options {
             supersedes: Vec::new(),
             hello: Bytes::new(),
             max_packet: MIN_PACKET,
-            patience: (timeout / 8).clamp(Duration::from_millis(2), Duration::from_millis(250)),
+            patience: patience(timeout),
             give_up: timeout.saturating_mul(4).max(Duration::from_secs(3)),
             keepalive,
             max_clients: 16_384,
@@ -67,6 +76,12 @@ impl Options {
 
     pub(super) fn max_datagram(&self) -> usize {
         self.max_packet.clamp(MIN_PACKET, MAX_PACKET) - PACKET_OVERHEAD
+    }
+
+    /// The wait between calls grows with the outage, so it adds only a fraction to that.
+    pub(super) fn call_interval(&self, down_for: Duration, is_relaxed: bool) -> Duration {
+        let (share, most) = if is_relaxed { (4, 32) } else { (32, 4) };
+        (down_for / share).min(self.patience * most).min(LONGEST_CALL_INTERVAL).max(self.patience)
     }
 
     /// How long an acknowledgement may wait for a message to ride on.

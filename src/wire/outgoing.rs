@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::Options;
+use super::black_hole::BlackHole;
 use super::frame::{self, Ack, Body, SPAN};
 use super::round_trip::RoundTrip;
 use super::send_queue::{Cursor, IDLE_SLOTS, SendQueue};
@@ -38,6 +39,7 @@ struct Sent {
 pub struct Outgoing {
     pub queue: SendQueue,
     pub round_trip: RoundTrip,
+    pub black_hole: BlackHole,
     /// An empty segment is due, if no other goes.
     pub ping: bool,
     /// All that is unsent may wait.
@@ -67,10 +69,16 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    pub fn new(queue: SendQueue, round_trip: RoundTrip, segment_bytes: usize) -> Self {
+    pub fn new(
+        queue: SendQueue,
+        round_trip: RoundTrip,
+        black_hole: BlackHole,
+        segment_bytes: usize,
+    ) -> Self {
         Self {
             queue,
             round_trip,
+            black_hole,
             ping: false,
             lingering: false,
             window: Window::new(segment_bytes),
@@ -117,7 +125,8 @@ impl Outgoing {
     ) -> Option<bool> {
         let may_send = self.busy_since.is_none() && self.in_flight < self.window.size();
         let repeat = self.next_repeat(may_send);
-        let has_data = may_send && !self.lingering && self.has_unsent();
+        let is_testing_path = self.ping && self.black_hole.is_suspected();
+        let has_data = may_send && !self.lingering && !is_testing_path && self.has_unsent();
         let may_add = (has_data || self.ping) && (self.segments.len() as u64) < SPAN;
         if repeat.is_none() && !may_add {
             self.burst = 0;
@@ -198,6 +207,7 @@ impl Outgoing {
             if segment.state != State::Received && (place < done || has_bit(place - done)) {
                 self.in_flight -= usize::from(segment.state != State::Lost);
                 segment.state = State::Received;
+                self.black_hole.on_received(segment.length);
                 self.probes = 0;
                 self.progress = now;
             }
@@ -239,6 +249,9 @@ impl Outgoing {
                     segment.state = State::Lost;
                     self.in_flight -= 1;
                     self.lost.push_back(number);
+                    if number == self.first {
+                        self.test_path(true);
+                    }
                 }
                 _ => {}
             }
@@ -248,6 +261,15 @@ impl Outgoing {
             self.sent.shrink_to(IDLE_SLOTS);
         }
         self.window.update(in_flight, 0, in_flight - self.in_flight);
+    }
+
+    /// A peer that is busy drops what it has no room for, which is no fault of the path.
+    fn test_path(&mut self, was_overtaken: bool) {
+        if let Some(oldest) = self.segments.front().filter(|_| self.busy_since.is_none()) {
+            let is_large = self.black_hole.on_repeat(oldest.length, was_overtaken);
+            self.probe_due |= is_large;
+            self.ping |= is_large;
+        }
     }
 
     /// When the last packets, or their acknowledgement, must be taken for lost.
@@ -272,6 +294,7 @@ impl Outgoing {
         self.find_losses(now);
         if self.probe_at(options).is_some_and(|at| at <= now) {
             self.probe_due = true;
+            self.test_path(false);
             self.probes = self.probes.saturating_add(1);
         }
     }

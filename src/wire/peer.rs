@@ -49,6 +49,16 @@ pub enum SendError {
     NoLink,
 }
 
+/// Why the calls from a peer's address cannot be answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mismatch {
+    Key,
+    Cluster,
+    Version,
+    /// They are meant for a node with another number.
+    Number,
+}
+
 /// Datagrams for one address, end to end. Each is `stride` bytes long, but the last may be shorter.
 #[derive(Clone, Copy, Debug)]
 pub struct Run<'a> {

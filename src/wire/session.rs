@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use snow::StatelessTransportState;
 
+use super::black_hole::BlackHole;
 use super::budget::Budget;
 use super::counters::Dropped;
 use super::frame::{self, Ack, Body, SEGMENT_HEADER};
 use super::handshake::Agreed;
 use super::header::{ClusterTag, DATA_HEADER, Header, SessionId};
 use super::incoming::Incoming;
+use super::options::SAFE_DATAGRAM;
 use super::outgoing::Outgoing;
 use super::replay::ReplayWindow;
 use super::round_trip::RoundTrip;
@@ -29,6 +31,7 @@ pub struct Session {
     pub local: SessionId,
     pub remote: SessionId,
     pub address: SocketAddr,
+    pub max_datagram: usize,
     pub outgoing: Outgoing,
     pub incoming: Incoming,
     /// The owner takes no messages for now.
@@ -78,14 +81,17 @@ impl Session {
         address: SocketAddr,
         queue: SendQueue,
         round_trip: Duration,
-        options: &Options,
+        max_datagram: usize,
     ) -> Self {
-        let segment_bytes = options.max_datagram() - DATA_HEADER - TAG - SEGMENT_HEADER;
+        let [segment_bytes, safe_bytes] =
+            [max_datagram, SAFE_DATAGRAM].map(|it| it - DATA_HEADER - TAG - SEGMENT_HEADER);
+        let (round_trip, black_hole) = (RoundTrip::new(round_trip), BlackHole::new(safe_bytes));
         Self {
             local: agreed.local,
             remote: agreed.remote,
             address,
-            outgoing: Outgoing::new(queue, RoundTrip::new(round_trip), segment_bytes),
+            max_datagram,
+            outgoing: Outgoing::new(queue, round_trip, black_hole, segment_bytes),
             incoming: Incoming::default(),
             paused: false,
             refusing: false,
@@ -136,8 +142,11 @@ impl Session {
         if let Body::Segment { number, urgent, bytes } = opened.body {
             let is_wanted = self.incoming.wants(number);
             if is_wanted {
-                self.refusing = !budget.admits(now, peer, &self.incoming, number, bytes.len());
-                if !self.refusing {
+                let is_admitted = budget.admits(now, peer, &self.incoming, number, bytes.len());
+                // Room for a later, empty segment says nothing of the one that was refused.
+                self.refusing &= bytes.is_empty() && number > self.incoming.next();
+                self.refusing |= !is_admitted;
+                if is_admitted {
                     self.incoming.insert(number, bytes);
                 }
             }

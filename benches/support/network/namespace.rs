@@ -54,7 +54,7 @@ impl Namespace {
         self.run("nft", &script)
     }
 
-    pub(super) fn run(&self, program: &str, words: &str) -> io::Result<()> {
+    pub fn run(&self, program: &str, words: &str) -> io::Result<()> {
         let run = || Command::new(program).args(words.split_whitespace()).output();
         let failure = |cause: String| io::Error::other(format!("`{program} {words}`: {cause}"));
         let output = self.within(run)?.map_err(|error| failure(error.to_string()))?;

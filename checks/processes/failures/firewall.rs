@@ -30,6 +30,26 @@ impl Firewall {
         self.0.filter(&[format!("udp sport {nodes} udp dport != {nodes} drop")]).unwrap();
     }
 
+    /// The kernel refuses to send a longer packet.
+    pub fn set_mtu(&self, bytes: usize) {
+        self.0.run("ip", &format!("link set lo mtu {bytes}")).unwrap();
+    }
+
+    /// Longer packets vanish on the way, in place of any cut. Loopback is made to carry each
+    /// datagram apart, as a real link does.
+    pub fn drop_longer_than(&self, bytes: usize) {
+        self.0.run("ip", "link set lo gso_max_segs 1").unwrap();
+        self.0.filter(&[format!("meta length > {bytes} drop")]).unwrap();
+    }
+
+    /// The kernel refuses every send to the node.
+    pub fn prohibit(&self, cluster: &Cluster, name: &str) {
+        let port = cluster.address(name).port();
+        let chain = "add chain inet faults leaving { type filter hook output priority 0 ; }";
+        let rule = format!("add rule inet faults leaving udp dport {port} drop");
+        self.0.run("nft", &format!("{chain} ; {rule}")).unwrap();
+    }
+
     pub fn heal(&self) {
         self.0.filter(&[]).unwrap();
     }

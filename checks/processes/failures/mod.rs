@@ -9,6 +9,7 @@ mod log_ends;
 mod memory;
 #[path = "../../../benches/support/network/mod.rs"]
 mod network;
+mod packets;
 mod partitions;
 mod random;
 mod resolving;

@@ -1,5 +1,6 @@
 //! Switchovers and rolling restarts, for an upgrade or a change of keys.
 
+use std::time::Duration;
 use std::{fs, thread};
 
 use rustix::process::Signal;
@@ -89,6 +90,34 @@ fn in_a_rolling_restart_nobody_is_waited_for() {
     assert!(!cluster.logs().contains("silen"), "somebody was waited for");
     let status = cluster.run("status --json").json();
     assert!(status["nodes"].as_array().unwrap().iter().all(|it| it["faults"] == 0), "{status}");
+}
+
+/// Nothing is submitted, since entries would stand in for the heartbeats.
+#[test]
+fn a_rolling_restart_raises_and_lowers_the_timeout_with_handovers_alone() {
+    let mut cluster = PATIENT.start();
+    let change = |cluster: &mut Cluster, name, [from, to]: [&str; 2]| {
+        cluster.edit_file(name, &format!("timeout = {from:?}"), &format!("timeout = {to:?}"));
+        cluster.await_status("all are in touch", |status| status["survivable_failures"] == 2);
+        restart(cluster, name);
+    };
+    let assert_keeps_leading = |cluster: &Cluster| {
+        cluster.switch_over("a1");
+        let term = cluster.await_nodes("in_sync", IN_SYNC)["term"].clone();
+        let steady = cluster.await_steady(Duration::from_secs(3), |_| true);
+        assert_eq!((&steady["sequencer"], &steady["term"]), (&"a1".into(), &term));
+    };
+    change(&mut cluster, "a1", ["2s", "1m"]);
+    cluster.run("status").says("timeout differs between nodes: 1m on a1; 2s on a2, b1, b2, c1");
+    assert_keeps_leading(&cluster);
+    let others = ["a2", "b1", "b2", "c1"];
+    others.into_iter().for_each(|name| change(&mut cluster, name, ["2s", "1m"]));
+    assert_eq!(cluster.run("status --json").json()["differences"], serde_json::json!([]));
+
+    others.into_iter().for_each(|name| change(&mut cluster, name, ["1m", "2s"]));
+    assert_keeps_leading(&cluster);
+    change(&mut cluster, "a1", ["1m", "2s"]);
+    assert!(!cluster.logs().contains("silen"), "somebody was waited for");
 }
 
 #[test]

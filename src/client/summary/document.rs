@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::protocol::{Index, Member, Term};
+use crate::service::Condition;
 use serde::Serialize;
 
+use super::differences::Difference;
 use super::stages::Stages;
 use super::words::Words;
 
@@ -23,6 +25,7 @@ pub struct Document {
     pub survivable_failures: Option<usize>,
     pub min_sites: u8,
     pub waived: bool,
+    pub differences: Vec<Difference>,
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub stages: Stages,
@@ -43,13 +46,26 @@ pub struct Node {
     pub sessions: Option<usize>,
     /// Only the causes that have occurred.
     pub dropped: Option<BTreeMap<String, u64>>,
+    pub version: Option<String>,
+    pub failed_sends: Option<u64>,
+    pub conditions: Vec<Condition>,
 }
 
 impl Document {
     pub fn new(words: &Words) -> Self {
         let (report, roster) = (words.report, &words.report.roster);
         let mut stages = Stages::new(words);
-        let reason = stages.stopped().or_else(|| words.reason());
+        let nodes: Vec<_> = roster.members.iter().map(|member| Node::new(words, member)).collect();
+        let sentences =
+            |test: fn(&Condition) -> bool| nodes.iter().flat_map(move |it| it.sentences(test));
+        let stopped = stages.stopped().or_else(|| sentences(|it| it.stops_commits).next());
+        let reason = stopped.or_else(|| words.reason());
+        let differences = Difference::all(words);
+        let of_settings = differences.iter().filter(|it| !it.may_differ).map(|it| {
+            format!("{}. Restart the nodes one at a time, all with the same file", it.sentence())
+        });
+        let warnings = sentences(|_| true).chain(of_settings).chain(words.warnings());
+        let warnings = warnings.chain(std::mem::take(&mut stages.warnings)).collect();
         Self {
             term: report.term(),
             sequencer: report.sequencer().map(|status| words.name(status.id)),
@@ -57,14 +73,15 @@ impl Document {
             in_sync: words.names(roster.in_sync),
             voters: words.names(roster.voters),
             commit: report.commit(),
-            nodes: roster.members.iter().map(|member| Node::new(words, member)).collect(),
+            nodes,
             can_commit: reason.is_none(),
             reason,
             retired: words.names(report.retired()),
             survivable_failures: report.survivable_failures(),
             min_sites: report.min_sites(),
             waived: words.is_waived(),
-            warnings: [words.warnings(), std::mem::take(&mut stages.warnings)].concat(),
+            differences,
+            warnings,
             stages,
         }
     }
@@ -87,7 +104,15 @@ impl Node {
             applied: status.map(|it| it.applied),
             sessions: status.map(|it| it.sessions),
             dropped: status.map(|it| it.dropped.iter().filter(has_occurred).cloned().collect()),
+            version: words.report.version(member.id).map(String::from),
+            failed_sends: words.report.details.get(&member.id).and_then(|it| it.failed_sends),
+            conditions: words.conditions(member),
         }
+    }
+
+    fn sentences(&self, test: fn(&Condition) -> bool) -> impl Iterator<Item = String> {
+        let chosen = self.conditions.iter().filter(move |it| test(it));
+        chosen.map(|Condition { cause, remedy, .. }| format!("{} {cause}; {remedy}", self.name))
     }
 }
 

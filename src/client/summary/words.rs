@@ -27,7 +27,7 @@ impl Words<'_> {
     }
 
     pub fn is_waived(&self) -> bool {
-        self.report.min_sites() < self.min_sites
+        self.report.min_sites() < self.wanted_min_sites()
     }
 
     pub fn reason(&self) -> Option<String> {
@@ -63,19 +63,15 @@ impl Words<'_> {
         })
     }
 
+    /// Those that concern the cluster as a whole.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.of_nodes();
-        let (report, roster) = (self.report, &self.report.roster);
-        if !report.retired().is_empty() {
-            let retired = self.list(report.retired());
-            warnings.push(format!("retired or new, and not voting until caught up: {retired}"));
-        }
+        let (roster, min_sites) = (&self.report.roster, self.wanted_min_sites());
+        let mut warnings = Vec::new();
         if self.is_waived() {
             warnings.push(format!(
-                "min_sites = {} is waived: until the lost site has caught up, a commit may be in one site only",
-                self.min_sites
+                "min_sites = {min_sites} is waived: until the lost site has caught up, a commit may be in one site only"
             ));
-        } else if self.min_sites == 1 && roster.sites(roster.everyone()) > 1 {
+        } else if min_sites == 1 && roster.sites(roster.everyone()) > 1 {
             warnings.push(
                 "min_sites is 1 over several sites: a commit may be in one site only, and be lost with it"
                     .into(),
@@ -84,41 +80,14 @@ impl Words<'_> {
         warnings
     }
 
-    fn of_nodes(&self) -> Vec<String> {
-        let (report, dir) = (self.report, self.dir);
-        let mut warnings = Vec::new();
-        let mut warn = |nodes: NodeSet, text: &dyn Fn(&str) -> String| {
-            warnings.extend(self.names(nodes).iter().map(|name| text(name)));
+    /// What the nodes run with, since the client's own file may be older or newer.
+    fn wanted_min_sites(&self) -> u8 {
+        let report = self.report;
+        let of = |node| report.details.get(&node)?.settings.get("min_sites")?.parse().ok();
+        let told = match report.sequencer() {
+            Some(sequencer) => of(sequencer.id),
+            None => report.up().iter().filter_map(of).min(),
         };
-        warn(report.replaced(), &|name| {
-            format!(
-                "{name} has another data folder than the one it joined with, so it is not counted; \
-                 stop it, run `diarchy member replace {dir} {name}`, and start it again"
-            )
-        });
-        warn(report.mismatched(), &|name| {
-            format!(
-                "{name} has a cluster.toml that disagrees with another node's, so they ignore each \
-                 other; its log names the setting. Give every node the same file"
-            )
-        });
-        warn(report.those(|it| it.busy == Some(Busy::NoSpace)), &|name| {
-            format!("{name} is short of disk space; free some")
-        });
-        warn(report.those(|it| it.flush_overdue), &|name| {
-            format!("{name} has a flush that is overdue; check its disk")
-        });
-        warn(report.those(|it| it.repairing), &|name| {
-            format!("{name} found damage in its log, and is repairing it from the others")
-        });
-        for status in report.nodes.values() {
-            let unlinked = report.up().without(status.id).minus(status.linked);
-            let unlinked = unlinked.minus(report.mismatched());
-            if !unlinked.is_empty() && !report.mismatched().contains(status.id) {
-                let (name, others) = (self.name(status.id), self.list(unlinked));
-                warnings.push(format!("{name} has no link to {others}"));
-            }
-        }
-        warnings
+        told.unwrap_or(self.min_sites)
     }
 }

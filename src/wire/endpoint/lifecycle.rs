@@ -29,7 +29,9 @@ impl Endpoint {
         let Some(address) = link.to_dial().filter(|_| link.dial_at <= now) else {
             return;
         };
-        link.dial_at = now + self.options.patience;
+        let down_since =
+            if link.session.is_none() { *link.down_since.get_or_insert(now) } else { now };
+        link.dial_at = now + self.options.call_interval(now - down_since, self.is_relaxed);
         if link.dial.is_none() {
             self.last_session += 1;
             let unless = link.session.as_ref().map(|session| session.remote);
@@ -179,14 +181,16 @@ impl Endpoint {
             self.reset(peer);
         }
         self.stop_dialling(peer);
+        let max_datagram = self.max_datagram_to(address.ip());
         let link = self.links.entry(peer).or_default();
         let (queue, hello) = (mem::take(&mut link.waiting), agreed.hello.clone());
         // A handshake that was repeated took longer than a round trip.
         let round_trip = took.min(self.options.patience);
         self.sessions.insert(agreed.local, peer);
-        link.waiting_since = None;
+        (link.waiting_since, link.down_since, link.mismatch) = (None, None, None);
+        link.dial_at = link.dial_at.min(now + self.options.patience);
         link.session =
-            Some(Box::new(Session::new(now, agreed, address, queue, round_trip, &self.options)));
+            Some(Box::new(Session::new(now, agreed, address, queue, round_trip, max_datagram)));
         self.counters.links_opened += 1;
         self.events.push_back(Event::Opened { peer, address, hello });
         self.touch(peer);

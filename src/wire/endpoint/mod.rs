@@ -1,12 +1,13 @@
 //! One party's links: what its owner calls. It has no socket and no clock.
 
 mod lifecycle;
+mod paths;
 mod receive;
 mod transmit;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -47,6 +48,8 @@ pub struct Endpoint {
     /// Datagrams that belong to no session.
     loose: VecDeque<(SocketAddr, Vec<u8>)>,
     counters: Counters,
+    narrow_paths: Vec<IpAddr>,
+    is_relaxed: bool,
     is_superseded: bool,
     /// Scratch space: a datagram once opened, a frame to seal, and a run of datagrams.
     plain: Vec<u8>,
@@ -75,6 +78,8 @@ impl Endpoint {
             events: VecDeque::new(),
             loose: VecDeque::new(),
             counters: Counters::default(),
+            narrow_paths: Vec::new(),
+            is_relaxed: false,
             is_superseded: false,
             plain: vec![0; MAX_PACKET],
             frame: Vec::new(),
@@ -96,7 +101,7 @@ impl Endpoint {
         let link = self.links.entry(Peer::Node(id)).or_default();
         if link.wanted.replace(address) != Some(address) {
             link.doubted = link.session.as_ref().is_some_and(|session| session.address != address);
-            link.dial_at = Duration::ZERO;
+            (link.dial_at, link.down_since) = (Duration::ZERO, None);
             self.touch(Peer::Node(id));
         }
     }

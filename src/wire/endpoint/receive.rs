@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Endpoint;
-use crate::protocol::NodeId;
+use super::paths::nodes;
 use crate::wire::counters::Dropped;
 use crate::wire::frame::Body;
 use crate::wire::header::{Header, SessionId};
@@ -19,6 +19,7 @@ impl Endpoint {
         self.counters.bytes_received += datagram.len() as u64;
         if let Err(dropped) = self.dispatch(now, from, datagram) {
             self.counters.count(dropped);
+            self.note_mismatch(now, from, dropped);
             if let Some(reply) = self.options.supersedes.iter().find_map(|it| it.reply_to(datagram))
             {
                 self.post(from, reply);
@@ -102,9 +103,8 @@ impl Endpoint {
 
     /// The hint is not authentic, so the session stays. We test it, and call beside it.
     fn on_unknown(&mut self, remote: SessionId) -> Result<(), Dropped> {
-        let mut nodes = (0..NodeId::COUNT).map(NodeId::new).map(Peer::Node);
-        let peer =
-            nodes.find(|&peer| self.session(peer).is_some_and(|session| session.remote == remote));
+        let peer = nodes()
+            .find(|&peer| self.session(peer).is_some_and(|session| session.remote == remote));
         let peer = peer.ok_or(Dropped::Stale)?;
         if let Some(link) = self.links.get_mut(&peer)
             && let Some(session) = &mut link.session

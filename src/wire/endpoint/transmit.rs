@@ -61,16 +61,21 @@ impl Endpoint {
         if let Peer::Node(_) = peer {
             self.dial(now, peer);
         }
+        if let Some(session) = self.session(peer).filter(|it| it.outgoing.black_hole.is_proven()) {
+            self.narrow_path(session.address.ip());
+        }
         let Some(link) = self.links.get_mut(&peer) else {
             return ControlFlow::Continue(());
         };
         link.is_active = false;
         let (mut flow, mut has_more) = (ControlFlow::Continue(()), false);
         if let Some(session) = &mut link.session {
-            let stride = self.options.max_datagram();
+            let stride = session.max_datagram;
+            // A firewall may drop a run whole, and with it the small packet that tests the path.
+            let most = if session.outgoing.black_hole.is_suspected() { stride } else { MAX_RUN };
             let mut length = 0;
             // Only the last datagram of a run may be short.
-            while length % stride == 0 && length + stride <= MAX_RUN {
+            while length % stride == 0 && length + stride <= most {
                 has_more = session.write(now, &self.options, &mut self.counters, &mut self.frame);
                 if !has_more {
                     break;
