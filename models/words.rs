@@ -86,6 +86,18 @@ impl Narrator<'_> {
                     format!("ZooKeeper relays {from}'s credential for round {round} to {me}");
                 local(format!("relayed-{round}.{from}"), words)
             }
+            Input::Doubt { nonce } => {
+                local(format!("doubt-{nonce}"), format!("{me} learns that its disk may be old"))
+            }
+            Input::Reminded { term, acked, .. } => {
+                let words = format!("a peer recalls {me} in term {term}, acknowledging {acked}");
+                local(format!("reminded-{term}-{acked}"), words)
+            }
+            Input::Lineage { peer, commit, .. } => {
+                let peer = self.name(*peer);
+                let words = format!("{me} learns where {peer}'s terms began, up to {commit}");
+                local(format!("lineage-{commit}.{peer}"), words)
+            }
             Input::Compacted(index) => {
                 local("compact".into(), format!("{me} replaces its log to {index} by a snapshot"))
             }
@@ -130,6 +142,7 @@ impl Narrator<'_> {
             Timer::SlowFlush => ("slow-flush".into(), format!("{me}'s flush has taken T")),
             Timer::Heartbeat => ("heartbeat".into(), format!("{me}'s heartbeat is due")),
             Timer::Handover => ("handover".into(), format!("{me}'s handover has taken T")),
+            Timer::Inquiry => ("inquiry".into(), format!("{me} has had too few answers")),
             Timer::Silence(replica) => about("silence", replica, "has been silent for T"),
             Timer::Absence(replica) => about("absence", replica, "has been silent for t0"),
             Timer::Lag(replica) => about("lag", replica, "has had T to acknowledge"),
@@ -181,6 +194,7 @@ impl Narrator<'_> {
                 StepDown::LaterTerm => "steps down for a later term".into(),
                 StepDown::NoQuorum => "steps down for want of a quorum".into(),
                 StepDown::SlowFlush => "steps down for its slow disk".into(),
+                StepDown::Doubt | StepDown::CommitsLost => "steps down".into(),
             },
             Effect::Report(Event::Roster { roster, .. }) => {
                 format!("appends a {}", self.roster(roster))
@@ -189,6 +203,14 @@ impl Narrator<'_> {
                 "counts being dropped as a fault".into()
             }
             Effect::Report(Event::Fault(Fault::SlowFlush)) => "counts that as a fault".into(),
+            Effect::Report(Event::DoubtBegan) => "is in doubt".into(),
+            Effect::Report(Event::DoubtEnded { term, last, on_trust }) => {
+                let how = if *on_trust { ", on trust" } else { "" };
+                format!("ends its doubt in term {term}, needing a log up to {last}{how}")
+            }
+            Effect::Report(Event::CommitsLost { theirs, committed, .. }) => {
+                format!("freezes, since {theirs} contradicts its commit {committed}")
+            }
             Effect::Report(Event::Refused(refusal)) => format!("refuses ({refusal:?})"),
         })
     }
@@ -245,6 +267,12 @@ impl Narrator<'_> {
                 let more = format!("{} of {last}, {}", span(stretch), stretch_words(stretch));
                 ("Copy", format!("r{round}"), more)
             }
+            Message::Inquire { term, .. } => ("Inquire", format!("t{term}"), String::new()),
+            Message::Testify { term, granted, last, sure, .. } => {
+                let granted = if *granted { " granted" } else { "" };
+                let unsure = if *sure { "" } else { ", unsure" };
+                ("Testify", format!("t{term}{granted}"), format!("txid {last}{unsure}"))
+            }
         }
     }
 
@@ -272,6 +300,12 @@ impl Narrator<'_> {
             Message::Fetch { round, after } => format!("fetch-{round}-{after}"),
             Message::Copy { round, last, stretch: it } => {
                 format!("copy-{round}-{}-{}", slug(*last), stretch(it))
+            }
+            Message::Inquire { nonce, term } => format!("inquire-{nonce}-{term}"),
+            Message::Testify { nonce, term, granted, last, sure, .. } => {
+                let granted = if *granted { "-granted" } else { "" };
+                let unsure = if *sure { "" } else { "-unsure" };
+                format!("testify-{nonce}-{term}-{}{granted}{unsure}", slug(*last))
             }
         }
     }
@@ -310,7 +344,12 @@ impl Narrator<'_> {
         notes.extend(node.sequencer().map(|id| ("sequencer", self.name(id))));
         notes
             .extend((log.base().index > Index::ZERO).then(|| ("snapshot", log.base().to_string())));
-        notes.extend(node.ballot().lost.map(|lost| ("lost its log to", lost.to_string())));
+        notes.extend(node.ballot().lost.map(|lost| match lost {
+            Txid::UNKNOWN => {
+                ("in doubt", format!("awaits {}", self.names(node.awaited_in_doubt())))
+            }
+            _ => ("lost its log to", lost.to_string()),
+        }));
         notes.extend(node.is_flushing().then(|| ("disk", "flushing".into())));
         NodeView {
             name: self.name(node.id()),

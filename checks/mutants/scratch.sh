@@ -9,7 +9,7 @@ cp -R "$root/src/protocol" "$root/checks/properties" src
 cp "$root/checks/mutants/manifest.toml" Cargo.toml
 cp "$root/Cargo.lock" .
 # Expanding serde's derives would be a quarter of each build. Every line keeps its number.
-perl -pi -e 's/,? ?Serialize, Deserialize//; s/^(use serde|#\[serde).*//' src/protocol/*.rs
+perl -pi -e 's/,? ?Serialize, Deserialize//; s/^\s*(use serde|#\[serde).*//' src/protocol/*.rs
 mv src/properties/main.rs src/properties/mod.rs
 mv src/main.rs src/lib.rs
 printf '%s\n' 'extern crate alloc;' 'extern crate self as diarchy;' 'pub mod protocol;' \

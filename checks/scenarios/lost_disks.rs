@@ -69,7 +69,7 @@ fn a_node_with_a_damaged_log_elects_nobody_until_it_is_repaired() {
     story.wait(2 * T);
     story.commit("x y");
     story.crash("a1");
-    story.damage("a3", Index(3));
+    story.damage("a3", 3);
     story.heal();
     story.throughout(5 * T, |story| !story.has_sequencer());
 
@@ -86,7 +86,7 @@ fn a_node_with_a_damaged_log_elects_nobody_until_it_is_repaired() {
 fn a_repair_is_finished_only_when_the_log_is_as_far_as_it_was() {
     let mut story = Story::running(THREE);
     story.commit("x y");
-    story.damage("a3", Index(2));
+    story.damage("a3", 2);
     let mut a3 = story.probe("a3");
     for is_repaired in [false, true] {
         a3.hear(
@@ -102,7 +102,7 @@ fn a_snapshot_repairs_a_damaged_log() {
     let mut story = Story::running(THREE);
     story.commit("x y");
     story.compact("a1", 0);
-    story.damage("a3", Index(2));
+    story.damage("a3", 2);
     story.within(2 * T, |story| story.node("a3").takes_part_in_elections());
     assert_eq!(story.applied("a3"), "x y");
 }
@@ -113,7 +113,7 @@ fn commits_do_not_wait_for_a_long_repair() {
     story.commit("x y");
     story.wait(T / 4);
     story.compact("a1", 0);
-    story.damage("a3", Index(2));
+    story.damage("a3", 2);
     story.transfer_time = 10 * T;
     story.submit("z");
 

@@ -1,11 +1,13 @@
 //! The protocol's worked examples: whole clusters of the real core, on virtual time.
 
 mod catching_up;
+mod doubt;
 mod election;
 mod failover;
 mod flow;
 mod handover;
 mod in_sync;
+mod lost_commits;
 mod lost_disks;
 mod lost_sites;
 mod malformed;
@@ -14,6 +16,7 @@ mod mishaps;
 mod partitions;
 mod pre_election;
 mod relayed;
+mod repair;
 mod replication;
 mod resizing;
 mod snapshots;

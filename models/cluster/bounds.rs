@@ -150,6 +150,7 @@ impl Bounds {
                 return matches!(self.endorse, Choosing::Ranked | Choosing::Retried);
             }
             Timer::Heartbeat => return self.heartbeats != Budget::Most(0),
+            Timer::Inquiry => return true,
             Timer::SlowFlush => Watchdog::SlowFlush,
             Timer::Handover => Watchdog::Handover,
             Timer::Silence(_) => Watchdog::Silence,

@@ -26,8 +26,9 @@ impl Disk {
 
     /// Loses the entries after `kept`, and notes where the log ended, as recovery does.
     pub fn damage(&mut self, kept: Index) {
-        self.ballot.lost = self.ballot.lost.max(Some(last(&self.log)));
+        let highest = last(&self.log);
         self.log.truncate(kept.0 as usize);
+        self.ballot = self.ballot.after_damage(highest, last(&self.log));
     }
 
     pub fn recover(&self, founding: &Arc<Roster>) -> Durable {

@@ -23,6 +23,8 @@ pub struct Floor {
     counting: Term,
     /// The first term in which it may be a sequencer that heeds a `Reject`.
     resending: Term,
+    /// It may be damaged, and then takes a `Fetch` or a `Copy` whatever its own round.
+    repairs: bool,
 }
 
 pub enum Fate {
@@ -41,10 +43,12 @@ impl Floor {
                 standing: never,
                 counting: never,
                 resending: never,
+                repairs: false,
             };
         }
+        let repairs = world.scope.damaged.contains(&host.node.id());
         if world.may_forget_term(host) {
-            return Self::default();
+            return Self { repairs, ..Self::default() };
         }
         let (node, ballot) = (&host.node, host.disk.ballot);
         let standing = ballot.term + u64::from(ballot.vote.is_some());
@@ -55,6 +59,7 @@ impl Floor {
             term: ballot.term,
             round: node.round().unwrap_or(Term::MAX).min(ballot.term + 1),
             standing,
+            repairs,
             counting: candidacy.unwrap_or(Term::MAX).min(standing),
             resending: if may_resend {
                 office.unwrap_or(Term::MAX).min(standing)
@@ -71,6 +76,7 @@ impl Floor {
             standing: self.standing.min(other.standing),
             counting: self.counting.min(other.counting),
             resending: self.resending.min(other.resending),
+            repairs: self.repairs || other.repairs,
         }
     }
 
@@ -90,6 +96,11 @@ impl Floor {
                     commit: Index::ZERO,
                 };
                 Fate::Like(Message::Sync { term: Term::ZERO, stretch })
+            }
+            Message::Credential { .. } | Message::Fetch { .. } | Message::Copy { .. }
+                if self.repairs =>
+            {
+                Fate::Live
             }
             // It is not counted, but may start a round and get a reply.
             Message::Credential { credential, reply } if credential.round < self.round => {

@@ -4,6 +4,7 @@ use alloc::{sync::Arc, vec::Vec};
 
 use super::node::{Node, Step};
 use super::pre_election::Contact;
+use super::repair::NO_ROUND;
 use super::{
     Checkpoint, Effect, Entry, Index, Log, Message, NodeId, NodeSet, Role, Stretch, Term, Txid,
 };
@@ -13,6 +14,9 @@ impl Node {
     /// that which could ever commit.
     pub(super) fn on_fetched(&mut self, step: &mut Step, snapshot: Checkpoint) {
         let last = snapshot.last;
+        if self.contradicts(last) {
+            return self.freeze(step, None, last);
+        }
         if self.role() != Role::Follower || last.index <= self.commit || self.log.holds(last) {
             return;
         }
@@ -35,8 +39,13 @@ impl Node {
         self.send_after_flush(NodeSet::of(peer), Message::Fetch { round, after: self.commit });
     }
 
+    /// The round that a `Fetch` must name to be answered.
+    fn serving_round(&self) -> Option<Term> {
+        self.round().or(self.needs_repair_from_peers().then_some(NO_ROUND))
+    }
+
     pub(super) fn on_fetch(&mut self, step: &mut Step, from: NodeId, round: Term, after: Index) {
-        if self.round() != Some(round) || after >= self.log.last().index {
+        if self.serving_round() != Some(round) || after >= self.log.last().index {
             return;
         }
         let base = self.log.base().index;
@@ -57,15 +66,17 @@ impl Node {
         after: Index,
         entries: Arc<[Entry]>,
     ) {
-        if let Some(round) = self.round()
+        if let Some(round) = self.serving_round()
             && let Some(stretch) = self.stretch(after, entries)
         {
             step.send(NodeSet::of(to), Message::Copy { round, last: self.log.last(), stretch });
         }
     }
 
-    /// A log that ends at a later txid holds every entry of this one that can have committed, so
-    /// copying it is as safe as a `Sync` from the sequencer that wrote it.
+    /// The peer's log is a prefix of that of the sequencer of `last.term`, and ends after this
+    /// one. So an entry that it cuts is of an earlier term, and that sequencer was elected without
+    /// it: no term up to `last.term` commits it. A later term may have, but not by an `Ack` from
+    /// this node, which would have given its log an entry of that term.
     pub(super) fn on_copy(
         &mut self,
         step: &mut Step,

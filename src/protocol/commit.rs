@@ -48,7 +48,9 @@ impl Node {
 
     /// The sequencer applies the rule too, in case the processor is cut off from a replica.
     pub(super) fn advance_commit(&mut self, step: &mut Step) {
-        let audience = if self.is_processor() {
+        let audience = if !self.may_promise() {
+            return;
+        } else if self.is_processor() {
             self.roster().everyone()
         } else if self.role() == Role::Sequencer {
             NodeSet::of(self.roster().processor)

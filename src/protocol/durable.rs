@@ -13,7 +13,7 @@ pub struct Ballot {
     /// Whom it voted for in `term`.
     pub vote: Option<NodeId>,
     /// Where the log ended before damage cut it short. The node takes no part in elections until
-    /// its log is that far again.
+    /// its log is that far again. [`Txid::UNKNOWN`] puts the node in doubt.
     pub lost: Option<Txid>,
 }
 

@@ -4,7 +4,7 @@ use alloc::{sync::Arc, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Credential, Index, NodeId, NodeSet, Roster, Term};
+use super::{Credential, Index, NodeId, NodeSet, Roster, Term, Txid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Event {
@@ -29,6 +29,22 @@ pub enum Event {
     Fault(Fault),
     /// The proposal or order of this step was not carried out.
     Refused(Refusal),
+    /// This node may have forgotten a promise, and makes none until it has asked its peers.
+    DoubtBegan,
+    /// It will not vote in `term` or before, nor until its log reaches `last`. `on_trust` means
+    /// that every voter answered, but too few were sure to prove that this is enough.
+    DoubtEnded {
+        term: Term,
+        last: Txid,
+        on_trust: bool,
+    },
+    /// The history of `peer`, or of a fetched snapshot, has the entry `theirs`, and so lacks some
+    /// of what this node has `committed`. This node keeps its log, and heeds no peer any more.
+    CommitsLost {
+        peer: Option<NodeId>,
+        theirs: Txid,
+        committed: Txid,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -36,6 +52,8 @@ pub enum StepDown {
     LaterTerm,
     NoQuorum,
     SlowFlush,
+    Doubt,
+    CommitsLost,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -156,7 +156,8 @@ impl Node {
         let feed = &mut replica.feed;
         if feed.heeded_hint.is_none_or(|heeded| hint < heeded) {
             feed.heeded_hint = Some(hint);
-            feed.sent = hint.min(self.log.last().index);
+            // A replica that has committed past this log's end needs a committed entry as proof.
+            feed.sent = if hint > self.log.last().index { self.commit } else { hint };
             feed.in_flight.clear();
             feed.weight = 0;
         }

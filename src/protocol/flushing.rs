@@ -56,6 +56,10 @@ impl Flushing {
     pub(super) fn drop_acks(&mut self) {
         self.held.retain(|held| !matches!(held.message, Message::Ack { .. }));
     }
+
+    pub(super) fn drop_all_held(&mut self) {
+        self.held.clear();
+    }
 }
 
 impl Node {

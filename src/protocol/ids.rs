@@ -157,6 +157,12 @@ pub struct Txid {
     pub index: Index,
 }
 
+impl Txid {
+    /// Past every log. As [`super::Ballot::lost`], it means that the node may have forgotten any
+    /// promise: its term, its vote or entries.
+    pub const UNKNOWN: Self = Self { term: Term::MAX, index: Index::MAX };
+}
+
 impl fmt::Display for Txid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.term, self.index)

@@ -5,7 +5,7 @@ use alloc::{string::String, vec::Vec};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Credential, Entry, Envelope, Index, NodeId, Time, Timer};
+use super::{Checkpoint, Credential, Entry, Envelope, Index, NodeId, Term, Time, Timer, Txid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Input {
@@ -37,6 +37,25 @@ pub enum Input {
     Order(Order),
     /// A peer's credential that came by a third party, and so shows no link to that peer.
     Relayed(NodeId, Credential),
+    /// The disk may have forgotten a promise. It must also follow every start in doubt. The `nonce`
+    /// is drawn at random.
+    Doubt {
+        nonce: u64,
+    },
+    /// A peer's [`super::Node::recollection_of`] this node. If the disk shows less, it acts as
+    /// [`Self::Doubt`]. Give it before that peer's messages, which would raise the term.
+    Reminded {
+        term: Term,
+        acked: Index,
+        nonce: u64,
+    },
+    /// The first entry of each of a peer's latest terms, oldest first and with none left out, up
+    /// to its `commit`. Give it before copying anything of that peer's snapshot.
+    Lineage {
+        peer: NodeId,
+        term_starts: Vec<Txid>,
+        commit: Index,
+    },
 }
 
 /// What an operator can ask for. [`super::Event::Refused`] reports one that is not carried out.

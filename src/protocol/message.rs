@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Incarnation, Index, NodeId, Term, Txid};
+use super::{Entry, Incarnation, Index, NodeId, NodeSet, Term, Txid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Envelope {
@@ -58,10 +58,15 @@ pub enum Message {
     Offer { term: Term, base: Txid },
     /// The sequencer asks everyone to endorse `to` for the next term.
     Handover { term: Term, to: NodeId },
-    /// Pre-election: I reach a quorum but am behind you; send what follows `after`.
+    /// I am behind you, and either reach a quorum or am damaged; send what follows `after`.
     Fetch { round: Term, after: Index },
     /// The answer to `Fetch`, from a node whose log ends at `last`.
     Copy { round: Term, last: Txid, stretch: Stretch },
+    /// I may have forgotten a promise. With `term` 0, say where you stand; otherwise grant me it.
+    Inquire { nonce: u64, term: Term },
+    /// The answer to `Inquire`. `last` is where my log ends, or ended before damage, and `voters`
+    /// are those of my latest roster. I am `sure` if I have lost nothing.
+    Testify { nonce: u64, term: Term, granted: bool, last: Txid, voters: NodeSet, sure: bool },
 }
 
 /// No cluster holds this many elections, and a term below it can always be followed by another.
@@ -83,6 +88,8 @@ impl Message {
             Self::Copy { last, stretch, .. } => (last.term, Some(stretch)),
             Self::Credential { credential, .. } => (credential.round, None),
             Self::Endorse { round, .. } => (*round, None),
+            Self::Inquire { term, .. } => (*term, None),
+            Self::Testify { term, last, .. } => (last.term.max(*term), None),
             other => (other.term().unwrap_or(Term::ZERO), None),
         };
         (..TERM_LIMIT).contains(&term) && stretch.is_none_or(|it| it.is_ordered_up_to(term))
@@ -103,7 +110,9 @@ impl Message {
             | Self::Endorse { .. }
             | Self::Handover { .. }
             | Self::Fetch { .. }
-            | Self::Copy { .. } => None,
+            | Self::Copy { .. }
+            | Self::Inquire { .. }
+            | Self::Testify { .. } => None,
         }
     }
 
@@ -117,6 +126,8 @@ impl Message {
                 | Self::Vote { .. }
                 | Self::Ack { .. }
                 | Self::Reject { .. }
+                | Self::Inquire { .. }
+                | Self::Testify { .. }
         )
     }
 }

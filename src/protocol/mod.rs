@@ -5,6 +5,7 @@
 
 mod catch_up;
 mod commit;
+mod doubt;
 mod durable;
 mod effect;
 mod election;
@@ -17,6 +18,7 @@ mod health;
 mod ids;
 mod input;
 mod log;
+mod lost_commits;
 mod membership;
 mod message;
 mod node;
@@ -24,6 +26,7 @@ mod node_set;
 mod pre_election;
 mod quorum;
 mod rank;
+mod repair;
 mod replica;
 mod review;
 mod roster;

@@ -5,6 +5,7 @@ use core::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::doubt::{Answer, Inquiry};
 use super::flushing::Flushing;
 use super::pre_election::{Contact, Endorsements};
 use super::sequencer::Sequencer;
@@ -42,8 +43,14 @@ pub struct Node {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Duty {
     Follower,
-    Candidate { votes: BTreeMap<NodeId, (Incarnation, Txid)> },
+    Candidate {
+        votes: BTreeMap<NodeId, (Incarnation, Txid)>,
+    },
     Sequencer(Sequencer),
+    /// A follower in doubt, once it has been given a nonce.
+    Doubting(Inquiry),
+    /// A follower that holds commits which the others have lost.
+    Frozen,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -116,6 +123,13 @@ impl Node {
     pub fn step(&mut self, settings: &Settings, input: Input, effects: &mut Vec<Effect>) {
         let step = &mut Step { settings, effects };
         match input {
+            Input::Message(_)
+            | Input::Timer(_)
+            | Input::Fetched(_)
+            | Input::Doubt { .. }
+            | Input::Reminded { .. }
+            | Input::Lineage { .. }
+                if self.is_frozen() => {}
             Input::Message(mail) if mail.from == self.id || !mail.message.is_well_formed() => {}
             Input::Message(mail) => self.receive(step, mail.from, mail.incarnation, mail.message),
             Input::Propose(command) => self.on_propose(step, command),
@@ -130,6 +144,11 @@ impl Node {
             Input::StandAside(aside) => self.on_stand_aside(step, aside),
             Input::Order(order) => self.on_order(step, order),
             Input::Relayed(from, credential) => self.on_relayed(from, credential),
+            Input::Doubt { nonce } => self.on_doubt(step, nonce),
+            Input::Reminded { term, acked, nonce } => self.on_reminded(step, term, acked, nonce),
+            Input::Lineage { peer, term_starts, commit } => {
+                self.on_lineage(step, peer, &term_starts, commit);
+            }
         }
         self.release(step);
     }
@@ -150,12 +169,28 @@ impl Node {
                 return self.on_stale(step, from, &message);
             }
         }
+        // A stale sequencer, which can cut nothing here, finds the proof itself once it follows.
+        if let Some(theirs) = self.proof_of_loss(from, &message) {
+            return self.freeze(step, Some(from), theirs);
+        }
         match message {
             Message::Sync { stretch, .. } => self.on_sync(step, from, &stretch),
             Message::Offer { base, .. } => self.on_offer(step, from, base),
             Message::Ack { index, aside, .. } => self.on_ack(step, from, incarnation, index, aside),
             Message::Reject { hint, .. } => self.on_reject(from, hint),
             Message::Commit { index, .. } => self.on_commit(step, from, index),
+            Message::Inquire { nonce, term } => self.on_inquire(step, from, nonce, term),
+            Message::Testify { nonce, term, granted, last, voters, sure } => {
+                let answer = Answer { incarnation, term, last, voters, sure };
+                self.on_testify(step, from, nonce, granted, answer);
+            }
+            Message::Fetch { round, after } => self.on_fetch(step, from, round, after),
+            Message::Credential { credential, .. } if self.needs_repair_from_peers() => {
+                self.repair_on_credential(from, credential);
+            }
+            Message::Copy { round, last, stretch } if self.needs_repair_from_peers() => {
+                self.repair_from_copy(step, from, round, last, &stretch);
+            }
             _ if !self.takes_part_in_elections() => {}
             Message::Credential { credential, reply } => {
                 self.on_credential(step, from, credential, reply);
@@ -164,7 +199,6 @@ impl Node {
             Message::RequestVote { txid, .. } => self.on_request_vote(from, txid),
             Message::Vote { txid, .. } => self.on_vote(step, from, incarnation, txid),
             Message::Handover { term, to } => self.on_handover(step, term, to),
-            Message::Fetch { round, after } => self.on_fetch(step, from, round, after),
             Message::Copy { round, last, stretch } => {
                 self.on_copy(step, from, round, last, &stretch);
             }
@@ -184,6 +218,7 @@ impl Node {
             Timer::Lag(replica) => self.on_lag(replica),
             Timer::Penalty(replica) => self.on_penalty_served(replica),
             Timer::Steady(replica) => self.on_steady(replica),
+            Timer::Inquiry => self.on_inquiry_timer(step),
         }
     }
 
@@ -202,7 +237,7 @@ impl Node {
     pub(super) fn move_to_term(&mut self, step: &mut Step, term: Term) {
         if term > self.term() {
             self.step_down(step, StepDown::LaterTerm);
-            self.duty = Duty::Follower;
+            self.follow();
             self.ballot.term = term;
             self.ballot.vote = None;
             self.matched = Index::ZERO;
@@ -212,9 +247,33 @@ impl Node {
         }
     }
 
-    /// False for a node that has lost what it once promised with, or is no member.
+    /// An inquiry goes on through any change of term or sequencer.
+    pub(super) fn follow(&mut self) {
+        if self.role() != Role::Follower {
+            self.duty = Duty::Follower;
+        }
+    }
+
+    /// Leaves any office or round, and takes back each promise that has not been sent yet.
+    pub(super) fn withdraw(&mut self, step: &mut Step, why: StepDown) {
+        self.step_down(step, why);
+        self.flushing.drop_all_held();
+        self.endorsements = Endorsements::default();
+        if self.contact != Contact::Heard {
+            self.contact = Contact::Waiting;
+            step.set_timer(Timer::NoSequencer, step.settings.timeout);
+        }
+    }
+
+    /// Whether it may acknowledge entries, or commit them by the rule.
+    pub(super) fn may_promise(&self) -> bool {
+        !self.is_in_doubt() && !self.is_frozen()
+    }
+
+    /// False for a node that has lost what it once promised with, is frozen, or is no member.
     pub fn takes_part_in_elections(&self) -> bool {
-        self.ballot.lost.is_none() && !self.is_impostor() && self.roster().member(self.id).is_some()
+        let is_member = !self.is_impostor() && self.roster().member(self.id).is_some();
+        is_member && self.ballot.lost.is_none() && !self.is_frozen()
     }
 
     /// Whether its own log records another data folder for its number.
@@ -240,7 +299,7 @@ impl Node {
 
     pub fn role(&self) -> Role {
         match self.duty {
-            Duty::Follower => Role::Follower,
+            Duty::Follower | Duty::Doubting(_) | Duty::Frozen => Role::Follower,
             Duty::Candidate { .. } => Role::Candidate,
             Duty::Sequencer(_) => Role::Sequencer,
         }

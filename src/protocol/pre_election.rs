@@ -7,6 +7,7 @@ use alloc::{collections::BTreeMap, vec::Vec};
 use serde::{Deserialize, Serialize};
 
 use super::node::{Duty, Node, Step};
+use super::repair::Repair;
 use super::{Credential, Message, NodeId, NodeSet, Role, Term, Timer, Txid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -16,6 +17,8 @@ pub(super) enum Contact {
     /// It has just started or stepped down, and gives a sequencer T to make itself heard.
     Waiting,
     Round(Round),
+    /// Its log is damaged, and it is copying a peer's.
+    Repairing(Repair),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,7 +80,7 @@ impl Node {
     pub(super) fn current_round(&self) -> Option<&Round> {
         match &self.contact {
             Contact::Round(round) => Some(round),
-            Contact::Heard | Contact::Waiting => None,
+            Contact::Heard | Contact::Waiting | Contact::Repairing(_) => None,
         }
     }
 
@@ -90,7 +93,9 @@ impl Node {
     }
 
     pub(super) fn on_no_sequencer(&mut self, step: &mut Step) {
-        if self.role() != Role::Sequencer && self.round().is_none() {
+        if self.ballot.lost.is_some() {
+            self.seek_repair(step);
+        } else if self.role() != Role::Sequencer && self.round().is_none() {
             self.open_window(step, self.term() + 1);
         }
     }

@@ -1,6 +1,6 @@
 //! How a node takes the sequencer's entries, and acknowledges them.
 
-use super::node::{Duty, Node, Step};
+use super::node::{Node, Step};
 use super::pre_election::Contact;
 use super::{
     Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Settings, Stretch,
@@ -50,7 +50,7 @@ impl Node {
     }
 
     fn hear(&mut self, step: &mut Step, sequencer: NodeId) {
-        self.duty = Duty::Follower;
+        self.follow();
         self.contact = Contact::Heard;
         self.last_sequencer = Some((self.term(), sequencer));
         step.set_timer(Timer::NoSequencer, step.settings.timeout);
@@ -85,6 +85,11 @@ impl Node {
             }
             self.log.cut_after(kept);
             self.flushing.cut_after(kept);
+            // A peer's copy, unlike a `Sync`, can cut what matched this term's sequencer.
+            if kept < self.matched {
+                self.matched = kept;
+                self.flushing.drop_acks();
+            }
             new.iter().for_each(|entry| self.append(step, entry.clone()));
             self.forget_loss_once_repaired();
         }
@@ -102,14 +107,10 @@ impl Node {
         self.log.append(entry);
     }
 
-    pub(super) fn forget_loss_once_repaired(&mut self) {
-        self.ballot.lost.take_if(|lost| self.log.last() >= *lost);
-    }
-
     /// The processor needs the `Ack` to commit, and the sequencer to resend and to know who lives.
     /// It names what is known to match, never simply the last entry, which may be an older term's.
     pub(super) fn acknowledge(&mut self) {
-        if !core::mem::take(&mut self.owes_ack) || self.is_impostor() {
+        if !core::mem::take(&mut self.owes_ack) || self.is_impostor() || !self.may_promise() {
             return;
         }
         let roster = self.roster();

@@ -40,10 +40,7 @@ impl Sequencer {
 
 impl Node {
     pub(super) fn office(&self) -> Option<&Sequencer> {
-        match &self.duty {
-            Duty::Sequencer(sequencer) => Some(sequencer),
-            Duty::Follower | Duty::Candidate { .. } => None,
-        }
+        if let Duty::Sequencer(sequencer) = &self.duty { Some(sequencer) } else { None }
     }
 
     pub(super) fn replica_mut(&mut self, id: NodeId) -> Option<&mut Replica> {

@@ -30,4 +30,6 @@ pub enum Timer {
     Penalty(NodeId),
     /// Sequencer: the replica has stayed in sync for t0.
     Steady(NodeId),
+    /// In doubt: the inquiry has not had enough answers.
+    Inquiry,
 }

@@ -1,7 +1,7 @@
 //! Puts the core's news in the operator's words. A healthy node logs nothing.
 
 use itertools::Itertools;
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
 use crate::protocol::{Event, Fault, NodeId, NodeSet, Roster, RosterReason, StepDown, Term};
 
@@ -23,6 +23,8 @@ pub(super) fn event(event: &Event, roster: &Roster) {
                 StepDown::LaterTerm => "a later term has begun",
                 StepDown::NoQuorum => "no quorum has answered within the timeout",
                 StepDown::SlowFlush => "a flush has taken longer than the timeout",
+                StepDown::Doubt => "its data folder may be out of date",
+                StepDown::CommitsLost => "commits were lost",
             };
             info!(%term, why, "stepped down");
         }
@@ -36,6 +38,21 @@ pub(super) fn event(event: &Event, roster: &Roster) {
         ),
         Event::Fault(Fault::Dropped) => warn!("this node was dropped for silence or lag"),
         Event::Fault(Fault::SlowFlush) => warn!("a flush has taken longer than the timeout"),
+        Event::DoubtBegan => {
+            warn!(
+                "this node may have forgotten what it promised; it asks its peers before it votes"
+            );
+        }
+        Event::DoubtEnded { term, last, on_trust } => {
+            info!(%term, %last, on_trust, "its peers have answered; it votes once its log is that far");
+        }
+        Event::CommitsLost { peer, theirs, committed } => error!(
+            peer = peer.map(|id| name(id, roster)),
+            %theirs,
+            %committed,
+            "commits were lost: the cluster's history lacks entries that this node has committed. \
+             It keeps its log and takes no further part; do not replace it before a backup"
+        ),
         Event::Refused(_) => {}
     }
 }

@@ -24,7 +24,7 @@ impl Metering {
             Event::Roster { .. } => self.meters.rosters_appended += 1,
             Event::Fault(Fault::Dropped) => self.meters.drops += 1,
             Event::Fault(Fault::SlowFlush) => self.meters.slow_flushes += 1,
-            Event::Refused(_) => {}
+            _ => {}
         }
     }
 }

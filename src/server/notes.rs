@@ -41,14 +41,14 @@ impl<W: World> Driver<W> {
             // Its notes go too: under another sequencer, their indexes may hold other entries.
             Event::SteppedDown { why, .. } => {
                 let stuck_for = match why {
-                    StepDown::LaterTerm => Duration::ZERO,
+                    StepDown::LaterTerm | StepDown::Doubt | StepDown::CommitsLost => Duration::ZERO,
                     StepDown::NoQuorum | StepDown::SlowFlush => self.setup.settings.timeout,
                 };
                 let stopped = self.clock.now.saturating_sub(stuck_for);
                 let last_led = Some(notes.pause.map_or(stopped, |(_, since)| since));
                 *notes = Notes { last_led, ..Notes::default() };
             }
-            Event::Fault(_) | Event::Refused(_) => {}
+            _ => {}
         }
     }
 

@@ -100,7 +100,7 @@ impl<W: World> Driver<W> {
             Message::Sync { stretch, .. } if self.is_choked() && !stretch.entries.is_empty() => {
                 return Ok(());
             }
-            Message::Credential { .. } | Message::Reject { .. } => {
+            Message::Credential { .. } | Message::Reject { .. } | Message::Inquire { .. } => {
                 self.disown_if_stranger(&envelope)
             }
             _ => {}
@@ -153,7 +153,8 @@ impl<W: World> Driver<W> {
 
     /// Damage may have cut the log back to before this node's admission.
     fn furthest_held(&self) -> Txid {
-        self.node.log().last().max(self.node.ballot().lost.unwrap_or_default())
+        let lost = self.node.ballot().lost.filter(|_| !self.node.is_in_doubt());
+        self.node.log().last().max(lost.unwrap_or_default())
     }
 
     /// One read for each peer at a time bounds the archive's queue.

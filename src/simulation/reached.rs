@@ -140,13 +140,13 @@ impl Reached {
             Event::Roster { why: RosterReason::Retired(_), .. } => Reach::Retirement,
             Event::Roster { why: RosterReason::Promoted(_), .. } => Reach::Promotion,
             Event::Roster { why: RosterReason::Ordered, .. } => Reach::OrderedRoster,
-            Event::Roster { .. } => return,
             Event::Fault(Fault::Dropped | Fault::SlowFlush) => Reach::FaultCounted,
             Event::Refused(Refusal::NotSequencer) => Reach::RefusedNotSequencer,
             Event::Refused(Refusal::HandingOver) => Reach::RefusedHandingOver,
             Event::Refused(Refusal::Overloaded) => Reach::RefusedOverloaded,
             Event::Refused(Refusal::ChangePending) => Reach::RefusedChangePending,
             Event::Refused(_) => Reach::RefusedOrder,
+            _ => return,
         };
         self.note(reach);
     }

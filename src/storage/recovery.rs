@@ -151,14 +151,9 @@ pub fn repair<D: Disk>(disk: &D, options: Options) -> Result<Repaired, Error> {
     }
 
     let last = restart_after.unwrap_or(layout.last);
-    let lost = standing.ballot.lost.max(Some(standing.highest)).filter(|&lost| lost > last);
-    let ballot = match standing.ballot {
-        // A fetched snapshot may be of a term that was never flushed, and so never voted in.
-        ballot if ballot.term < last.term => Ballot { term: last.term, vote: None, lost },
-        ballot => Ballot { lost, ..ballot },
-    };
+    let ballot = standing.ballot.after_damage(standing.highest, last);
     survey.cut(disk, &options, ballot, standing.highest, restart_after)?;
-    Ok(Repaired { last, lost })
+    Ok(Repaired { last, lost: ballot.lost })
 }
 
 /// Gives a node that has never run the state in a snapshot, and a log that starts after it. The

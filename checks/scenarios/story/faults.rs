@@ -3,10 +3,10 @@
 use std::mem::take;
 use std::time::Duration;
 
-use diarchy::protocol::{Incarnation, Index, Message, NodeSet};
+use diarchy::protocol::{Incarnation, Message, NodeSet, Txid};
 
 use super::disk::Disk;
-use super::world::Trap;
+use super::world::{Host, Trap};
 use super::{HOP, Story};
 
 impl Story {
@@ -33,12 +33,31 @@ impl Story {
     }
 
     /// The node comes back at once, and finds that the last `lost` entries of its log are damaged.
-    pub fn damage(&mut self, name: &str, lost: Index) {
+    pub fn damage(&mut self, name: &str, lost: u64) {
         self.crash(name);
         let disk = &mut self.host_mut(self.id(name)).disk;
-        disk.ballot.lost = Some(disk.last());
-        disk.cut_after(Index(disk.last().index - lost));
+        let highest = disk.last();
+        disk.cut_after(highest.index - lost);
+        disk.ballot = disk.ballot.after_damage(highest, disk.last());
         self.restart(name);
+    }
+
+    /// The node comes back at once with the folder that it had in `earlier`, and can tell that it
+    /// is a copy.
+    pub fn put_back(&mut self, name: &str, earlier: &Self) {
+        self.crash(name);
+        let id = self.id(name);
+        let mut disk = earlier.hosts[&id].disk.clone();
+        disk.ballot.lost = Some(Txid::UNKNOWN);
+        self.host_mut(id).disk = disk;
+        self.restart(name);
+    }
+
+    /// Brings in the node as it is in a story that went another way. The judge, which would
+    /// rightly object, no longer watches it.
+    pub fn transplant(&mut self, name: &str, other: &Self) {
+        let id = self.id(name);
+        self.hosts.insert(id, Host { is_judged: false, ..other.hosts[&id].clone() });
     }
 
     pub fn slow_flushes(&mut self, names: &str, time: Duration) {

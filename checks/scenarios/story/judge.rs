@@ -58,6 +58,9 @@ impl Judge {
                 assert_eq!(self.candidates.insert(term, node), None, "no-split-vote");
                 disk.ballot.term >= term && is_kept(term, Some(node))
             }
+            Message::Testify { term, granted: true, .. } => {
+                disk.ballot.term >= term && is_kept(term, Some(node))
+            }
             _ => true,
         };
         assert!(is_flushed, "{message:?} left before its flush");

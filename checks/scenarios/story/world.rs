@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use diarchy::protocol::{
     Effect, Envelope, Event, Incarnation, Index, Input, Message, Node, NodeId, NodeSet, Timer,
-    Write,
+    Txid, Write,
 };
 
 use super::disk::Disk;
@@ -27,6 +27,7 @@ pub struct Host {
     pub flush_time: Duration,
     /// When the snapshot that it is fetching arrives, and from whom.
     pub fetch: Option<(Duration, NodeId)>,
+    pub is_judged: bool,
 }
 
 #[derive(Clone)]
@@ -65,6 +66,7 @@ impl Host {
             flush: None,
             flush_time: HOP,
             fetch: None,
+            is_judged: true,
         }
     }
 }
@@ -161,6 +163,9 @@ impl Story {
         for effect in effects {
             self.carry_out(id, effect);
         }
+        if self.hosts[&id].disk.ballot.lost == Some(Txid::UNKNOWN) {
+            self.burst(id, [Input::Doubt { nonce: self.transcript.len() as u64 }]);
+        }
     }
 
     /// Gives a node `inputs` as one burst, and then whatever it asks to have loaded.
@@ -168,10 +173,14 @@ impl Story {
         let mut inputs: VecDeque<_> = inputs.into_iter().chain([Input::BatchEnd]).collect();
         let mut loads = 0;
         while let Some(input) = inputs.pop_front() {
-            let node = self.hosts.get_mut(&id).unwrap().node.as_mut().expect("the node is down");
+            let host = self.hosts.get_mut(&id).unwrap();
+            let node = host.node.as_mut().expect("the node is down");
             let (term, mut effects) = (node.term(), Vec::new());
             node.step(&self.settings, input, &mut effects);
-            self.judge.stepped(node, term, &self.settings);
+            if host.is_judged {
+                self.judge.stepped(node, term, &self.settings);
+            }
+            assert!(!(host.is_judged && node.is_frozen()), "it sees a loss where there is none");
             for effect in effects {
                 if let Some(answer) = self.carry_out(id, effect) {
                     inputs.extend([answer, Input::BatchEnd]);
