@@ -267,6 +267,10 @@ impl Narrator<'_> {
                 let more = format!("{} of {last}, {}", span(stretch), stretch_words(stretch));
                 ("Copy", format!("r{round}"), more)
             }
+            Message::Canvass { term, successor } => {
+                ("Canvass", format!("t{term}"), format!("for {}", self.name(*successor)))
+            }
+            Message::Support { term } => ("Support", format!("t{term}"), String::new()),
             Message::Inquire { term, .. } => ("Inquire", format!("t{term}"), String::new()),
             Message::Testify { term, granted, last, sure, .. } => {
                 let granted = if *granted { " granted" } else { "" };
@@ -301,6 +305,10 @@ impl Narrator<'_> {
             Message::Copy { round, last, stretch: it } => {
                 format!("copy-{round}-{}-{}", slug(*last), stretch(it))
             }
+            Message::Canvass { term, successor } => {
+                format!("canvass-{term}-{}", self.name(*successor))
+            }
+            Message::Support { term } => format!("support-{term}"),
             Message::Inquire { nonce, term } => format!("inquire-{nonce}-{term}"),
             Message::Testify { nonce, term, granted, last, sure, .. } => {
                 let granted = if *granted { "-granted" } else { "" };

@@ -160,3 +160,41 @@ fn a_new_roster_does_not_restart_a_steady_spell() {
     story.order(Order::Prefer("b".into())).unwrap();
     assert!(story.elect_after(1) < T / 4 + MOMENT);
 }
+
+/// `b1` leads, and `a1`, of the preferred site, has come back with a link to `b1` alone.
+fn back_behind_one_link(cast: &str, site: &str) -> Story {
+    let mut story = Story::running(cast);
+    story.crash(site);
+    story.elect_after(1);
+    assert_eq!(story.sequencer(), "b1");
+    story.cut("a1", "b2 c1 c2");
+    story.restart(site);
+    story
+}
+
+#[test]
+fn the_role_is_not_handed_to_a_node_that_reaches_no_quorum_until_it_does() {
+    let mut story = back_behind_one_link("a1 b1 b2 c1 c2", "a1");
+    story.throughout(3 * T0, |story| story.node("b1").may_propose(&story.settings).is_ok());
+    assert!(story.in_sync().contains("a1"));
+
+    story.heal();
+    assert!(story.elect_after(2) < T / 4 + MOMENT);
+    assert_eq!((story.sequencer(), story.term()), ("a1", Term(3)));
+}
+
+#[test]
+fn a_preferred_node_that_cannot_win_does_not_keep_out_one_that_can() {
+    let mut story = back_behind_one_link("a1 a2 b1 b2 c1 c2 c3", "a1 a2");
+    story.cut("a1", "c3");
+    story.within(T0 + 3 * T, |story| story.is_led() && story.term() > Term(2));
+    assert_eq!((story.sequencer(), story.term()), ("a2", Term(3)));
+}
+
+#[test]
+fn a_successor_whose_answers_take_longer_than_a_heartbeat_is_handed_to() {
+    let mut story = back_behind_one_link("a1 b1 b2 c1 c2", "a1");
+    story.heal();
+    story.move_away("a1", T * 2 / 5);
+    story.within(T0 + 5 * T, |story| story.is_led() && story.sequencer() == "a1");
+}

@@ -22,6 +22,8 @@ impl Node {
         }
         self.move_to_term(step, last.term);
         self.log = Log::new(last, Vec::new(), snapshot.clone());
+        self.leave_roster();
+        self.acks.clear();
         self.flushing.restart_after(last);
         self.flushing.drop_acks();
         self.commit = last.index;

@@ -17,6 +17,11 @@ impl Node {
         if self.role() == Role::Sequencer && index > self.log.last().index {
             return;
         }
+        // The next roster records the folder that answered first.
+        let first = self.health_mut(from).and_then(|health| health.unrecorded);
+        if first.is_some_and(|first| first != incarnation) {
+            return;
+        }
         if index > self.acknowledged_by(from) {
             self.acks.insert(from, index);
         }

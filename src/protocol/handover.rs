@@ -43,28 +43,35 @@ impl Node {
         self.consider_handover(step);
     }
 
-    /// A sequencer that stands aside hands over to anyone in sync. One outside the preferred site
-    /// hands over only to a node there that has been steady for t0, so that the role cannot flap.
+    /// A sequencer that stands aside hands over at once, to anyone in sync.
     pub(super) fn consider_handover(&mut self, step: &mut Step) {
         let Ok(office) = self.appending() else { return };
+        if !self.aside {
+            return self.canvass_for(step, self.preferred_successors());
+        }
         let roster = self.roster();
         let (preferred, standbys) = (roster.preferred(), roster.standbys());
         let fit = self.fit_successors(office).intersection(roster.in_sync);
-        let eligible = if self.aside {
-            fit
-        } else if preferred.contains(self.id) {
-            NodeSet::EMPTY
-        } else {
-            fit.intersection(preferred).intersection(office.those(|health| health.steady))
-        };
-        let best =
-            eligible.iter().min_by_key(|&id| (standbys.contains(id), !preferred.contains(id)));
+        let best = fit.iter().min_by_key(|&id| (standbys.contains(id), !preferred.contains(id)));
         if let Some(successor) = best {
             self.begin_handover(step, successor);
         }
     }
 
-    fn begin_handover(&mut self, step: &mut Step, successor: NodeId) {
+    /// A sequencer outside the preferred site hands over only to a node there that has been steady
+    /// for t0, so that the role cannot flap.
+    pub(super) fn preferred_successors(&self) -> NodeSet {
+        let Ok(office) = self.appending() else { return NodeSet::EMPTY };
+        let roster = self.roster();
+        if roster.preferred().contains(self.id) {
+            return NodeSet::EMPTY;
+        }
+        let steady = office.those(|health| health.steady).intersection(roster.in_sync);
+        let fit = self.fit_successors(office).intersection(steady).intersection(roster.preferred());
+        if roster.standbys().includes(fit) { fit } else { fit.minus(roster.standbys()) }
+    }
+
+    pub(super) fn begin_handover(&mut self, step: &mut Step, successor: NodeId) {
         if let Duty::Sequencer(office) = &mut self.duty {
             office.successor = Some(successor);
             step.set_timer(Timer::Handover, step.settings.timeout);

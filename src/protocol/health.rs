@@ -16,6 +16,8 @@ pub(super) enum Presence {
     Silent,
     /// Not heard for t0.
     Absent,
+    /// Heard, and it took less than T to acknowledge the last entry that it owed.
+    KeepingUp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -52,7 +54,12 @@ impl Health {
     }
 
     pub(super) fn is_heard(&self) -> bool {
-        self.presence == Presence::Heard
+        matches!(self.presence, Presence::Heard | Presence::KeepingUp)
+    }
+
+    /// However long the link, this is the pace that keeps a replica in `in_sync`.
+    pub(super) fn is_keeping_up(&self) -> bool {
+        self.presence == Presence::KeepingUp && !self.lagging
     }
 
     pub(super) fn is_silent(&self) -> bool {
@@ -100,7 +107,10 @@ impl Node {
         };
         replica.feed.acknowledged(index);
         let health = &mut replica.health;
-        health.presence = Presence::Heard;
+        // A replica that owed nothing when it fell silent has not lagged, but may be far behind.
+        let is_in_time = index >= health.owed && !health.is_failing();
+        let is_keeping_up = is_in_time || health.is_keeping_up();
+        health.presence = if is_keeping_up { Presence::KeepingUp } else { Presence::Heard };
         step.set_timer(Timer::Silence(from), step.settings.timeout);
         if acknowledged >= health.owed {
             health.owed = last;

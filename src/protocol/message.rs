@@ -67,6 +67,10 @@ pub enum Message {
     /// The answer to `Inquire`. `last` is where my log ends, or ended before damage, and `voters`
     /// are those of my latest roster. I am `sure` if I have lost nothing.
     Testify { nonce: u64, term: Term, granted: bool, last: Txid, voters: NodeSet, sure: bool },
+    /// From the sequencer: find out if you could win a handover. From `successor`: do you hear me?
+    Canvass { term: Term, successor: NodeId },
+    /// To a successor: I hear you. From one, to the sequencer: a quorum hears me.
+    Support { term: Term },
 }
 
 /// No cluster holds this many elections, and a term below it can always be followed by another.
@@ -112,7 +116,9 @@ impl Message {
             | Self::Fetch { .. }
             | Self::Copy { .. }
             | Self::Inquire { .. }
-            | Self::Testify { .. } => None,
+            | Self::Testify { .. }
+            | Self::Canvass { .. }
+            | Self::Support { .. } => None,
         }
     }
 
@@ -128,6 +134,7 @@ impl Message {
                 | Self::Reject { .. }
                 | Self::Inquire { .. }
                 | Self::Testify { .. }
+                | Self::Support { .. }
         )
     }
 }

@@ -3,6 +3,7 @@
 //! It has no clock, socket, file, thread or randomness, so the checker, the simulation and the
 //! server all run this same code. `docs/protocol.md` gives the rules in words.
 
+mod canvass;
 mod catch_up;
 mod commit;
 mod doubt;

@@ -51,6 +51,8 @@ pub(super) enum Duty {
     Doubting(Inquiry),
     /// A follower that holds commits which the others have lost.
     Frozen,
+    /// A follower that may be handed over to, with those who have answered its `Canvass`.
+    Canvassing(NodeSet),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -199,6 +201,8 @@ impl Node {
             Message::RequestVote { txid, .. } => self.on_request_vote(from, txid),
             Message::Vote { txid, .. } => self.on_vote(step, from, incarnation, txid),
             Message::Handover { term, to } => self.on_handover(step, term, to),
+            Message::Canvass { term, successor } => self.on_canvass(step, from, term, successor),
+            Message::Support { term } => self.on_support(step, from, term),
             Message::Copy { round, last, stretch } => {
                 self.on_copy(step, from, round, last, &stretch);
             }
@@ -237,7 +241,9 @@ impl Node {
     pub(super) fn move_to_term(&mut self, step: &mut Step, term: Term) {
         if term > self.term() {
             self.step_down(step, StepDown::LaterTerm);
-            self.follow();
+            if !matches!(self.duty, Duty::Doubting(_)) {
+                self.duty = Duty::Follower;
+            }
             self.ballot.term = term;
             self.ballot.vote = None;
             self.matched = Index::ZERO;
@@ -247,11 +253,10 @@ impl Node {
         }
     }
 
-    /// An inquiry goes on through any change of term or sequencer.
-    pub(super) fn follow(&mut self) {
-        if self.role() != Role::Follower {
-            self.duty = Duty::Follower;
-        }
+    /// Forgets what held only under the roster that has just been replaced or cut.
+    pub(super) fn leave_roster(&mut self) {
+        self.waived = false;
+        self.endorsements = Endorsements::default();
     }
 
     /// Leaves any office or round, and takes back each promise that has not been sent yet.
@@ -299,7 +304,9 @@ impl Node {
 
     pub fn role(&self) -> Role {
         match self.duty {
-            Duty::Follower | Duty::Doubting(_) | Duty::Frozen => Role::Follower,
+            Duty::Follower | Duty::Doubting(_) | Duty::Frozen | Duty::Canvassing(_) => {
+                Role::Follower
+            }
             Duty::Candidate { .. } => Role::Candidate,
             Duty::Sequencer(_) => Role::Sequencer,
         }

@@ -1,10 +1,10 @@
 //! How a node takes the sequencer's entries, and acknowledges them.
 
-use super::node::{Node, Step};
+use super::node::{Duty, Node, Step};
 use super::pre_election::Contact;
 use super::{
-    Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Settings, Stretch,
-    Timer, Txid,
+    Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Role, Settings,
+    Stretch, Timer, Txid,
 };
 
 impl Node {
@@ -50,7 +50,9 @@ impl Node {
     }
 
     fn hear(&mut self, step: &mut Step, sequencer: NodeId) {
-        self.follow();
+        if self.role() != Role::Follower {
+            self.duty = Duty::Follower;
+        }
         self.contact = Contact::Heard;
         self.last_sequencer = Some((self.term(), sequencer));
         step.set_timer(Timer::NoSequencer, step.settings.timeout);
@@ -83,6 +85,9 @@ impl Node {
             if kept < self.commit {
                 return None;
             }
+            if kept < self.log.roster_start() {
+                self.leave_roster();
+            }
             self.log.cut_after(kept);
             self.flushing.cut_after(kept);
             // A peer's copy, unlike a `Sync`, can cut what matched this term's sequencer.
@@ -98,7 +103,11 @@ impl Node {
 
     pub(super) fn append(&mut self, step: &mut Step, entry: Entry) {
         if let Kind::Roster(roster) = &entry.kind {
-            self.waived = false;
+            self.leave_roster();
+            // An `Ack` from before a newcomer's admission may be from the last holder of its number.
+            let newcomers = roster.everyone().minus(self.roster().everyone());
+            let before = self.log.last().index;
+            self.acks.retain(|&node, &mut index| !newcomers.contains(node) || index > before);
             // Counted here, since a restart applies entries again but appends none again.
             if roster.dropped.contains(self.id) {
                 step.report(Event::Fault(Fault::Dropped));

@@ -55,8 +55,15 @@ impl Node {
         Some(draft)
     }
 
-    /// The replicas that have acknowledged all that was appended by the previous heartbeat.
+    /// The replicas that are level, or that acknowledge each entry within T: under load, one whose
+    /// round trip is longer than a heartbeat is never level. Either kind holds its own admission,
+    /// which is the first entry that it owes.
     pub(super) fn up_to_date(&self, office: &Sequencer) -> NodeSet {
+        self.level(office).union(office.those(Health::is_keeping_up))
+    }
+
+    /// The replicas that have acknowledged all that was appended by the previous heartbeat.
+    fn level(&self, office: &Sequencer) -> NodeSet {
         let heard = office.those(Health::is_heard).iter();
         heard.filter(|&replica| self.acknowledged_by(replica) >= office.mark).collect()
     }
@@ -71,8 +78,14 @@ impl Node {
         let mut in_sync = wanted.with(self.id);
 
         let mut reserves: Vec<_> = office.those(Health::is_heard).iter().collect();
+        let level = self.level(office);
         reserves.sort_by_key(|&id| {
-            (aside.contains(id), !up_to_date.contains(id), !present.contains(id))
+            (
+                aside.contains(id),
+                !up_to_date.contains(id),
+                !present.contains(id),
+                !level.contains(id),
+            )
         });
         let shortfall = |nodes| draft.shortfall(nodes, self.min_sites());
         for reserve in reserves {

@@ -19,7 +19,7 @@ pub(super) struct Sequencer {
     /// Every member of the latest roster but itself.
     pub(super) replicas: BTreeMap<NodeId, Replica>,
     /// Where the log ended at the previous heartbeat, or when a replica was last taken on.
-    /// Whoever has that much is up to date.
+    /// Whoever has that much is level.
     pub(super) mark: Index,
     /// Whom it is handing over to. It appends nothing meanwhile.
     pub(super) successor: Option<NodeId>,

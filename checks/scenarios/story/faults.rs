@@ -72,6 +72,11 @@ impl Story {
         self.slow_flushes(names, HOP);
     }
 
+    /// Adds to the round trip between this node and every other.
+    pub fn move_away(&mut self, name: &str, round_trip: Duration) {
+        self.host_mut(self.id(name)).distance = round_trip / 2;
+    }
+
     pub fn cut_one_way(&mut self, from: &str, to: &str) {
         let (from, to) = (self.ids(from), self.ids(to));
         self.cuts.extend(from.iter().flat_map(|from| to.iter().map(move |to| (from, to))));

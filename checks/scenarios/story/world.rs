@@ -27,6 +27,8 @@ pub struct Host {
     pub flush_time: Duration,
     /// When the snapshot that it is fetching arrives, and from whom.
     pub fetch: Option<(Duration, NodeId)>,
+    /// What each message to or from it takes, besides a hop.
+    pub distance: Duration,
     pub is_judged: bool,
 }
 
@@ -66,6 +68,7 @@ impl Host {
             flush: None,
             flush_time: HOP,
             fetch: None,
+            distance: Duration::ZERO,
             is_judged: true,
         }
     }
@@ -123,6 +126,16 @@ impl Story {
             }
         }
         next
+    }
+
+    /// Keeps `in_flight` in order of arrival.
+    fn post(&mut self, letter: &Letter) {
+        let distance = |id| self.hosts.get(&id).map_or(Duration::ZERO, |host| host.distance);
+        for to in letter.to.iter() {
+            let at = letter.at + distance(letter.envelope.from) + distance(to);
+            let place = self.in_flight.partition_point(|earlier| earlier.at <= at);
+            self.in_flight.insert(place, Letter { at, to: NodeSet::of(to), ..letter.clone() });
+        }
     }
 
     pub(super) fn deliver(&mut self, letter: Letter) {
@@ -199,7 +212,7 @@ impl Story {
                 let letter = Letter { at: now, to, envelope };
                 self.transcript.push(letter.clone());
                 self.judge.sent(id, &host.disk, to, &letter.envelope.message);
-                self.in_flight.push_back(letter);
+                self.post(&letter);
             }
             Effect::Flush(write) => {
                 assert!(host.flush.replace((now, write)).is_none(), "two flushes at once");
