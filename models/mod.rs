@@ -16,6 +16,7 @@ mod naive;
 mod presets;
 mod property;
 mod recording;
+mod refinement;
 mod run;
 mod search;
 mod trace;
@@ -40,6 +41,7 @@ pub use view::{About, Choice, EntryView, Finding, Lane, Letter, NodeView, Step, 
 pub use self::{
     judge::Judge,
     recording::{Happening, Moment, Narration, Playback, Recording, Told, TraceFile},
+    refinement::{Misstep, Refinement, guards::Guard},
     search::Census,
     words::Narrator,
 };

@@ -47,6 +47,7 @@ properties! {
     LogMatching Always "log-matching" "logs that share an entry's txid agree up to it"
     Agreement Always "agreement" "no two nodes commit different entries at one index"
     CommittedStays Always "committed-stays" "every later sequencer holds every committed entry"
+    MeetsGuards Always "meets-guards" "each step of each node is a step of the proved protocol, with every guard met"
     Recovers Always "recovers" "once faults stop, a connected quorum commits within 10 rounds"
     SomeCandidate Always "some-candidate" "a pre-election among a connected majority gives a candidate"
     NeverStuck Always "never-stuck" "no state with a live majority is stuck with an entry waiting"
@@ -114,6 +115,7 @@ impl Properties {
         Property::LogMatching,
         Property::Agreement,
         Property::CommittedStays,
+        Property::MeetsGuards,
     ]);
 
     pub const fn of(mut properties: &[Property]) -> Self {

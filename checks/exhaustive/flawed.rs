@@ -61,6 +61,15 @@ fn forgotten_term() {
 }
 
 #[test]
+fn forgotten_vote() {
+    fails(
+        "forgotten-vote",
+        1,
+        "c1 restarts against the guard term-rises: a node's term never falls",
+    );
+}
+
+#[test]
 fn forged_ack() {
     fails("forged-ack", 6, "b1 commits entry 1:2, which the in-sync c1 has never had on disk");
 }

@@ -85,7 +85,7 @@ fn a_real_failover_replays_with_identical_effects() {
             });
         }
     }
-    replay(hosts(&cluster), &[]).exits(0).says("all 7 safety properties hold");
+    replay(hosts(&cluster), &[]).exits(0).says("all 8 safety properties hold");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::disk::Disk;
+use crate::models::Refinement;
 use crate::models::judge::{Fact, Watch};
 use crate::protocol::{
     Effect, Entry, Envelope, Incarnation, Index, Input, Kind, Node, NodeId, NodeSet, Roster,
@@ -29,6 +30,7 @@ pub struct Host {
     /// On the one host that keeps it: whom [`super::Choosing::Agreed`] has named for each term.
     pub nominees: Vec<NodeId>,
     pub watch: Watch,
+    pub refinement: Refinement,
     pub used: Used,
 }
 
@@ -123,12 +125,16 @@ impl Outcome {
     pub fn start(
         (id, incarnation): (NodeId, Incarnation),
         disk: Arc<Disk>,
-        (mut watch, used): (Watch, Used),
+        (earlier, used): (Option<&Host>, Used),
         (founding, settings): (&Arc<Roster>, &Settings),
     ) -> Self {
         let (durable, mut effects) = (disk.recover(founding), Vec::new());
         let node = Node::restart(id, incarnation, durable.clone(), settings, &mut effects);
-        let facts = watch.start(&durable, &effects);
+        let mut watch = earlier.map(|host| host.watch.clone()).unwrap_or_default();
+        let mut facts = watch.start(&durable, &effects);
+        let earlier = earlier.map(|host| &host.refinement);
+        let (refinement, verdict) = Refinement::start((incarnation, &durable), settings, earlier);
+        facts.extend(verdict.err().map(Fact::Misstepped));
         let host = Host {
             node,
             disk,
@@ -139,6 +145,7 @@ impl Outcome {
             armed: BTreeMap::new(),
             nominees: Vec::new(),
             watch,
+            refinement,
             used: Used { overlap: 0, burst: None, ..used },
         };
         let mut outcome = Self { host, effects, packets: Vec::new(), facts };
@@ -153,7 +160,11 @@ impl Outcome {
             self.host.armed.remove(&timer);
         }
         self.host.node.step(settings, input.clone(), &mut self.effects);
-        self.facts.extend(self.host.watch.step(&input, &self.effects[first..]));
+        let (Host { node, refinement, watch, .. }, effects) =
+            (&mut self.host, &self.effects[first..]);
+        let verdict = refinement.step(settings, node, &input, effects);
+        self.facts.extend(verdict.err().map(Fact::Misstepped));
+        self.facts.extend(watch.step(&input, effects));
         self.carry_out(first);
     }
 

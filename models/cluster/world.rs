@@ -155,6 +155,10 @@ impl World {
             Fact::Refused(..) => {
                 !matches!(self.scope.bounds.endorse, Choosing::Anyone | Choosing::Agreed)
             }
+            // A flaw is there to show what harm it leads to, unless this is what it should break.
+            Fact::Misstepped(_) => {
+                self.scope.flaw.is_none() || self.scope.breaks.contains(Property::MeetsGuards)
+            }
             _ => true,
         });
         Some(outcome)
@@ -206,8 +210,7 @@ impl World {
             (ballot.term, ballot.vote) = (Term::ZERO, None);
         }
         let cluster = (&self.founding, &self.scope.settings);
-        let mut outcome =
-            Outcome::start((id, incarnation), disk, (host.watch.clone(), used), cluster);
+        let mut outcome = Outcome::start((id, incarnation), disk, (Some(host), used), cluster);
         outcome.host.nominees.clone_from(&host.nominees);
         Some(outcome)
     }

@@ -1,6 +1,6 @@
 //! What a node can be seen to do.
 
-use crate::models::Property;
+use crate::models::{Misstep, Property};
 use crate::protocol::{Entry, Index, NodeId, Term, Txid};
 
 /// Something that one node did. It stays true whatever happens later.
@@ -32,6 +32,8 @@ pub enum Fact {
     },
     /// Its application starts from a snapshot that ends here.
     Restored(Txid),
+    /// It did what the proof does not cover.
+    Misstepped(Misstep),
     /// An operator waived the site clause.
     Waived,
     /// It reached a witness.

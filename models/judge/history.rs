@@ -101,6 +101,10 @@ impl History {
                 self.violate(Property::Agreement, sentence, vec![name]);
             }
             Fact::Restored(txid) => self.agree(charter, node, txid),
+            Fact::Misstepped(misstep) => {
+                let name = self.name(charter, node);
+                self.violate(Property::MeetsGuards, format!("{name} {misstep}"), vec![name]);
+            }
             Fact::Waived => self.waived = true,
             Fact::Reached(witness) => self.reach(witness),
         }

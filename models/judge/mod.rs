@@ -1,8 +1,8 @@
 //! The safety properties, written once for the checker, the simulation and recorded runs.
 //!
-//! The judge never looks inside a node. A `Watch` on each node turns its inputs and effects into
-//! `Fact`s, and one `History` weighs each fact against all earlier ones. Both are plain values,
-//! so the checker can share them between states.
+//! A `Watch` on each node turns its inputs and effects into `Fact`s, and one `History` weighs each
+//! fact against all earlier ones. Both are plain values, so the checker can share them between
+//! states. Only `meets-guards` looks inside a node, by way of a `Refinement`.
 
 mod commits;
 mod fact;
@@ -15,8 +15,10 @@ pub(super) use fact::Fact;
 pub(super) use history::{Charter, History};
 pub(super) use watch::Watch;
 
-use super::{Properties, Violation};
-use crate::protocol::{Durable, Effect, Input, Kind, NodeId, Roster, Settings, Txid};
+use super::{Properties, Refinement, Violation};
+use crate::protocol::{
+    Durable, Effect, Incarnation, Input, Kind, Node, NodeId, Roster, Settings, Txid,
+};
 
 /// Judges one run, step by step. A step costs no more as the run grows longer.
 ///
@@ -26,6 +28,7 @@ use crate::protocol::{Durable, Effect, Input, Kind, NodeId, Roster, Settings, Tx
 pub struct Judge {
     charter: Charter,
     watches: BTreeMap<NodeId, Watch>,
+    refinements: BTreeMap<NodeId, Refinement>,
     history: History,
 }
 
@@ -35,6 +38,7 @@ impl Judge {
         Self {
             charter: Charter::new(founding, settings),
             watches: BTreeMap::new(),
+            refinements: BTreeMap::new(),
             history: History::default(),
         }
     }
@@ -60,6 +64,7 @@ impl Judge {
     /// The node's steps are missing from here to its next start. What it stored is taken on trust.
     pub fn lose_sight(&mut self, node: NodeId) {
         self.watches.remove(&node);
+        self.refinements.remove(&node);
         self.charter.unseen = self.charter.unseen.with(node);
     }
 
@@ -75,6 +80,45 @@ impl Judge {
     ) -> Result<(), Violation> {
         let facts = self.watches.entry(node).or_default().step(input, effects);
         self.record(node, &facts)
+    }
+
+    /// Holds the node to the proof's guards from this start on.
+    ///
+    /// # Errors
+    /// If its disk has forgotten something, and does not say so.
+    pub fn refine_start(
+        &mut self,
+        (node, incarnation): (NodeId, Incarnation),
+        disk: &Durable,
+        settings: &Settings,
+    ) -> Result<(), Violation> {
+        let earlier = self.refinements.get(&node);
+        let (started, verdict) = Refinement::start((incarnation, disk), settings, earlier);
+        self.refinements.insert(node, started);
+        verdict.or_else(|misstep| self.record(node, &[Fact::Misstepped(misstep)]))
+    }
+
+    /// Holds a node that is already running to the proof's guards from now on.
+    pub fn refine_from(&mut self, node: &Node) {
+        self.refinements.insert(node.id(), Refinement::resume(node));
+    }
+
+    /// `node` has just taken `input`.
+    ///
+    /// # Errors
+    /// If that is the run's first step that the proof does not cover.
+    ///
+    /// # Panics
+    /// If neither of the two calls above was made for the node.
+    pub fn refine_step(
+        &mut self,
+        (node, settings): (&Node, &Settings),
+        input: &Input,
+        effects: &[Effect],
+    ) -> Result<(), Violation> {
+        let refinement = self.refinements.get_mut(&node.id()).expect("the node has started");
+        let verdict = refinement.step(settings, node, input, effects);
+        verdict.or_else(|misstep| self.record(node.id(), &[Fact::Misstepped(misstep)]))
     }
 
     fn record(&mut self, node: NodeId, facts: &[Fact]) -> Result<(), Violation> {

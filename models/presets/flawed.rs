@@ -3,14 +3,14 @@
 use super::{THREE, established, fire, leave_behind};
 use crate::models::Budget::Most;
 use crate::models::Property::{
-    Agreement, AllAckBeforeCommit, CommittedStays, LogMatching, NoSplitVote, Recovers,
+    Agreement, AllAckBeforeCommit, CommittedStays, LogMatching, MeetsGuards, NoSplitVote, Recovers,
     SingleLeader, SiteDurable,
 };
 use crate::models::{Act, Bounds, Flaw, Properties, Scope, Watchdog};
 use crate::protocol::{Index, Message, Term, Timer};
 
 pub fn all() -> Vec<Scope> {
-    vec![lying_disk(), forgotten_term(), forged_ack(), wrong_site(), lost_timer()]
+    vec![lying_disk(), forgotten_term(), forgotten_vote(), forged_ack(), wrong_site(), lost_timer()]
 }
 
 fn lying_disk() -> Scope {
@@ -44,6 +44,12 @@ fn forgotten_term() -> Scope {
         breaks: Properties::of(&[SingleLeader, NoSplitVote, LogMatching]),
         ..scope
     }
+}
+
+fn forgotten_vote() -> Scope {
+    let summary = "Flaw: as forgotten-term, judged by the proof's guards. They show it at the restart, before any harm is done.";
+    let (name, summary) = ("forgotten-vote".into(), summary.into());
+    Scope { name, summary, breaks: MeetsGuards.into(), ..forgotten_term() }
 }
 
 fn forged_ack() -> Scope {

@@ -58,16 +58,19 @@ impl<'a> Playback<'a> {
                 let durable = Durable::clone(disk);
                 let node = Node::restart(id, *incarnation, durable, settings, &mut self.effects);
                 let _ = self.judge.start(id, disk, &self.effects);
+                let _ = self.judge.refine_start((id, *incarnation), disk, settings);
                 self.running.insert(id, (node, settings));
             }
             Happening::Resume(node, settings) => {
                 self.judge.lose_sight(id);
                 let _ = self.judge.start(id, &as_if_flushed(node)?, &[]);
+                self.judge.refine_from(node);
                 self.running.insert(id, (Node::clone(node), settings));
             }
             Happening::Input(input) => {
                 let (node, settings) = self.running.get_mut(&id)?;
                 node.step(settings, input.clone(), &mut self.effects);
+                let _ = self.judge.refine_step((node, settings), input, &self.effects);
                 let _ = self.judge.step(id, input, &self.effects);
             }
             Happening::Stop => drop(self.running.remove(&id)),

@@ -319,7 +319,7 @@ impl<W: World> Driver<W> {
         let observed = self.world.is_observing().then(|| input.clone());
         self.node.step(&self.setup.settings, input, &mut self.effects);
         if let Some(input) = observed {
-            self.world.observe(input, &self.effects);
+            self.world.observe(&self.node, input, &self.effects);
         }
         if self.effects.is_empty() { Ok(()) } else { self.carry_out_effects() }
     }

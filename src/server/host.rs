@@ -11,7 +11,7 @@ use super::{Job, World, network_conditions};
 use crate::client::Pump;
 use crate::config::{Cluster, Fingerprint};
 use crate::net::resolver::Resolver;
-use crate::protocol::{Effect, Input, NodeId, NodeSet, Roster};
+use crate::protocol::{Effect, Input, Node, NodeId, NodeSet, Roster};
 use crate::service::NodeDetails;
 use crate::wire::{Endpoint, Peer, codec};
 
@@ -185,7 +185,7 @@ impl World for Host {
         self.recorder.as_ref().is_some_and(Recorder::is_listening)
     }
 
-    fn observe(&mut self, input: Input, effects: &[Effect]) {
+    fn observe(&mut self, _: &Node, input: Input, effects: &[Effect]) {
         if let Some(recorder) = &mut self.recorder {
             recorder.observe(input, effects);
         }

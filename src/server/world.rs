@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::Job;
-use crate::protocol::{Effect, Input, NodeId, NodeSet, Roster, Time};
+use crate::protocol::{Effect, Input, Node, NodeId, NodeSet, Roster, Time};
 use crate::service::NodeDetails;
 use crate::wire::Peer;
 
@@ -60,7 +60,7 @@ pub trait World {
     }
 
     /// Sees each step of the core, before its effects are carried out.
-    fn observe(&mut self, _input: Input, _effects: &[Effect]) {}
+    fn observe(&mut self, _after: &Node, _input: Input, _effects: &[Effect]) {}
 }
 
 /// The wall clock is read once, at the start, so setting it later moves no timer and no stamp.

@@ -210,10 +210,7 @@ impl World<'_> {
             referee.borrow_mut().now = now;
             referee.borrow_mut().start(&setup, &started.durable);
             let (outgoing, unread) = (Vec::new(), BTreeMap::new());
-            started.launch(
-                Port { id: setup.id, referee, outgoing, link_room: plan.link_room, unread },
-                clock,
-            )
+            started.launch(Port { referee, outgoing, link_room: plan.link_room, unread }, clock)
         });
         let parts = match launched {
             Ok(parts) => parts,

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::referee::Referee;
-use crate::protocol::{Effect, Input, NodeId, Roster};
+use crate::protocol::{Effect, Input, Node, NodeId, Roster};
 use crate::server::{Job, World};
 use crate::wire::{ClientId, Peer};
 
@@ -22,7 +22,6 @@ pub(super) enum Outgoing {
 }
 
 pub(super) struct Port {
-    pub id: NodeId,
     pub referee: Rc<RefCell<Referee>>,
     /// What this turn has asked for.
     pub outgoing: Vec<Outgoing>,
@@ -73,7 +72,7 @@ impl World for Port {
         true
     }
 
-    fn observe(&mut self, input: Input, effects: &[Effect]) {
-        self.referee.borrow_mut().step(self.id, input, effects);
+    fn observe(&mut self, node: &Node, input: Input, effects: &[Effect]) {
+        self.referee.borrow_mut().step(node, input, effects);
     }
 }

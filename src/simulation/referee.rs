@@ -9,7 +9,9 @@ use super::outcome::Digester;
 use super::spells::Spells;
 use super::{ClusterPlan, Cue, Failure, Reached};
 use crate::models::{Happening, Judge, Moment};
-use crate::protocol::{Durable, Effect, Entry, Event, Index, Input, Kind, NodeId, Roster};
+use crate::protocol::{
+    Durable, Effect, Entry, Event, Index, Input, Kind, Node, NodeId, Roster, Settings,
+};
 use crate::server::Setup;
 use crate::service::{Answer, ClientId, Command, Operation, Output, Outputs, Service};
 
@@ -19,6 +21,7 @@ pub(super) const PROBE: ClientId = ClientId([0; 8]);
 pub(super) struct Referee {
     pub now: Duration,
     pub judge: Judge,
+    settings: Settings,
     pub digest: Digester,
     pub reached: Reached,
     pub history: History,
@@ -44,6 +47,7 @@ impl Referee {
         Self {
             now: Duration::ZERO,
             judge: Judge::new(&plan.setup.founding, &plan.setup.settings),
+            settings: plan.setup.settings.clone(),
             digest: Digester::default(),
             reached: Reached::default(),
             history: History::default(),
@@ -67,15 +71,20 @@ impl Referee {
         });
         let verdict = self.judge.start(setup.id, disk, &[]);
         self.weigh(verdict.map_err(Failure::from));
+        let verdict = self.judge.refine_start((setup.id, setup.incarnation), disk, &self.settings);
+        self.weigh(verdict.map_err(Failure::from));
     }
 
     pub fn stop(&mut self, node: NodeId) {
         self.record(node, || Happening::Stop);
     }
 
-    pub fn step(&mut self, node: NodeId, input: Input, effects: &[Effect]) {
+    pub fn step(&mut self, core: &Node, input: Input, effects: &[Effect]) {
+        let node = core.id();
         (self.now, node, &input, effects).hash(&mut self.digest);
         self.reached.step(&input, effects);
+        let verdict = self.judge.refine_step((core, &self.settings), &input, effects);
+        self.weigh(verdict.map_err(Failure::from));
         let verdict = self.judge.step(node, &input, effects);
         self.weigh(verdict.map_err(Failure::from));
         self.record(node, || Happening::Input(input));

@@ -1,0 +1,88 @@
+//! The actions `advance`, `stand`, `vote`, `win` and `testify`.
+
+use super::disk::Promise;
+use super::{Office, Refinement, Step, guards};
+use crate::protocol::{Ballot, Effect, Envelope, Event, Index, Message, NodeSet, Role};
+
+impl Refinement {
+    pub(super) fn follow_ballot(&mut self, step: &mut Step) {
+        let (old, new) = (self.ballot, Ballot { lost: self.ballot.lost, ..step.node.ballot() });
+        if new.term != old.term {
+            (self.office, self.matched) = (Office::None, Index::ZERO);
+            self.acks.clear();
+        }
+        let stands = step.node.role() == Role::Candidate && self.office == Office::None;
+        if new == old && !stands {
+            return;
+        }
+        self.ballot = new;
+        let (l, last) = (self.values(step.settings), self.log.last());
+        let moved = Ballot { vote: old.vote.filter(|_| new.term == old.term), ..new };
+        let [before, moved, after] = [old, moved, new].map(|ballot| l.stored(ballot, last));
+        step.check("changes its ballot", &guards::advance(&l, &before, &after));
+        let is_own = new.vote == Some(step.node.id());
+        if stands {
+            step.check("stands", &guards::stand(&l, &moved));
+            step.expect(is_own, "stands without its own vote");
+            self.disk.promise(Promise::Stood(new.term, last));
+            self.office = Office::Candidate(NodeSet::EMPTY);
+        } else if let Some(&Envelope { from, message: Message::RequestVote { term, txid }, .. }) =
+            step.mail()
+            && new.vote == Some(from)
+        {
+            step.check("votes", &guards::vote(&l, &moved, (from, term, txid)));
+            self.disk.promise(Promise::Voted(new.term, from));
+        } else if let Some(&Message::Inquire { term, .. }) = step.message() {
+            step.check("testifies", &guards::testify(&l, &before, term));
+            step.expect(is_own && new.term == term, "testifies with its vote to give");
+            self.disk.promise(Promise::Testified(term, last, self.roster.voters));
+        } else {
+            step.expect(is_own || new.vote.is_none(), "votes for a node that has not asked");
+        }
+    }
+
+    pub(super) fn count_votes(&mut self, step: &mut Step) {
+        if let Some(mail @ Envelope { message: Message::Vote { .. }, .. }) = step.mail()
+            && let Office::Candidate(votes) = self.office
+            && self.counts(mail)
+        {
+            self.office = Office::Candidate(votes.with(mail.from));
+        }
+        let is_win = |effect: &Effect| matches!(effect, Effect::Report(Event::Elected { .. }));
+        if !step.effects.iter().any(is_win) {
+            return;
+        }
+        let (id, voters) = (step.node.id(), self.roster.voters);
+        let has_stood = self.disk.shows(Promise::Voted(self.ballot.term, id));
+        let (stands, votes) = match self.office {
+            Office::Candidate(votes) => (has_stood, votes.with(id)),
+            Office::None | Office::Sequencer => (false, NodeSet::EMPTY),
+        };
+        step.check("wins", &guards::win(&self.values(step.settings), stands, votes, voters));
+        // Until a roster names their data folders, only all of them together are the founders.
+        let unnamed = self.roster.those(|member| member.incarnation.is_none());
+        step.expect(votes.includes(unnamed.intersection(voters)), "wins without every founder");
+        self.office = Office::Sequencer;
+    }
+
+    pub(super) fn judge_promises(&self, step: &mut Step) {
+        for (to, message) in step.sent() {
+            let is_flushed = |promise| self.disk.shows(promise) || step.released.contains(&promise);
+            match *message {
+                Message::RequestVote { term, txid } => {
+                    let has_stood = is_flushed(Promise::Stood(term, txid));
+                    step.expect(has_stood, "asks for votes with no such candidacy on its disk");
+                }
+                Message::Vote { term, .. } => {
+                    let has_voted = to.iter().all(|to| is_flushed(Promise::Voted(term, to)));
+                    step.expect(has_voted, "sends a vote that is not on its disk");
+                }
+                Message::Testify { term, granted: true, last, voters, .. } => {
+                    let has_testified = is_flushed(Promise::Testified(term, last, voters));
+                    step.expect(has_testified, "sends testimony that is not on its disk");
+                }
+                _ => {}
+            }
+        }
+    }
+}
