@@ -5,15 +5,16 @@ mkdir -p "$scratch"
 cd "$scratch"
 rm -rf src
 cp -R "$root/checks/scenarios" src
-cp -R "$root/src/protocol" "$root/checks/properties" src
+cp -R "$root/src/protocol" "$root"/checks/{properties,guards} "$root/models/refinement" src
 cp "$root/checks/mutants/manifest.toml" Cargo.toml
 cp "$root/Cargo.lock" .
 # Expanding serde's derives would be a quarter of each build. Every line keeps its number.
 perl -pi -e 's/,? ?Serialize, Deserialize//; s/^\s*(use serde|#\[serde).*//' src/protocol/*.rs
-mv src/properties/main.rs src/properties/mod.rs
+mv src/properties/{main,mod}.rs
+mv src/guards/{main,mod}.rs
 mv src/main.rs src/lib.rs
 printf '%s\n' 'extern crate alloc;' 'extern crate self as diarchy;' 'pub mod protocol;' \
-    'mod properties;' >>src/lib.rs
+    'mod guards;' 'mod properties;' 'pub mod refinement;' 'use refinement as models;' >>src/lib.rs
 unset CARGO_TARGET_DIR
 export CARGO_INCREMENTAL=1 RUST_BACKTRACE=0
 # A mutant that loops while it sends must not take the machine's memory with it.
