@@ -51,7 +51,7 @@ impl Choice {
             None => apps::built_in(&cluster.app).expect("the name was checked"),
             Some((program, arguments)) => {
                 let mut command = Command::new(program);
-                command.args(arguments);
+                command.args(arguments).stderr(super::stderr::for_child()?);
                 Box::new(Child::spawn(command, self.app_timeout).map_err(|error| {
                     Error::Application(format!("cannot run {}: {error}", program.display()).into())
                 })?)

@@ -6,6 +6,8 @@ use diarchy::client::NETWORK_LOG;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use super::stderr::Stderr;
+
 /// Other commands tell only of their network: `simulate` runs whole nodes, whose logs are noise.
 pub fn start(is_node: bool) {
     let targets = if is_node {
@@ -17,7 +19,7 @@ pub fn start(is_node: bool) {
         Targets::new().with_target(NETWORK_LOG, LevelFilter::WARN)
     };
     tracing_subscriber::fmt()
-        .with_writer(io::stderr)
+        .with_writer(|| Stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
         .log_internal_errors(false)

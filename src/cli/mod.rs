@@ -25,10 +25,13 @@ mod printing;
 mod private;
 mod replay;
 mod restore;
+mod signals;
 mod simulate;
 mod status;
+mod stderr;
 mod submit;
 mod switchover;
+mod systemd;
 mod tail;
 mod takeover;
 
@@ -37,7 +40,19 @@ use std::process::ExitCode;
 use clap::Parser;
 
 pub fn main() -> ExitCode {
-    let command = args::Args::parse().command;
-    logging::start(matches!(command, args::Command::Node(_)));
-    outcome::exit_code(command.run())
+    let code = outcome::exit_code(run(args::Args::parse().command));
+    stderr::finish();
+    code
+}
+
+fn run(command: args::Command) -> anyhow::Result<outcome::Outcome> {
+    use args::Command::{Elect, Helper, Node};
+
+    signals::reset_inherited();
+    if matches!(command, Node(_) | Elect(_) | Helper(_)) {
+        signals::disregard(signal_hook::consts::SIGHUP)?;
+        stderr::never_block()?;
+    }
+    logging::start(matches!(command, Node(_)));
+    command.run()
 }

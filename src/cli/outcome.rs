@@ -1,7 +1,9 @@
 //! How a command ends.
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
+
+use super::printing::note;
 
 /// The answer of a command that ran. Bad usage or a bad file is an error instead, and exits 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,8 +18,7 @@ pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            // With standard error closed too, the exit code is all that is left to say it.
-            let _ = writeln!(io::stderr(), "error: {error:#}");
+            note(format_args!("error: {error:#}"));
             ExitCode::from(2)
         }
     }

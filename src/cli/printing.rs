@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
 use super::outcome::Outcome;
+use super::stderr::Stderr;
 
 /// Writes one record a line, whatever bytes it holds.
 pub struct Records {
@@ -65,7 +66,7 @@ pub fn printable(bytes: &[u8]) -> String {
 
 /// A line on standard error. If that is closed there is nobody to tell.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
+    let _ = Stderr.write_all(format!("{text}\n").as_bytes());
 }
 
 /// Says why a command that ran has failed.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{get, post};
@@ -61,8 +61,14 @@ fn router(shared: &Arc<Shared>) -> Router {
         .route("/status", get(probes::status))
         .route("/metrics", get(probes::metrics))
         .fallback(move || async move { Problem(StatusCode::NOT_FOUND, paths.into()) })
+        .method_not_allowed_fallback(wrong_method)
         .layer(DefaultBodyLimit::max(MAX_MESSAGE))
         .with_state(shared.clone())
+}
+
+async fn wrong_method(method: Method) -> Problem {
+    let why = format!("this path does not take {method}; the Allow header lists what it takes");
+    Problem(StatusCode::METHOD_NOT_ALLOWED, why)
 }
 
 async fn require_token(

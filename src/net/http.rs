@@ -10,12 +10,16 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, oneshot};
 
 const HEADER_BYTES: usize = 64 << 10;
 
 /// How long to leave the socket alone after a failed accept, such as for want of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// How long a client that has been answered may be silent before its connection is closed.
+const LINGER: Duration = Duration::from_secs(2);
 
 /// A connection carries one request, so these bound all that a client can hold.
 #[derive(Clone, Copy, Debug)]
@@ -93,16 +97,37 @@ async fn accept(socket: tokio::net::TcpListener, routes: Router, limits: Limits)
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let exchange = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(limits.header_timeout)
-            .max_buf_size(HEADER_BYTES)
-            .keep_alive(false)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
+        let exchange = exchange(stream, routes.clone(), limits.header_timeout);
         tokio::spawn(async move {
             // A client that stalls or hangs up harms only itself.
             let _ = tokio::time::timeout(limits.exchange_timeout, exchange).await;
             drop(place);
         });
+    }
+}
+
+async fn exchange(mut stream: TcpStream, routes: Router, header_timeout: Duration) {
+    let served = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(header_timeout)
+        .max_buf_size(HEADER_BYTES)
+        .keep_alive(false)
+        .serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(routes))
+        .await;
+    if !served.is_err_and(|error| error.is_timeout()) {
+        discard_the_rest(&stream).await;
+    }
+}
+
+/// Closing with input unread resets the connection, and a client that is still sending a refused
+/// body would lose the answer.
+async fn discard_the_rest(stream: &TcpStream) {
+    let mut unwanted = vec![0; 16 << 10];
+    while let Ok(Ok(())) = tokio::time::timeout(LINGER, stream.readable()).await {
+        match stream.try_read(&mut unwanted) {
+            Ok(1..) => tokio::task::yield_now().await,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Ok(0) | Err(_) => return,
+        }
     }
 }

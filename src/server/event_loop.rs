@@ -1,28 +1,25 @@
 //! The real node: one thread that waits for datagrams, the disk and deadlines.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant, SystemTime};
-use std::{io, net::SocketAddr, thread};
+use std::time::Duration;
+use std::{io, net::SocketAddr};
 
 use mio::{Events, Poll, Token, Waker};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use super::fence::Fence;
 use super::host::Host;
+use super::host_clock::HostClock;
 use super::lanes::Lanes;
 use super::outlets::Outlets;
 use super::record::Recorder;
-use super::{Clock, Driver, Error, Head, Launched, Setup, start};
+use super::{Clock, Driver, Error, Head, Launched, Setup, Stopper, start};
 use crate::client::{Links, Pump};
 use crate::config::Cluster;
 use crate::net::resolver::{Resolver, resolve};
 use crate::net::udp::Socket;
-use crate::protocol::Time;
-use crate::service::Application;
+use crate::service::{Application, Condition};
 use crate::storage::DataFolder;
 use crate::wire::{Endpoint, Event, codec};
 
@@ -49,45 +46,11 @@ pub struct Server {
     upstream: Option<Links>,
     upstream_due: Option<Duration>,
     poll: Poll,
-    started: Instant,
+    clock: HostClock,
     stopper: Stopper,
     fence: Fence,
     outlets: Outlets,
     disk_threads: Vec<JoinHandle<()>>,
-}
-
-/// Asks a [`Server`] to hand over its roles and stop, from any thread.
-#[derive(Clone, Debug)]
-pub struct Stopper {
-    asked: Arc<AtomicBool>,
-    /// That of the latest server, if one has taken another's place.
-    waker: Arc<Mutex<Arc<Waker>>>,
-}
-
-impl Stopper {
-    pub fn stop(&self) {
-        self.asked.store(true, Ordering::Release);
-        // A node that cannot be woken sees the flag at its next deadline.
-        let _ = self.waker.lock().unwrap_or_else(PoisonError::into_inner).wake();
-    }
-
-    pub(super) fn is_asked(&self) -> bool {
-        self.asked.load(Ordering::Acquire)
-    }
-
-    /// Stops the server at SIGTERM or SIGINT. A second signal ends the process at once.
-    pub fn on_signals(self) -> io::Result<()> {
-        let mut signals = Signals::new([SIGTERM, SIGINT])?;
-        let watch = move || {
-            for signal in &mut signals {
-                if self.is_asked() {
-                    signal_hook::low_level::exit(128 + signal);
-                }
-                self.stop();
-            }
-        };
-        thread::Builder::new().name("signals".into()).spawn(watch).map(drop)
-    }
 }
 
 impl Server {
@@ -119,7 +82,7 @@ impl Server {
         let poll = Poll::new()?;
         socket.register(poll.registry(), SOCKET)?;
         let waker = Arc::new(Waker::new(poll.registry(), WAKER)?);
-        let stopper = Stopper { asked: Arc::default(), waker: Arc::new(Mutex::new(waker.clone())) };
+        let stopper = Stopper::new(waker.clone());
         let resolver = Resolver::new({
             let waker = waker.clone();
             move || drop(waker.wake())
@@ -138,15 +101,13 @@ impl Server {
         });
         let upstream = upstream.transpose()?;
 
-        let started = Instant::now();
-        let epoch = Time(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64);
-        let clock = || Clock { now: started.elapsed(), epoch };
+        let clock = HostClock::start();
         let setup = Setup::new(cluster, folder.id, folder.incarnation);
-        let rebuilt = start(setup, folder.disk, application, clock())?;
+        let rebuilt = start(setup, folder.disk, application, clock.read())?;
         let (lanes, idle) = Lanes::new();
         let (pump, endpoint) = (Pump::new(socket), Endpoint::new(options));
         let host = Host::new(cluster, folder.id, pump, endpoint, lanes, resolver);
-        let Launched { driver, journal, archive } = rebuilt.launch(host, clock())?;
+        let Launched { driver, journal, archive } = rebuilt.launch(host, clock.read())?;
         let outlets = Outlets::open(cluster, listed, &driver, &waker)?;
         let disk_threads = idle.start(journal, archive, &waker)?;
         Ok(Self {
@@ -154,7 +115,7 @@ impl Server {
             upstream,
             upstream_due: None,
             poll,
-            started,
+            clock,
             stopper,
             fence,
             outlets,
@@ -181,6 +142,13 @@ impl Server {
         Ok(self)
     }
 
+    /// Has `status` show what `condition` finds wrong with the process. It must not block.
+    #[must_use]
+    pub fn reporting(mut self, condition: fn() -> Option<Condition>) -> Self {
+        self.driver.world.process_condition = condition;
+        self
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.driver.world.pump.socket().local_address()
     }
@@ -191,8 +159,7 @@ impl Server {
 
     /// Makes it stop at the word of an earlier server's stopper.
     pub(super) fn obeying(self, stopper: &Stopper) -> Self {
-        let waker = self.stopper.waker.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        *stopper.waker.lock().unwrap_or_else(PoisonError::into_inner) = waker;
+        stopper.take_over(&self.stopper);
         Self { stopper: stopper.clone(), ..self }
     }
 
@@ -201,13 +168,15 @@ impl Server {
         let (term, last) = (self.driver.node().term(), self.driver.node().log().last().index);
         let receive_buffer = self.driver.world.pump.socket().receive_buffer().ok();
         tracing::info!(address = %self.address(), %term, %last, receive_buffer, "listening");
+        self.stopper.set_serving(true);
         let served = self.serve();
+        self.stopper.set_serving(false);
         if matches!(served, Err(Error::Superseded)) {
             self.fence.raise();
         }
         self.driver.world.endpoint.close_all();
-        self.driver.world.pump.transmit(self.started.elapsed(), &mut self.driver.world.endpoint);
-        self.upstream.iter_mut().for_each(|links| links.close(self.started.elapsed()));
+        self.driver.world.pump.transmit(self.clock.now(), &mut self.driver.world.endpoint);
+        self.upstream.iter_mut().for_each(|links| links.close(self.clock.now()));
         match served {
             Ok(()) => self.driver.finish_stop(),
             // The disk is sound, so it is let go in order, and the node can be opened again.
@@ -229,7 +198,7 @@ impl Server {
             if self.driver.may_stop() {
                 return Ok(());
             }
-            let now = self.started.elapsed();
+            let now = self.clock.now();
             let due = self.driver.next_deadline().min(self.upstream_due.unwrap_or(Duration::MAX));
             let due = due.min(self.outlets.deadline());
             let due = due.saturating_sub(now);
@@ -244,8 +213,10 @@ impl Server {
     }
 
     fn turn(&mut self, is_readable: bool) -> Result<(), Error> {
-        let now = self.started.elapsed();
+        let Clock { now, epoch } = self.clock.read();
+        self.stopper.note_turn();
         let driver = &mut self.driver;
+        driver.clock.epoch = epoch;
         driver.begin_turn(now);
         if self.stopper.is_asked() {
             driver.begin_stop();
@@ -271,11 +242,11 @@ impl Server {
         driver.world.learn_addresses();
         let has_sequencer = driver.node().sequencer().is_some();
         driver.world.endpoint.set_relaxed(has_sequencer);
-        driver.world.pump.transmit(self.started.elapsed(), &mut driver.world.endpoint);
+        driver.world.pump.transmit(self.clock.now(), &mut driver.world.endpoint);
         self.outlets.publish(driver);
         if let Some((links, feeder)) = self.upstream.as_mut().zip(driver.upstream()) {
             links.exchange(now, feeder);
-            self.upstream_due = links.transmit(self.started.elapsed());
+            self.upstream_due = links.transmit(self.clock.now());
         }
         if let Some(recorder) = &mut driver.world.recorder {
             recorder.end_turn(driver.clock.wall(), &driver.node);

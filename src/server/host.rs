@@ -12,7 +12,7 @@ use crate::client::Pump;
 use crate::config::{Cluster, Fingerprint};
 use crate::net::resolver::Resolver;
 use crate::protocol::{Effect, Input, Node, NodeId, NodeSet, Roster};
-use crate::service::NodeDetails;
+use crate::service::{Condition, NodeDetails};
 use crate::wire::{Endpoint, Peer, codec};
 
 /// Nodes that differ on these would count other quorums or reach other states. The rest may be
@@ -27,6 +27,7 @@ pub(super) struct Host {
     pub(super) endpoint: Endpoint,
     pub(super) lanes: Lanes,
     pub(super) recorder: Option<Recorder>,
+    pub(super) process_condition: fn() -> Option<Condition>,
     resolver: Resolver<NodeId>,
     /// Why a peer's name has no address.
     unresolved: BTreeMap<NodeId, String>,
@@ -56,6 +57,7 @@ impl Host {
             endpoint,
             lanes,
             recorder: None,
+            process_condition: || None,
             resolver,
             unresolved: BTreeMap::new(),
             fingerprint: cluster.fingerprint(),
@@ -168,9 +170,11 @@ impl World for Host {
                 self.unresolved.get(&id).map(|it| network_conditions::of_unresolved_peer(it));
             Some((id, mismatch.or(unresolved).filter(|_| !self.endpoint.is_open(Peer::Node(id)))?))
         };
+        let mut conditions = network_conditions::of_node(now, &self.pump, &self.endpoint);
+        conditions.extend((self.process_condition)());
         NodeDetails {
             settings: self.settings.clone(),
-            conditions: network_conditions::of_node(now, &self.pump, &self.endpoint),
+            conditions,
             peers: self.members.keys().filter_map(of_peer).collect(),
             failed_sends: Some(self.pump.socket().failed_sends()),
             ..NodeDetails::default()

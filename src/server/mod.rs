@@ -19,6 +19,7 @@ mod fence;
 mod fetch;
 mod folder;
 mod host;
+mod host_clock;
 mod jobs;
 mod journal;
 mod lanes;
@@ -41,13 +42,15 @@ mod space;
 mod stage;
 mod start;
 mod status;
+mod stopper;
 mod stopping;
 mod tails;
 mod timers;
 mod world;
 
 pub use error::Error;
-pub use event_loop::{Server, Stopper};
+pub use event_loop::Server;
+pub use stopper::Stopper;
 
 #[doc(hidden)]
 pub use self::{
@@ -58,5 +61,6 @@ pub use self::{
     record::{Head, RecordError, RecordFile, Turn, fingerprint, record_files},
     setup::Setup,
     start::{Launched, Started, start},
+    stopper::unblock_signal,
     world::{Clock, World},
 };

@@ -68,7 +68,7 @@ pub trait World {
 pub struct Clock {
     /// On a clock that never goes back. Deadlines are on this one.
     pub now: Duration,
-    /// The wall time at which `now` was zero.
+    /// The wall time less `now`. It creeps as a time daemon corrects the host's clock.
     pub epoch: Time,
 }
 

@@ -5,11 +5,11 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use zookeeper_client::{Error, EventType, PersistentWatcher, SessionState};
+use zookeeper_client::{Error, EventType, SessionState};
 
 use super::connection::Outage;
 use super::roles::Roles;
-use super::tree::{LEASES, NODES, Tree};
+use super::tree::{LEASES, NODES, Tree, Watch};
 use super::{Bulletin, News, Office, Registration, Seal};
 use crate::protocol::{Credential, NodeId};
 
@@ -66,7 +66,7 @@ impl<'a, T: Fn(News)> Mirror<'a, T> {
         self.relay(BTreeMap::new());
     }
 
-    async fn next_change(&mut self, watcher: &mut PersistentWatcher) -> Result<(), Error> {
+    async fn next_change(&mut self, watcher: &mut Watch) -> Result<(), Error> {
         let event = watcher.changed().await;
         if event.event_type == EventType::Session {
             return match event.session_state {

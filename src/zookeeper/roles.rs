@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use zookeeper_client::Error;
 
-use super::tree::{Found, LEASES, Tree};
+use super::tree::{Found, LEASES, PROCESSOR, SEQUENCER, Tree};
 use super::{Bulletin, Office};
 
 /// Each znode as it was found, and what it should hold.
@@ -25,8 +25,8 @@ impl Roles {
             wanted.extend(holders.map(|(lease, id)| (lease_znode(lease), Some(id.clone()))));
             znodes.extend(tree.children(LEASES).await?.iter().map(|it| format!("{LEASES}/{it}")));
         }
-        wanted.insert("sequencer".into(), name(bulletin.id));
-        wanted.insert("processor".into(), name(bulletin.roster.processor));
+        wanted.insert(SEQUENCER.into(), name(bulletin.id));
+        wanted.insert(PROCESSOR.into(), name(bulletin.roster.processor));
         znodes.extend(wanted.keys().cloned());
         let found = tree.read_all(&znodes).await?;
         let roles = znodes.into_iter().zip(found).map(|(znode, found)| {

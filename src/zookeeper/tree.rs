@@ -1,17 +1,34 @@
 //! The znodes under one path, and the few things that are done to them.
 
 use zookeeper_client::{
-    Acl, Acls, AddWatchMode, AuthId, Client, CreateMode, Error, Permission, PersistentWatcher, Stat,
+    Acl, Acls, AddWatchMode, AuthId, Client, CreateMode, Error, Permission, PersistentWatcher,
+    Stat, WatchedEvent,
 };
 
 pub(super) const NODES: &str = "nodes";
 pub(super) const LEASES: &str = "leases";
+pub(super) const SEQUENCER: &str = "sequencer";
+pub(super) const PROCESSOR: &str = "processor";
 
 /// The data of the folders whose children the nodes may delete.
 const CLAIM: &[u8] = b"diarchy";
 
 /// A znode as it was read, or None if it did not exist.
 pub(super) type Found = Option<(Vec<u8>, Stat)>;
+
+pub(super) struct Watch([PersistentWatcher; 4]);
+
+impl Watch {
+    pub(super) async fn changed(&mut self) -> WatchedEvent {
+        let [nodes, leases, sequencer, processor] = &mut self.0;
+        tokio::select! {
+            event = nodes.changed() => event,
+            event = leases.changed() => event,
+            event = sequencer.changed() => event,
+            event = processor.changed() => event,
+        }
+    }
+}
 
 /// Its methods take paths from its root, with no slash in front.
 pub(super) struct Tree<'a> {
@@ -37,6 +54,7 @@ impl<'a> Tree<'a> {
     pub(super) async fn claim(&self) -> Result<(), Error> {
         for folder in [NODES, LEASES] {
             if self.read(folder).await?.is_none() {
+                self.make_ancestors().await?;
                 let options = CreateMode::Persistent.with_acls(Acls::new(&self.acls));
                 self.client.mkdir(&self.path(folder), &options).await?;
             }
@@ -51,9 +69,29 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    pub(super) async fn watch(&self) -> Result<PersistentWatcher, Error> {
-        let root = if self.root.is_empty() { "/" } else { self.root };
-        self.client.watch(root, AddWatchMode::PersistentRecursive).await
+    /// The ancestors of its path are not this cluster's, so any that are missing get ZooKeeper's
+    /// usual permissions, and others can still make their own paths under them.
+    async fn make_ancestors(&self) -> Result<(), Error> {
+        match self.root.rsplit_once('/') {
+            None | Some(("", _)) => Ok(()),
+            Some((parent, _)) if self.client.check_stat(parent).await?.is_some() => Ok(()),
+            Some((parent, _)) => {
+                self.client
+                    .mkdir(parent, &CreateMode::Persistent.with_acls(Acls::anyone_all()))
+                    .await
+            }
+        }
+    }
+
+    /// Only the cluster's own znodes, since other programs may be busy under the same path.
+    pub(super) async fn watch(&self) -> Result<Watch, Error> {
+        let watch = async |name, mode| self.client.watch(&self.path(name), mode).await;
+        Ok(Watch([
+            watch(NODES, AddWatchMode::PersistentRecursive).await?,
+            watch(LEASES, AddWatchMode::PersistentRecursive).await?,
+            watch(SEQUENCER, AddWatchMode::Persistent).await?,
+            watch(PROCESSOR, AddWatchMode::Persistent).await?,
+        ]))
     }
 
     pub(super) async fn read(&self, name: &str) -> Result<Found, Error> {

@@ -1,11 +1,11 @@
-//! Setting the date, on a node or on a holder, changes nothing. It needs Debian's `libfaketime`.
+//! Setting or slewing a clock changes nothing. It needs Debian's `libfaketime`.
 
 use std::fs;
 use std::process::Command;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use super::controller::{await_grid, await_waiting, await_words, elect, elect_through, file};
-use crate::harness::{FIVE, Layout, Process, eventually};
+use crate::harness::{FIVE, Layout, ONE, Process, eventually};
 use crate::needs::{libfaketime, or_skip};
 
 #[test]
@@ -51,4 +51,31 @@ fn a_step_of_an_hour_moves_no_lease_and_no_role() {
     let seen: u64 =
         eventually("it answers", || String::from_utf8(holder.stdout()).ok()?.trim().parse().ok());
     assert!((3500..3700).contains(&(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() - seen)));
+}
+
+#[test]
+fn a_lease_outlasts_its_holder_when_their_clocks_are_slewed_apart_as_fast_as_chrony_does() {
+    const SLEW: f64 = 1.0 / 12.0;
+    let Some(library) = or_skip(libfaketime()) else { return };
+    let mut cluster = ONE.create().with_http();
+    let mut node = cluster.node_command("a1");
+    node.env("LD_PRELOAD", library).env("FAKETIME", format!("+0 x{}", 1.0 + SLEW));
+    cluster.start_with("a1", node);
+    let ask = |terms: &serde_json::Value| {
+        cluster.call("a1", "POST /leases/grid", &terms.to_string()).json()
+    };
+    let acquire = |id: &str| {
+        let mut terms = serde_json::json!({ "id": id, "ttl_ms": 6000 });
+        eventually(&format!("{id} holds it"), || {
+            let (before, answer) = (Instant::now(), ask(&terms));
+            terms["instance"] = answer["instance"].clone();
+            let valid_for = Duration::from_millis(answer["valid_for_ms"].as_u64()?);
+            (answer["state"] == "holding").then(|| before + valid_for.div_f64(1.0 - SLEW))
+        })
+    };
+    let slow_holder_stops = acquire("x");
+    eventually("the lease falls vacant", || {
+        cluster.call("a1", "GET /leases", "").json()["leases"][0]["holder"].is_null().then_some(())
+    });
+    assert!(Instant::now() >= slow_holder_stops);
 }

@@ -8,9 +8,11 @@ use super::controller::{
     STUBBORN, await_gone, await_spell_after, await_words, elect, file, stat, watchdog,
 };
 use crate::harness::{ONE, eventually};
+use crate::needs;
 
 #[test]
 fn when_elect_is_killed_every_process_gets_sigterm_and_then_sigkill() {
+    let Some(()) = needs::or_skip(needs::proc()) else { return };
     let cluster = ONE.start();
     // `timeout` moves to a process group of its own.
     let script = format!("trap 'echo > termed' TERM; timeout 600 {STUBBORN}");
@@ -25,6 +27,7 @@ fn when_elect_is_killed_every_process_gets_sigterm_and_then_sigkill() {
 
 #[test]
 fn when_the_group_of_elect_is_frozen_the_program_stops_and_starts_again_afterwards() {
+    let Some(()) = needs::or_skip(needs::proc()) else { return };
     let cluster = ONE.start();
     let holder = elect(&cluster, "--ttl 2s", STUBBORN);
     let (group, mut token) = (Pid::from_child(&holder.child), 0);
@@ -41,6 +44,7 @@ fn when_the_group_of_elect_is_frozen_the_program_stops_and_starts_again_afterwar
 
 #[test]
 fn when_the_watchdog_is_killed_the_program_dies_with_it() {
+    let Some(()) = needs::or_skip(needs::proc()) else { return };
     let cluster = ONE.start();
     let holder = elect(&cluster, "--ttl 10m", STUBBORN);
     let mut token = 0;
@@ -64,6 +68,7 @@ fn when_the_watchdog_is_killed_the_program_dies_with_it() {
 
 #[test]
 fn a_watchdog_that_is_frozen_is_woken() {
+    let Some(()) = needs::or_skip(needs::proc()) else { return };
     let cluster = ONE.start();
     let holder = elect(&cluster, "--ttl 10m", STUBBORN);
     await_spell_after(&cluster, 0);
@@ -81,6 +86,7 @@ fn a_watchdog_that_is_frozen_is_woken() {
 
 #[test]
 fn a_program_that_is_frozen_loses_the_lease() {
+    let Some(()) = needs::or_skip(needs::proc()) else { return };
     let cluster = ONE.start();
     let holder = elect(&cluster, "--ttl 2s", STUBBORN);
     eventually("it is frozen while it holds the lease", || {

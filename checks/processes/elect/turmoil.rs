@@ -12,6 +12,7 @@ use super::controller::{
     STUBBORN, await_grid, await_spell_after, elect_through, is_running, spells, watchdog,
 };
 use crate::harness::{Process, THREE};
+use crate::needs;
 
 const TTL: Duration = Duration::from_secs(2);
 const IDS: [&str; 3] = ["x", "y", "z"];
@@ -32,6 +33,7 @@ const MISHAPS: [Mishap; 5] = {
 
 #[test]
 fn spells_never_overlap() {
+    let Some(()) = needs::or_skip(needs::proc()) else { return };
     let asked = env::var("DIARCHY_MISHAPS").ok().map(|count| count.parse().unwrap());
     let mut cluster = THREE.start();
     let ways = IDS.map(|id| cluster.relayed_client(id));

@@ -11,6 +11,7 @@ use super::controller::{
     is_running,
 };
 use crate::harness::{ONE, eventually, terminal};
+use crate::needs;
 
 /// Only a lease that is freed can pass on within a test's patience.
 const LONG: &str = "--ttl 10m";
@@ -68,6 +69,7 @@ fn progress_is_read_from_a_file_and_outranks_priority() {
 
 #[test]
 fn what_the_program_leaves_behind_is_stopped_before_the_lease_is_freed() {
+    let Some(()) = needs::or_skip(needs::proc()) else { return };
     let cluster = ONE.start();
     let leaves_early = STUBBORN.replace("& wait", "& read -r _; kill -KILL $$");
     let mut first = elect(&cluster, "--ttl 10s", &leaves_early);
@@ -101,6 +103,7 @@ fn signals_are_passed_on_and_the_lease_is_kept_while_the_program_winds_down() {
 
 #[test]
 fn a_second_signal_kills_a_program_that_ignores_the_first() {
+    let Some(()) = needs::or_skip(needs::proc()) else { return };
     let cluster = ONE.start();
     let mut holder = elect(&cluster, LONG, &format!("trap 'echo no' INT; {STUBBORN}; wait"));
     let act = await_spell_after(&cluster, 0);
@@ -113,6 +116,7 @@ fn a_second_signal_kills_a_program_that_ignores_the_first() {
 
 #[test]
 fn on_a_terminal_the_program_reads_the_keys_and_ctrl_c_stops_it() {
+    let Some(()) = needs::or_skip(needs::proc().and(needs::setsid())) else { return };
     let cluster = ONE.start();
     let (mut keyboard, terminal) = terminal();
     let script = "read -r word; echo $word > heard; read -r _";

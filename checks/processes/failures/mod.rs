@@ -6,6 +6,7 @@ mod firewall;
 mod flushes;
 mod history;
 mod log_ends;
+mod logs;
 mod memory;
 #[path = "../../../benches/support/network/mod.rs"]
 mod network;
@@ -13,16 +14,18 @@ mod packets;
 mod partitions;
 mod random;
 mod resolving;
+mod signals;
 mod sites;
 mod snapshots;
 mod space;
 mod tampering;
 mod vanishing;
+mod watchdog;
 
 use std::io;
 use std::process::Command;
 
-use crate::harness::{Cluster, names};
+use crate::harness::{Cluster, ONE, names};
 
 /// A node in sync that has no role.
 #[track_caller]
@@ -32,6 +35,23 @@ fn follower(cluster: &Cluster) -> String {
     });
     let has_no_role = |name: &&str| status["sequencer"] != *name && status["processor"] != *name;
     names(&status["in_sync"]).into_iter().rfind(has_no_role).unwrap().into()
+}
+
+/// Runs `command` by way of a program that ends with `exec`, such as `env`.
+fn under(words: &[&str], command: &Command) -> Command {
+    let mut outer = Command::new(words[0]);
+    outer.args(&words[1..]).arg(command.get_program()).args(command.get_args());
+    outer
+}
+
+/// One node, whose application runs this shell command and then becomes the example.
+fn with_child_that_first_runs(script: &str) -> Cluster {
+    let mut cluster = ONE.create_with(&["--app", "accounts"]);
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/checks/examples/accounts.py");
+    let script = format!(r#"{script}; exec python3 "$0""#);
+    let words = ["--app-timeout", "10m", "--", "bash", "-c", &script, example];
+    cluster.node_arguments.insert("a1", words.map(String::from).into());
+    cluster
 }
 
 /// What the command prints, if it works.

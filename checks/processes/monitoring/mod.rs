@@ -4,5 +4,6 @@ mod history;
 mod leases;
 mod messages;
 mod probes;
+mod refusals;
 mod settings;
 pub mod web;

@@ -42,10 +42,9 @@ impl Cluster {
         let length = body.len();
         let head =
             format!("{request} HTTP/1.1\r\nHost: x\r\n{headers}Content-Length: {length}\r\n\r\n");
-        // A node may answer, and hang up, before it has read all.
-        let _ = stream.write_all(&[head.as_bytes(), body].concat());
+        stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
         let mut answer = Vec::new();
-        let _ = stream.read_to_end(&mut answer);
+        stream.read_to_end(&mut answer).unwrap();
         let answer = String::from_utf8(answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").expect("an answer came");
         Answer { status: head[9..12].parse().unwrap(), body: body.into() }

@@ -1,5 +1,6 @@
 //! Debian's ZooKeeper on loopback, and its own command-line client.
 
+use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::{fs, io};
@@ -30,7 +31,8 @@ impl Ensemble {
         let (address, folder) = (private_address(), TempDir::new()?);
         let settings = format!(
             "dataDir={}\nclientPortAddress={}\nclientPort={}\ntickTime=200\n\
-             maxSessionTimeout=120000\nadmin.enableServer=false\npreAllocSize=64\n",
+             maxSessionTimeout=120000\nadmin.enableServer=false\npreAllocSize=64\n\
+             4lw.commands.whitelist=cons\n",
             folder.path().display(),
             address.ip(),
             address.port()
@@ -49,6 +51,16 @@ impl Ensemble {
 
     pub fn kill(&mut self) {
         self.server = None;
+    }
+
+    /// How many packets it has sent to the session that was opened last.
+    pub fn sent_to_newest_session(&self) -> u64 {
+        let mut stream = TcpStream::connect(self.address).unwrap();
+        stream.write_all(b"cons").unwrap();
+        let listing = io::read_to_string(stream).unwrap();
+        let field = |line: &str, name| line.split_once(name)?.1.split(',').next()?.parse().ok();
+        let sessions = listing.lines().filter_map(|it| field(it, "est=").zip(field(it, "sent=")));
+        sessions.max().expect("a session is open").1
     }
 
     pub fn shell(&self, chroot: &str) -> Shell {

@@ -35,6 +35,7 @@ fn an_unchanged_client_follows_the_roles_through_failover_expiry_and_a_restart()
     the_cluster_goes_on_without_it(&mut cluster, &mut ensemble, &mut shell);
     only_the_digest_may_write_and_a_wrong_name_is_mended(&cluster, &mut shell);
     another_programs_znodes_are_left_alone(&ensemble, &mut shell);
+    the_rest_of_the_ensemble_is_neither_closed_nor_watched(&ensemble);
 
     let log = cluster.stop("a1", Signal::TERM).exits(0).says("registered with ZooKeeper").stderr;
     assert!(!log.contains("correct-horse"), "{log}");
@@ -125,6 +126,23 @@ fn another_programs_znodes_are_left_alone(ensemble: &Ensemble, shell: &mut Shell
         cluster.node("a1").stderr().contains("in use by something else").then_some(())
     });
     shell.sees("ls /other/leases", "[theirs]");
+}
+
+fn the_rest_of_the_ensemble_is_neither_closed_nor_watched(ensemble: &Ensemble) {
+    const WRITES: u64 = 100;
+    let mut stranger = ensemble.shell("");
+    stranger.run("create /apps/theirs");
+    stranger.sees("ls /apps", "[prod, theirs]");
+    stranger.run("create /apps/prod/theirs");
+    stranger.is_told("Insufficient permission");
+
+    let cluster = ONE.create_with(&[&format!("--zookeeper={}", ensemble.address)]).started();
+    await_role(&cluster, &mut stranger, "sequencer");
+    let before = ensemble.sent_to_newest_session();
+    stranger.run(&"set /apps/theirs busy\n".repeat(WRITES as usize));
+    stranger.sees("stat /apps/theirs", &format!("dataVersion = {WRITES}"));
+    let sent = ensemble.sent_to_newest_session() - before;
+    assert!(sent < WRITES / 2, "the node was sent {sent} packets");
 }
 
 #[test]

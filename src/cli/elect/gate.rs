@@ -9,6 +9,7 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::note;
+use crate::cli::stderr;
 
 #[derive(clap::Args)]
 pub struct Gate {
@@ -27,6 +28,7 @@ impl Gate {
         die_with_parent(false)?;
         let error = process::Command::new(&self.command[0]).args(&self.command[1..]).exec();
         note(format_args!("error: cannot run {:?}: {error}", self.command[0]));
+        stderr::finish();
         // As a shell does.
         process::exit(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
     }

@@ -7,12 +7,12 @@
 mod family;
 mod gate;
 mod helper;
-mod notes;
 mod progress;
 mod spell;
 mod watchdog;
 
 use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, process};
@@ -25,12 +25,12 @@ use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
 pub use self::helper::Helper;
-use self::notes::Notes;
 use self::progress::Progress;
 use self::spell::{End, Spell};
 use self::watchdog::Deadline;
-use super::duration;
 use super::outcome::Outcome;
+use super::printing::note;
+use super::{duration, stderr};
 
 /// How often it looks for signals while it waits for the lease.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -75,6 +75,15 @@ struct Candidate {
     notes: Notes,
 }
 
+/// Lines on standard error, under the lease's name.
+struct Notes(String);
+
+impl Notes {
+    fn say(&self, line: impl Display) {
+        note(format_args!("lease {:?}: {line}", self.0));
+    }
+}
+
 /// How `elect` itself ends.
 #[derive(Clone, Copy)]
 enum Exit {
@@ -93,7 +102,7 @@ impl Elect {
         find_program(&self.command[0])?;
         find_program(watchdog::SHELL.as_ref())?;
 
-        let notes = Notes::start(&terms.lease)?;
+        let notes = Notes(terms.lease.clone());
         let failover = 3 * client.cluster().timeout;
         if self.ttl < failover {
             notes.say(format!("a failover of the cluster may outlast a --ttl under {failover:?}"));
@@ -108,7 +117,7 @@ impl Elect {
             Ok((_, false)) => drop(candidate.lease),
             Ok((_, true)) | Err(_) => candidate.lease.fail(),
         }
-        candidate.notes.finish();
+        stderr::finish();
         match ended?.0 {
             Exit::Code(code) => process::exit(code),
             Exit::Signal(signal) => {

@@ -6,7 +6,6 @@
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -15,11 +14,12 @@ use anyhow::Context;
 use diarchy::client::boot_time;
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::family::Family;
 use super::helper;
 use crate::cli::outcome::Outcome;
+use crate::cli::signals;
 
 pub const SHELL: &str = "/bin/sh";
 
@@ -59,9 +59,7 @@ pub struct Watchdog {
 impl Watchdog {
     pub fn run(self) -> anyhow::Result<Outcome> {
         // A supervisor sends these to every process of a service, and the program needs its grace.
-        for signal in [SIGHUP, SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::default())?;
-        }
+        [SIGINT, SIGTERM].into_iter().try_for_each(signals::disregard)?;
         let family = Family(Pid::from_raw(self.program).context("there is no process 0")?);
         let ttl = Duration::from_micros(self.ttl_micros);
         let ends = read_ends()?;

@@ -6,6 +6,8 @@ use crate::protocol::Index;
 use crate::service::leases::{Intent, LeaseAnswer, LeaseRequest, Standing, Terms, Token};
 
 /// How much slower a holder's clock may run than that of any node. It gives up that much early.
+///
+/// chrony slews a clock by 8.33% at the most, and a node times leases on one that is not slewed.
 pub const DRIFT_PERCENT: u32 = 10;
 
 /// The more often it renews, the more of the ttl is left to ride out a failover.
