@@ -100,6 +100,9 @@ fn a_node_with_another_cluster_file_is_named() {
         status["reason"].to_string().contains("waiting for a2\"")
             && status["warnings"].to_string().contains("a2 has a cluster.toml that disagrees")
     });
+    cluster.kill("a2");
+    let status = await_words(&cluster, "warnings", "a2 is not listening");
+    assert!(!status["warnings"].to_string().contains("disagrees"), "{status}");
 }
 
 #[test]

@@ -113,10 +113,11 @@ impl Report {
 
     /// The fewest nodes that explain all the disagreements between cluster files.
     pub fn mismatched(&self) -> NodeSet {
-        let quarrels = |status: &&NodeStatus| status.mismatched.len();
-        let most_first = self.nodes.values().sorted_by_key(quarrels).rev();
+        // A node that has gone cannot take the blame, which must not then fall on the rest.
+        let quarrels = |status: &NodeStatus| status.mismatched.intersection(self.up());
+        let most_first = self.nodes.values().sorted_by_key(|it| quarrels(it).len()).rev();
         most_first.fold(NodeSet::EMPTY, |odd, status| {
-            if odd.includes(status.mismatched) { odd } else { odd.with(status.id) }
+            if odd.includes(quarrels(status)) { odd } else { odd.with(status.id) }
         })
     }
 

@@ -43,6 +43,15 @@ fn packets_that_vanish_on_the_way_are_made_smaller() {
 }
 
 #[test]
+fn a_backup_is_not_broken_off_by_a_narrow_path() {
+    let Some(network) = Firewall::enter() else { return };
+    let cluster = with_jumbo_packets();
+    cluster.run_with("submit", "x".repeat(50_000) + "\n").exits(0);
+    network.set_mtu(1500);
+    cluster.operate("backup init file").exits(0);
+}
+
+#[test]
 fn a_send_that_fails_is_logged_and_shown() {
     let Some(network) = Firewall::enter() else { return };
     let cluster = THREE.start();

@@ -10,6 +10,7 @@ use crate::wire::handshake::Agreed;
 use crate::wire::header::{Header, SessionId};
 use crate::wire::link::Dial;
 use crate::wire::opening::Answered;
+use crate::wire::options::SAFE_DATAGRAM;
 use crate::wire::send_queue::SendQueue;
 use crate::wire::session::Session;
 use crate::wire::{ClientId, Event, Peer};
@@ -31,7 +32,8 @@ impl Endpoint {
         };
         let down_since =
             if link.session.is_none() { *link.down_since.get_or_insert(now) } else { now };
-        link.dial_at = now + self.options.call_interval(now - down_since, self.is_relaxed);
+        link.dial_at =
+            now + self.options.call_interval(now.saturating_sub(down_since), self.is_relaxed);
         if link.dial.is_none() {
             self.last_session += 1;
             let unless = link.session.as_ref().map(|session| session.remote);
@@ -181,7 +183,11 @@ impl Endpoint {
             self.reset(peer);
         }
         self.stop_dialling(peer);
-        let max_datagram = self.max_datagram_to(address.ip());
+        // A backup needs one unbroken link, which falling back to smaller packets would close.
+        let max_datagram = match peer {
+            Peer::Client(ClientId { operator: true, .. }) => SAFE_DATAGRAM,
+            _ => self.max_datagram_to(address.ip()),
+        };
         let link = self.links.entry(peer).or_default();
         let (queue, hello) = (mem::take(&mut link.waiting), agreed.hello.clone());
         // A handshake that was repeated took longer than a round trip.
