@@ -117,6 +117,27 @@ fn a_node_that_diverges_is_named_and_serves_nothing_until_mended() {
 }
 
 #[test]
+fn a_takeover_never_starts_from_a_survivor_that_has_diverged() {
+    let mut cluster = accounts(Layout(crate::harness::FIVE.0, &[]), "60s");
+    fs::write(script(&cluster, "c1"), EXAMPLE.replace("{name} {balance}", "{name} 0")).unwrap();
+    cluster.start_all();
+    deposit(&cluster, 3);
+    cluster.await_status("c1 is outvoted", |it| it["diverged"][0]["outvoted"] == true);
+    cluster.await_nodes("in_sync", &["a1", "a2", "b1", "b2"]);
+    ["a1", "a2", "b1", "b2"].into_iter().for_each(|name| cluster.kill(name));
+    cluster.await_status("there is no sequencer", |status| status["sequencer"].is_null());
+    cluster.operate("takeover init").exits(1).says("applications have diverged");
+
+    cluster.start("b2");
+    cluster.operate_until_done("takeover init --confirm-lost a1,a2,b1 --into new");
+    ["b2", "c1"].into_iter().for_each(|name| drop(cluster.await_end(name)));
+    cluster.adopt("new");
+    fs::write(script(&cluster, "c1"), EXAMPLE).unwrap();
+    cluster.start_all();
+    cluster.assert_outputs(balances(1..=3));
+}
+
+#[test]
 fn a_peers_snapshot_does_not_hide_that_a_node_has_diverged() {
     let mut cluster = accounts(THREE, "60s");
     cluster.set("retain", 8 << 20);

@@ -1,6 +1,7 @@
 //! Parts of the core, held against plainer versions of themselves on seeded random input.
 
 mod any_input;
+mod decisions;
 mod log;
 mod quorum;
 

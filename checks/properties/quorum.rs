@@ -26,7 +26,7 @@ fn rosters() -> impl Strategy<Value = Roster> {
     })
 }
 
-fn subsets(nodes: NodeSet) -> Vec<NodeSet> {
+pub fn subsets(nodes: NodeSet) -> Vec<NodeSet> {
     nodes.iter().fold(vec![NodeSet::EMPTY], |sets, node| {
         sets.into_iter().flat_map(|set| [set, set.with(node)]).collect()
     })

@@ -1,5 +1,7 @@
 //! Seeded runs of all the faults together, after which the cluster must become whole again.
 
+use std::ops::Range;
+
 use diarchy::protocol::{Input, Order};
 
 use crate::story::{FIVE, HOP, SITES, Story, T, T0, THREE};
@@ -41,9 +43,35 @@ fn mishap(story: &mut Story, cast: &str, dice: &mut Dice) {
     }
 }
 
+/// A folder goes back to how it was at some earlier moment, or any folder is moved.
+fn copy_a_folder(
+    story: &mut Story,
+    earlier: &mut Story,
+    cast: &str,
+    goes_back: bool,
+    dice: &mut Dice,
+) {
+    let names: Vec<_> = cast.split(' ').collect();
+    match dice.roll(12) {
+        0 => *earlier = story.clone(),
+        1 if goes_back => story.put_back(names[0], earlier),
+        1 => story.put_back(names[dice.roll(names.len())], &story.clone()),
+        _ => {}
+    }
+}
+
 #[test]
 fn every_run_of_mishaps_is_safe_and_ends_with_the_cluster_whole() {
-    for seed in 0..60 {
+    run(0..60, false);
+}
+
+#[test]
+fn so_is_every_run_in_which_folders_are_moved_or_one_goes_back() {
+    run(0..24, true);
+}
+
+fn run(seeds: Range<u64>, copies_folders: bool) {
+    for seed in seeds {
         let mut dice = Dice(seed);
         let written = [THREE, FIVE, SITES, "a1 a2 a3 b1 b2 b3 c1*"][seed as usize % 4];
         let (mut story, cast) = (Story::running(written), written.replace('*', ""));
@@ -51,7 +79,11 @@ fn every_run_of_mishaps_is_safe_and_ends_with_the_cluster_whole() {
         story.settings.limits.batch = 1 << dice.roll(10);
         story.settings.limits.window = 1 << dice.roll(12);
         story.settings.limits.cache = 1 << dice.roll(12);
+        let mut earlier = story.clone();
         for _ in 0..100 {
+            if copies_folders {
+                copy_a_folder(&mut story, &mut earlier, &cast, seed / 4 % 2 == 0, &mut dice);
+            }
             mishap(&mut story, &cast, &mut dice);
             story.wait(HOP * (1 << dice.roll(11)) / 2);
         }

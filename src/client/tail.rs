@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::{Conversation, Route, Routes, Stall};
-use crate::protocol::{NodeId, NodeSet};
+use crate::protocol::{Appointment, NodeId, NodeSet};
 use crate::service::{Page, Position, Request, Response, TailEnd, View};
 
 /// The bytes of records that may be on their way or unread. One output may pass it.
@@ -146,15 +146,11 @@ impl TailState {
             && (self.reading.node.is_some() || is_processor)
     }
 
-    /// A processor that is cut off with its sequencer takes itself for current a while longer. But
-    /// whatever has committed without it has left a later view on a majority.
     fn is_confirmed(&self, view: &View) -> bool {
-        let knows_no_other = |theirs: &View| {
-            (theirs.term, theirs.roster) <= (view.term, view.roster)
-                || (theirs.term, theirs.processor) == (view.term, view.processor)
-        };
-        let views = view.voters.iter().filter_map(|voter| self.routes.view(voter));
-        views.filter(|theirs| knows_no_other(theirs)).count() > view.voters.len() / 2
+        let appointment =
+            |&View { term, roster, processor, .. }: &View| Appointment { term, roster, processor };
+        appointment(view)
+            .is_confirmed(view.voters, |voter| self.routes.view(voter).map(appointment))
     }
 
     /// A node that was named may since have been replaced, and have another number.

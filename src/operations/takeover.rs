@@ -10,7 +10,7 @@ use super::operator::{ASK_EVERY, names, standstill};
 use super::{Error, Operator, Successor};
 use crate::client::{Console, Hindrance, Report};
 use crate::config::{Cluster, Node};
-use crate::protocol::{NodeSet, Order};
+use crate::protocol::{self, NodeId, NodeSet, Objection, Order, Survivor};
 use crate::service::{NodeStatus, Request, Rescue, Response};
 
 /// What a takeover would do now. Show it to the operator, who alone can know that nodes are lost.
@@ -27,6 +27,8 @@ pub struct Plan {
     /// Set this if the operator vouches that they did not. The survivors' last entries then keep
     /// their positions, unless commits may be missing.
     pub lost_never_took_over: bool,
+    /// The survivor that a new cluster would start from.
+    source: Option<NodeId>,
     report: Report,
 }
 
@@ -69,9 +71,8 @@ impl Operator {
             return Err(disturbed());
         }
 
-        let best = plan.report.nodes.values().max_by_key(|status| (status.last, status.applied));
         let backup = draft.scratch("backup");
-        self.copy(&mut console, best.ok_or_else(disturbed)?.id, &backup)?;
+        self.copy(&mut console, plan.source.ok_or_else(disturbed)?, &backup)?;
         let nodes = self.listing(&plan.report);
         let may_have_diverged =
             may_lose_commits || (plan.lost_could_take_over && !confirmed.lost_never_took_over);
@@ -109,7 +110,7 @@ impl Operator {
 }
 
 fn plan(report: Report) -> Result<Plan, Error> {
-    let (roster, up, able) = (&report.roster, report.up(), report.able_voters());
+    let (roster, up) = (&report.roster, report.up());
     if report.sequencer().is_some() {
         return Err(Error::refused(
             "the cluster has a sequencer and a quorum, so it needs no takeover",
@@ -121,30 +122,53 @@ fn plan(report: Report) -> Result<Plan, Error> {
     {
         return Err(error);
     }
-    let is_majority = roster.shortfall(up, 1) == 0;
-    let lacks_only_sites =
-        roster.shortfall(able, 1) == 0 && roster.shortfall(able, roster.min_sites) > 0;
-    if is_majority && !lacks_only_sites {
-        return Err(Error::refused(
+    let objection = |objection| match objection {
+        Objection::MajorityAnswers => Error::refused(
             format_args!(
                 "a majority answers ({}), so no minority may take over",
                 names(roster, up)
             ),
             "see `diarchy status` for why they have no sequencer; to give up some of them, stop those first",
-        ));
-    }
-    // Every commit is in `min_sites` sites, so if the others span fewer, a survivor has it.
-    let intact = report.those(|status| !status.repairing).minus(report.replaced());
-    let others = roster.everyone().minus(intact);
+        ),
+        Objection::Diverged => Error::refused(
+            format_args!(
+                "no survivor ({}) has a state to start from: their applications have diverged",
+                names(roster, up)
+            ),
+            "see `diarchy status`; restart each with the right application, or stop those that are wrong",
+        ),
+    };
+    let survivors: Vec<_> = report.nodes.values().map(|status| survivor(&report, status)).collect();
+    let (source, may_lose_commits, lost_could_take_over) =
+        match roster.plan_takeover(&survivors).map_err(objection)? {
+            protocol::Takeover::Waiver => (None, false, false),
+            protocol::Takeover::Secession { source, may_lose_commits, lost_could_take_over } => {
+                (Some(source), may_lose_commits, lost_could_take_over)
+            }
+        };
     Ok(Plan {
-        is_majority,
+        is_majority: source.is_none(),
         survivors: list(&report, up),
         lost: list(&report, roster.everyone().minus(up)),
-        may_lose_commits: !is_majority && roster.sites(others) >= usize::from(roster.min_sites),
-        lost_could_take_over: roster.shortfall(others, 1) == 0,
+        may_lose_commits,
+        lost_could_take_over,
         lost_never_took_over: false,
+        source,
         report,
     })
+}
+
+fn survivor(report: &Report, status: &NodeStatus) -> Survivor {
+    Survivor {
+        id: status.id,
+        last: status.last,
+        applied: status.applied,
+        is_able: report.able_voters().contains(status.id),
+        is_repairing: status.repairing,
+        is_impostor: report.replaced().contains(status.id),
+        is_outvoted: status.stage.outvoted.is_some(),
+        differs_from: status.stage.differences.iter().map(|&(node, _)| node).collect(),
+    }
 }
 
 /// Gives what each says of itself once nothing can change it.

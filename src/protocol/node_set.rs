@@ -49,11 +49,6 @@ impl NodeSet {
         other.minus(self).is_empty()
     }
 
-    /// Whether it holds more than half of `voters`. Any two such sets share a voter.
-    pub fn is_majority_of(self, voters: Self) -> bool {
-        2 * self.intersection(voters).len() > voters.len()
-    }
-
     pub fn len(self) -> usize {
         self.0.count_ones() as usize
     }

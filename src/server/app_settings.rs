@@ -18,10 +18,10 @@ impl<W: World> Driver<W> {
         }
         let replaces = self.applier.service.processing().settings().map(Digest::of);
         let (voters, own) = (self.node.roster().voters, Digest::of(&self.setup.app_settings));
-        let alike = self.audit.those_with_settings(own).with(self.node.id()).intersection(voters);
+        let alike = self.audit.those_with_settings(own).with(self.node.id());
         let attempt = Some((self.node.term(), replaces));
         if self.settings_proposed == attempt
-            || (replaces.is_some() && alike.len() <= voters.len() / 2)
+            || (replaces.is_some() && !alike.is_majority_of(voters))
         {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use crate::harness::{Cluster, Layout, ONE, Process, eventually, numbered, privat
 use crate::operations::{THREE, bulky, start_compacted};
 
 /// Changes one byte of the first `text` in the node's files of this kind.
-fn damage(cluster: &Cluster, name: &str, kind: &str, text: &str) {
+pub fn damage(cluster: &Cluster, name: &str, kind: &str, text: &str) {
     let damaged = cluster.files(name, kind).into_iter().any(|path| {
         let mut bytes = fs::read(&path).unwrap();
         let place = bytes.windows(text.len()).position(|window| window == text.as_bytes());

@@ -18,6 +18,7 @@ mod signals;
 mod sites;
 mod snapshots;
 mod space;
+mod stranded;
 mod tampering;
 mod vanishing;
 mod watchdog;
