@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 use crate::harness::{Cluster, Layout, ONE, Process, THREE, eventually};
 use crate::operations::submit_past_compaction;
 
-const EXAMPLE: &str = include_str!("../examples/accounts.py");
+pub const EXAMPLE: &str = include_str!("../examples/accounts.py");
 
-fn script(cluster: &Cluster, name: &str) -> PathBuf {
+pub fn script(cluster: &Cluster, name: &str) -> PathBuf {
     cluster.host(name).join("accounts.py")
 }
 
 /// Each node has its own copy of the example, and notes its child's process id.
-fn accounts(layout: Layout, app_timeout: &str) -> Cluster {
+pub fn accounts(layout: Layout, app_timeout: &str) -> Cluster {
     let mut cluster = layout.create_with(&["--app", "accounts"]);
     for name in cluster.names() {
         let script = script(&cluster, name);
@@ -45,11 +45,11 @@ fn await_gone(child: Pid) {
     });
 }
 
-fn balances(counts: std::ops::RangeInclusive<usize>) -> String {
+pub fn balances(counts: std::ops::RangeInclusive<usize>) -> String {
     counts.map(|count| format!("alice {count}\n")).collect()
 }
 
-fn deposit(cluster: &Cluster, count: usize) {
+pub fn deposit(cluster: &Cluster, count: usize) {
     cluster.run_with("submit --timeout 60s", "alice 1\n".repeat(count)).exits(0);
 }
 

@@ -18,6 +18,7 @@ mod operations;
 mod pipeline;
 mod privacy;
 mod record;
+mod replays;
 mod replies;
 mod resuming;
 mod status;

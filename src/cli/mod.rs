@@ -27,6 +27,7 @@ mod replay;
 mod restore;
 mod signals;
 mod simulate;
+mod snapshot;
 mod status;
 mod stderr;
 mod submit;

@@ -8,7 +8,7 @@ use std::{process, thread};
 
 use diarchy::client::{Client, Error, Reading};
 use diarchy::protocol::NodeId;
-use diarchy::service::{Output, Position, TailEnd};
+use diarchy::service::{Output, Position, TailEnd, place_of};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use rustix::fs::{FileType, fstat};
@@ -70,6 +70,9 @@ impl Tail {
                     has_warned = true;
                 }
                 Err(error @ (Error::TimedOut(_) | Error::Tail(_))) => {
+                    if matches!(error, Error::Tail(TailEnd::Diverged)) {
+                        name_stopped_nodes(&client)?;
+                    }
                     return answer_no(explain(&error, reached));
                 }
                 Err(error) => return Err(error.into()),
@@ -96,6 +99,18 @@ fn find(client: &Client, name: &str) -> anyhow::Result<NodeId> {
     client.cluster().node(name).map(|node| node.id).or_else(|unknown| {
         Ok(client.status()?.roster.named(name).map(|member| member.id).ok_or(unknown)?)
     })
+}
+
+fn name_stopped_nodes(client: &Client) -> Result<(), Error> {
+    let report = client.status()?;
+    for member in &report.roster.members {
+        if let Some(entries) =
+            report.nodes.get(&member.id).and_then(|it| it.stage.outvoted.as_ref())
+        {
+            note(format_args!("{} has stopped its application {}", member.name, place_of(entries)));
+        }
+    }
+    Ok(())
 }
 
 fn explain(error: &Error, reached: Option<Position>) -> String {

@@ -9,6 +9,7 @@ mod error;
 mod members;
 mod operator;
 mod restore;
+mod snapshot;
 mod switchover;
 mod takeover;
 
@@ -17,4 +18,5 @@ pub use error::Error;
 pub use members::Admission;
 pub use operator::Operator;
 pub use restore::Successor;
+pub use snapshot::Snapshotted;
 pub use takeover::{Plan, Takeover};

@@ -7,7 +7,9 @@ use bytes::Bytes;
 use super::{ArchiveJob, Done, Error};
 use crate::protocol::{Checkpoint, Index, NodeId};
 use crate::service::{Image, Page, Position, TailEnd};
-use crate::storage::{self, Disk, IncomingSnapshot, OutgoingSnapshot, Outputs, Snapshots};
+use crate::storage::{
+    self, ChecksumFiles, Disk, IncomingSnapshot, OutgoingSnapshot, Outputs, Snapshots,
+};
 
 /// How much of a snapshot or of the outputs a peer is sent for each request.
 pub(super) const CHUNK: usize = 1 << 20;
@@ -16,6 +18,7 @@ pub struct ArchiveWorker<D: Disk> {
     disk: D,
     outputs: Outputs<D>,
     snapshots: Snapshots<D>,
+    checksums: ChecksumFiles<D>,
     retain: Option<u64>,
     /// Kept open, so that a slow peer can finish one that has since been removed.
     outgoing: BTreeMap<NodeId, (Index, OutgoingSnapshot<D>)>,
@@ -27,9 +30,11 @@ impl<D: Disk> ArchiveWorker<D> {
         disk: D,
         outputs: Outputs<D>,
         snapshots: Snapshots<D>,
+        checksums: ChecksumFiles<D>,
         retain: Option<u64>,
     ) -> Self {
-        Self { disk, outputs, snapshots, retain, outgoing: BTreeMap::new(), incoming: None }
+        let (outgoing, incoming) = (BTreeMap::new(), None);
+        Self { disk, outputs, snapshots, checksums, retain, outgoing, incoming }
     }
 
     /// Any error must stop the node.
@@ -49,6 +54,7 @@ impl<D: Disk> ArchiveWorker<D> {
             ArchiveJob::StoreSnapshot(checkpoint, image) => self.store_snapshot(checkpoint, image),
             ArchiveJob::Prune { index, keep_after } => {
                 self.snapshots.remove_before(index)?;
+                self.checksums.remove_through(index)?;
                 if let Some(bytes) = self.retain {
                     self.outputs.retain(bytes, keep_after)?;
                 }
@@ -71,6 +77,17 @@ impl<D: Disk> ArchiveWorker<D> {
                 }))
             }
             ArchiveJob::MeasureSpace => Done::FreeSpace(self.free_space()),
+            ArchiveJob::StoreEvidence(record) => {
+                record.append_to(&mut self.checksums)?;
+                Done::EvidenceStored
+            }
+            ArchiveJob::FlushEvidence => {
+                let flush = self.checksums.flush_later();
+                Done::Continue(Box::new(move || match flush() {
+                    Err(error) if !error.is_disk_full() => Err(error.into()),
+                    _ => Ok(Done::EvidenceFlushed),
+                }))
+            }
         })
     }
 

@@ -37,8 +37,13 @@ impl Checksums {
     }
 
     pub(super) fn at(&self, index: Index) -> Option<Digest> {
+        self.at_or_before(index).filter(|&(at, _)| at == index).map(|(_, checksum)| checksum)
+    }
+
+    /// The latest that is known at or before `index`.
+    pub(super) fn at_or_before(&self, index: Index) -> Option<Sample> {
         [&self.entries, &self.strides].into_iter().find_map(|samples| {
-            Some(samples[samples.binary_search_by_key(&index, |&(at, _)| at).ok()?].1)
+            Some(samples[samples.partition_point(|&(at, _)| at <= index).checked_sub(1)?])
         })
     }
 

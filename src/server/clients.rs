@@ -57,6 +57,7 @@ impl<W: World> Driver<W> {
     pub(super) fn on_client_closed(&mut self, link: ClientId) {
         self.tails.end(link);
         self.rescues.end(link);
+        self.snapshots.orders.remove(&link);
         self.leasing.watchers.remove(&link);
         if let Some(Link { client, .. }) = self.clients.links.remove(&link)
             && self.clients.routes.get(&client) == Some(&link)
@@ -80,7 +81,10 @@ impl<W: World> Driver<W> {
             Ok(Request::Details) => self.send_details(link),
             Ok(Request::Order(order)) if link.operator => self.on_order(link, order)?,
             Ok(Request::Rescue(rescue)) if link.operator => self.on_rescue(link, rescue)?,
-            Ok(Request::Order(_) | Request::Rescue(_)) => {
+            Ok(Request::Snapshot { through }) if link.operator => {
+                self.snapshots.orders.insert(link, through);
+            }
+            Ok(Request::Order(_) | Request::Rescue(_) | Request::Snapshot { .. }) => {
                 self.deny(link, "changing the cluster needs the node key");
             }
             Ok(Request::Consumed { stage, through }) => self.on_consumed(link, stage, through),

@@ -68,7 +68,7 @@ impl<W: World> Driver<W> {
         StageStatus {
             settings: processing.settings().map(str::to_owned),
             has_other_settings: self.has_other_settings(),
-            differences: self.audit.differences(),
+            differences: self.audit.differences(self.node.id()),
             outvoted: self.audit.outvoted.clone(),
             last_output: consumers.last_output(),
             upstream: self.stage.as_ref().map(|stage| stage.feeder.status(&processing.intake)),

@@ -28,7 +28,7 @@ use crate::protocol::{
     Durable, Effect, Entry, Envelope, Event, Fault, Index, Input, Node, Refusal, Role, Roster,
     Term, Time, Timer,
 };
-use crate::service::{Answer, Digest};
+use crate::service::Digest;
 use crate::wire::{Peer, codec};
 use bytes::Bytes;
 
@@ -214,6 +214,8 @@ impl<W: World> Driver<W> {
             Done::ChunkStored => self.on_chunk_stored(),
             Done::SnapshotReceived(snapshot) => self.on_snapshot_received(snapshot)?,
             Done::Captured { link, capture, copy } => self.on_captured(link, capture, copy),
+            Done::EvidenceStored => self.applier.schedule.on_written(),
+            Done::EvidenceFlushed => self.applier.schedule.on_flushed(),
             Done::RunStateStored => self.faults.storing = false,
             Done::FreeSpace(free) => {
                 self.space.measuring = false;
@@ -256,7 +258,7 @@ impl<W: World> Driver<W> {
         deadlines
             .into_iter()
             .chain([self.leasing.expiries.deadline(), self.stage_deadline(), Some(self.audit.due)])
-            .chain([self.folder.deadline(), self.notes_deadline()])
+            .chain([self.folder.deadline(), self.notes_deadline(), self.evidence_deadline()])
             .flatten()
             .fold(self.space.measure_at, Duration::min)
     }
@@ -306,7 +308,9 @@ impl<W: World> Driver<W> {
         self.keep_fetching();
         self.store_faults();
         self.measure_space();
-        self.snapshot_if_due()
+        self.keep_snapshots()?;
+        self.store_evidence();
+        Ok(())
     }
 
     pub(super) fn step(&mut self, input: Input) -> Result<(), Error> {
@@ -389,13 +393,12 @@ impl<W: World> Driver<W> {
         let (should_answer, is_sequencer) = (self.should_answer(), self.is_sequencer());
         self.applier.apply(first, entries, |client, answer| {
             // So a holder that reaches only the sequencer keeps its lease.
-            if should_answer
-                || (is_sequencer && matches!(answer, Answer::Lease(_) | Answer::Marked { .. }))
-            {
+            if should_answer || (is_sequencer && answer.needs_no_application()) {
                 self.answers.queue(client, answer);
             }
         })?;
         self.snapshots.weight_since += std::mem::take(&mut self.padding);
+        self.heed_mismatch();
         self.snapshots.weight_since += entries.iter().map(Entry::weight).sum::<usize>() as u64;
         self.mark_at = Some(self.clock.now + MARK_AFTER);
         if self.applier.recent.has_full_block() {

@@ -180,7 +180,7 @@ impl Server {
         match served {
             Ok(()) => self.driver.finish_stop(),
             // The disk is sound, so it is let go in order, and the node can be opened again.
-            Err(Error::Application(_)) => {}
+            Err(Error::Application(_)) => self.driver.store_last_evidence(),
             Err(error) => return Err(error),
         }
         self.driver.world.lanes.drain(LAST_WRITES)?;

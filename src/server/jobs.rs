@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 
-use super::Error;
+use super::{Error, EvidenceRecord};
 use crate::protocol::{Checkpoint, Entry, Index, NodeId, Write};
 use crate::service::{Capture, Image, Page, Position, TailEnd};
 use crate::storage::{Block, RunState, Snapshot};
@@ -48,7 +48,8 @@ pub enum ArchiveJob {
     },
     /// All outputs up to the checkpoint have been appended.
     StoreSnapshot(Checkpoint, Image),
-    /// Drops the snapshots before this index, and the outputs beyond `retain` that no stage needs.
+    /// Drops the snapshots and evidence before this index, and the outputs beyond `retain` that no
+    /// stage needs.
     Prune {
         index: Index,
         keep_after: Index,
@@ -65,6 +66,8 @@ pub enum ArchiveJob {
     },
     StoreRunState(RunState),
     MeasureSpace,
+    StoreEvidence(EvidenceRecord),
+    FlushEvidence,
 }
 
 /// Whom outputs are read for.
@@ -124,4 +127,6 @@ pub enum Done {
     },
     RunStateStored,
     FreeSpace(u64),
+    EvidenceStored,
+    EvidenceFlushed,
 }

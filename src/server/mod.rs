@@ -14,6 +14,7 @@ mod downstream;
 mod driver;
 mod error;
 mod event_loop;
+mod evidence;
 mod faults;
 mod fence;
 mod fetch;
@@ -56,6 +57,7 @@ pub use stopper::Stopper;
 pub use self::{
     archive::ArchiveWorker,
     driver::Driver,
+    evidence::EvidenceRecord,
     jobs::{ArchiveJob, Chore, Done, Job, JournalJob, Reader},
     journal::JournalWorker,
     record::{Head, RecordError, RecordFile, Turn, fingerprint, record_files},

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::archive::CHUNK;
-use super::audit::Claim;
+use super::audit::{Claim, Testimony};
 use super::{ArchiveJob, Driver, Error, Job, Reader, World};
 use crate::protocol::{Envelope, Index, Input, Message, NodeId, NodeSet, Roster, Txid};
 use crate::service::{Page, Position, TailEnd};
@@ -45,6 +45,7 @@ pub(super) enum Note {
         impostor: Option<String>,
     },
     Claim(Claim),
+    Testimony(Testimony),
 }
 
 #[derive(Debug, Default)]
@@ -65,8 +66,8 @@ impl<W: World> Driver<W> {
     pub(super) fn on_peer_opened(&mut self, node: NodeId) {
         self.peers.linked = self.peers.linked.with(node);
         self.peers.impostors = self.peers.impostors.without(node);
+        self.greet_for_audit(node);
         self.hasten_heartbeat();
-        self.audit.greet(node);
         if self.space.is_short {
             self.tell(node, &Note::ShortOfSpace(true));
         }
@@ -126,6 +127,8 @@ impl<W: World> Driver<W> {
 
     fn on_note(&mut self, from: NodeId, note: Note) -> Result<(), Error> {
         match note {
+            Note::Testimony(testimony) => self.on_testimony(from, testimony),
+            Note::WantOutputs { .. } if self.withholds_outputs() => {}
             Note::Claim(claim) => self.on_claim(from, claim),
             Note::WantOutputs { .. } | Note::WantChunk { .. } if self.audit.outvoted.is_some() => {}
             Note::WantOutputs { after } => match self.applier.recent.read(after, CHUNK) {

@@ -1,6 +1,7 @@
 //! From a disk to a running driver.
 
 use super::applying::Applier;
+use super::evidence::Evidence;
 use super::faults::Faults;
 use super::recent::Recent;
 use super::snapshots::Snapshots;
@@ -37,11 +38,14 @@ pub fn start<D: Disk>(
 ) -> Result<Started<D>, Error> {
     // Settings that fail here never reach the log, where they would stop every node.
     application.configure(&setup.app_settings).map_err(Error::Settings)?;
+    let salvaged = Evidence::salvage(&disk)?;
     let Recovered { mut journal, snapshots: stored, mut outputs, snapshot, durable, notices } =
         recover_or_repair(&setup, &disk)?;
     notices.iter().for_each(|notice| tracing::warn!("{notice}"));
 
-    let mut applier = Applier::new(Service::new(application), Recent::after(outputs.through()));
+    let (evidence, checksums) = salvaged.load(disk.clone(), setup.storage)?;
+    let recent = Recent::after(outputs.through());
+    let mut applier = Applier::new(Service::new(application), recent, evidence);
     let mut snapshots = Snapshots::default();
     if let Some(snapshot) = snapshot {
         snapshots.restore(&snapshot, &mut applier)?;
@@ -69,7 +73,7 @@ pub fn start<D: Disk>(
     let faults = Faults::resume(RunState::load(&disk)?, clock);
     Ok(Started {
         journal: JournalWorker::new(journal),
-        archive: ArchiveWorker::new(disk, outputs, stored, setup.retain),
+        archive: ArchiveWorker::new(disk, outputs, stored, checksums, setup.retain),
         durable,
         setup,
         applier,

@@ -27,6 +27,7 @@ impl<W: World> Driver<W> {
 
     /// Submits the last jobs, after which the next start counts no fault.
     pub fn finish_stop(&mut self) {
+        self.store_last_evidence();
         let log = self.node.log();
         // Until a restored snapshot is flushed, the journal does not reach what is applied.
         if log.applied() > log.base().index {

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::evidence::Served;
 use super::{ArchiveJob, Driver, Job, Reader, World};
+use crate::protocol::Index;
+use crate::service::{Page, Position, Response, TailEnd};
 use crate::wire::{ClientId, Peer, codec};
-use crate::{
-    protocol::Index,
-    service::{Page, Position, Response, TailEnd},
-};
 
 const PAGE: usize = 256 << 10;
 
@@ -23,6 +22,8 @@ pub(super) struct Tails {
     reads: usize,
     /// Who got the last disk read, so that readers take turns.
     last_served: Option<ClientId>,
+    /// The last entry of which a reader has been sent an output.
+    read: Index,
 }
 
 #[derive(Debug)]
@@ -77,17 +78,19 @@ impl Tail {
         (room >= self.needs.max(16 * FRAMING)).then(|| PAGE.min(room / 2).min(self.credit as usize))
     }
 
-    fn send(&mut self, world: &mut impl World, link: ClientId, page: Page, end: Position) {
+    /// Gives the last entry that the page covers, if any output was sent.
+    fn send(&mut self, world: &mut impl World, link: ClientId, page: Page, end: Position) -> Index {
         let (reached, size) = (page.reached, page.records.len());
         let at_end = reached >= end;
         let is_news = size > 0 || (at_end && !self.told_of_end);
         let outputs = Response::Outputs { stream: self.stream, page, at_end };
         if is_news && !world.send(Peer::Client(link), codec::encode(&outputs)) {
             self.needs = (size + FRAMING).max(world.room(Peer::Client(link)) + 1);
-            return;
+            return Index::ZERO;
         }
         (self.after, self.needs, self.told_of_end) = (Some(reached), 0, at_end);
         self.credit -= size as i64;
+        if size > 0 { reached.index } else { Index::ZERO }
     }
 }
 
@@ -103,6 +106,9 @@ impl<W: World> Driver<W> {
                 self.respond(link, &Response::TailEnded { stream, why: why.clone() });
             }
         }
+        if self.withholds_outputs() {
+            return;
+        }
         let (recent, end) = (&self.applier.recent, self.end_of_outputs());
         let mut behind = Vec::new();
         for (&link, tail) in &mut self.tails.by_link {
@@ -112,12 +118,13 @@ impl<W: World> Driver<W> {
                     break;
                 };
                 let is_last = page.reached.whole_through() >= recent.through();
-                tail.send(&mut self.world, link, page, end);
+                self.tails.read = self.tails.read.max(tail.send(&mut self.world, link, page, end));
                 if is_last {
                     break;
                 }
             }
         }
+        self.note_served(Served { read: self.tails.read, ..Served::default() });
         let served = behind.partition_point(|&(link, _)| Some(link) <= self.tails.last_served);
         behind.rotate_left(served);
         for (link, limit) in behind.into_iter().take(MOST_READS - self.tails.reads) {
@@ -159,7 +166,7 @@ impl<W: World> Driver<W> {
         tail.reading = false;
         match self.audit.refusal().map_or(page, Err) {
             Ok(page) => {
-                tail.send(&mut self.world, link, page, end);
+                self.tails.read = self.tails.read.max(tail.send(&mut self.world, link, page, end));
             }
             Err(why) => {
                 self.tails.end(link);

@@ -55,7 +55,18 @@ impl LogClock {
 
 impl Service {
     pub fn new(application: Box<dyn Application>) -> Self {
-        Self { state: State::default(), hosted: Hosted { application, is_configured: false } }
+        let hosted = Hosted { application, is_configured: false, is_halted: false };
+        Self { state: State::default(), hosted }
+    }
+
+    /// Gives the application no more messages. Leases and history go on; replies are then empty,
+    /// and the state is not fit for a snapshot.
+    pub(crate) fn halt(&mut self) {
+        self.hosted.is_halted = true;
+    }
+
+    pub(crate) fn is_halted(&self) -> bool {
+        self.hosted.is_halted
     }
 
     pub fn sessions(&self) -> usize {

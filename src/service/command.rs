@@ -119,6 +119,13 @@ pub enum Answer {
     },
 }
 
+impl Answer {
+    /// It is the same whatever the application does.
+    pub fn needs_no_application(&self) -> bool {
+        matches!(self, Self::Lease(_) | Self::Marked { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum SessionRefusal {
     #[error(

@@ -49,5 +49,5 @@ pub use self::{
     request::{Request, Response, View},
     rescue::{Capture, Rescue},
     sessions::MAX_SESSIONS,
-    stage_status::{DownstreamStatus, StageStatus, UpstreamStatus},
+    stage_status::{DownstreamStatus, StageStatus, UpstreamStatus, place_of},
 };

@@ -111,6 +111,15 @@ impl Outputs {
         self.records.truncate(self.start);
     }
 
+    /// The records after the first `size` bytes.
+    pub(crate) fn records_from(&self, size: usize) -> &[u8] {
+        &self.records[size..]
+    }
+
+    pub(crate) fn truncate(&mut self, size: usize) {
+        self.records.truncate(size);
+    }
+
     /// How many bytes `take` would give.
     pub fn size(&self) -> usize {
         self.records.len()

@@ -30,6 +30,7 @@ pub(super) struct Hosted {
     pub(super) application: Box<dyn Application>,
     /// It has been given the settings in force since it started or was restored.
     pub(super) is_configured: bool,
+    pub(super) is_halted: bool,
 }
 
 impl Processing {
@@ -65,6 +66,9 @@ impl Processing {
         message: &[u8],
         outputs: &mut Outputs,
     ) -> Result<Bytes, Failure> {
+        if hosted.is_halted {
+            return Ok(Bytes::new());
+        }
         let at_entry = |failure| format!("at entry {index}, {failure}");
         if !hosted.is_configured {
             let settings = self.settings.get_or_insert_with(|| NO_SETTINGS.into());

@@ -53,6 +53,10 @@ pub enum Request<B = Bytes> {
     /// Like a lease request, it is taken even while messages are refused.
     Mark(u64),
     Details,
+    /// Stores a snapshot that covers this entry, once it is applied. It needs the node key.
+    Snapshot {
+        through: Index,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +92,8 @@ pub enum Response {
     History(HistoryPage),
     /// [`super::NodeDetails`], as JSON.
     Details(String),
+    /// Neither this node nor one that it feeds will replay the entries up to this index.
+    SnapshotStored(Index),
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.
@@ -133,6 +139,6 @@ pub enum TailEnd {
          after index {} is no longer part of the log", .0.after
     )]
     Abandoned(Abandoned),
-    #[error("the node's outputs differ from the majority's; see `diarchy status`")]
+    #[error("the node's outputs differ from the majority's, or from those served before")]
     Diverged,
 }

@@ -14,8 +14,9 @@ pub struct StageStatus {
     /// Its own cluster file has others.
     pub has_other_settings: bool,
     /// The nodes whose replies or outputs differ from its own, and the entries where that began.
+    /// It lists itself if they differ from those that were served before.
     pub differences: Vec<(NodeId, RangeInclusive<Index>)>,
-    /// Where it left a majority that agrees. It then serves no reply or output.
+    /// Where its application has stopped for that. It then serves no reply or output.
     pub outvoted: Option<RangeInclusive<Index>>,
     pub last_output: Option<Position>,
     pub upstream: Option<UpstreamStatus>,
@@ -46,4 +47,12 @@ pub struct DownstreamStatus {
     pub consumed: Position,
     /// The bytes of outputs after that.
     pub backlog: u64,
+}
+
+/// "at entry 7", or "within entries 7 to 9".
+pub fn place_of(entries: &RangeInclusive<Index>) -> String {
+    match (entries.start(), entries.end()) {
+        (first, last) if first == last => format!("at entry {first}"),
+        (first, last) => format!("within entries {first} to {last}"),
+    }
 }

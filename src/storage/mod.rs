@@ -22,7 +22,7 @@ pub use files::Files;
 pub use folder::DataFolder;
 pub use journal::{Journal, Removal, Spare};
 pub use options::Options;
-pub use outputs::{Block, Outputs, OutputsFlush};
+pub use outputs::{Block, ChecksumFiles, Outputs, OutputsFlush, surviving_outputs};
 pub use recovery::{Notice, Recovered, Repaired, found, newest_roster, recover, repair};
 pub use run_state::RunState;
 pub use snapshots::{IncomingSnapshot, OutgoingSnapshot, Snapshot, Snapshots};

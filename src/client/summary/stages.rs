@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
 use crate::protocol::{Index, NodeId, NodeSet};
-use crate::service::{NodeStatus, UpstreamStatus};
+use crate::service::{NodeStatus, UpstreamStatus, place_of};
 use serde::Serialize;
 
 use super::words::Words;
@@ -17,6 +17,9 @@ pub struct Stages {
     diverged: Vec<Diverged>,
     upstream: Option<Upstream>,
     downstream: Vec<Downstream>,
+    /// Every node that is up has stopped its application.
+    #[serde(skip)]
+    is_halted: bool,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -26,8 +29,11 @@ struct Diverged {
     node: String,
     first: Index,
     last: Index,
-    /// A majority agrees against it.
+    /// Its application has stopped.
     outvoted: bool,
+    /// What it differs from was served before.
+    #[serde(skip)]
+    is_replay: bool,
 }
 
 #[derive(Serialize)]
@@ -63,14 +69,19 @@ impl Stages {
             diverged: diverged(words),
             upstream: best.and_then(|it| Some(Upstream::new(words, it.upstream.as_ref()?))),
             downstream: downstream.collect(),
+            is_halted: report.nodes.values().all(|it| it.stage.outvoted.is_some()),
             warnings: Vec::new(),
         };
         stages.warnings = stages.warn(words, best.map_or(0, |it| it.backlog_limit));
         stages
     }
 
-    /// Why a stage takes no messages, even if it could commit them.
+    /// Why no message is processed, even if it could commit.
     pub fn stopped(&self) -> Option<String> {
+        if let Some(it) = self.diverged.iter().find(|it| it.outvoted && self.is_halted) {
+            let place = place_of(&(it.first..=it.last));
+            return Some(format!("the application has stopped on every node that is up, {place}"));
+        }
         let why = self.upstream.as_ref()?.stopped.as_ref()?;
         Some(format!(
             "the stage has stopped, as going on would leave a gap in its upstream's outputs: {why}; \
@@ -153,7 +164,8 @@ fn diverged(words: &Words) -> Vec<Diverged> {
     };
     for NodeStatus { id, stage, .. } in nodes() {
         stage.outvoted.iter().for_each(|entries| blame(*id, entries));
-        for (other, entries) in stage.differences.iter().filter(|_| !outvoted.contains(*id)) {
+        let is_unexplained = |other| !outvoted.contains(*id) && !outvoted.contains(other);
+        for (other, entries) in stage.differences.iter().filter(|it| is_unexplained(it.0)) {
             blame(*other, entries);
         }
     }
@@ -162,19 +174,25 @@ fn diverged(words: &Words) -> Vec<Diverged> {
         first: *entries.start(),
         last: *entries.end(),
         outvoted: outvoted.contains(node),
+        is_replay: nodes().any(|it| {
+            it.id == node && it.stage.differences.iter().any(|(other, _)| *other == node)
+        }),
     };
     narrowest.into_iter().map(describe).collect()
 }
 
 impl Diverged {
     fn warning(&self, dir: &str) -> String {
-        let Self { node, first, last, outvoted } = self;
-        let place = match first == last {
-            true => format!("at entry {first}"),
-            false => format!("within entries {first} to {last}"),
-        };
+        let Self { node, first, last, outvoted, is_replay } = self;
+        let place = place_of(&(*first..=*last));
         let cause = "the application is not deterministic, or not the same on every node";
-        if *outvoted {
+        if *is_replay {
+            format!(
+                "{node} has stopped its application {place}, where it gave other replies or outputs \
+                 than were served before. Start it with the program that gave those; to change \
+                 the program, first run `diarchy snapshot {dir}`, as docs/runbook.md says"
+            )
+        } else if *outvoted {
             format!(
                 "{node} diverged from the majority {place}, and serves no reply or output: {cause}. \
                  Mend that and restart it; if this comes back, run `diarchy member replace {dir} {node}`"
