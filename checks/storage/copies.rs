@@ -6,7 +6,7 @@ use diarchy::{
     storage::{self, Disk, DiskFile, Files, Notice, Options, repair},
 };
 
-use crate::samples::{UNKNOWN, checkpoint, command, contents, filled, named, recover, write};
+use crate::samples::{checkpoint, command, contents, filled, named, recover, write};
 
 /// What a node with peers has lost, by its own account, once it has started.
 fn lost<D: Disk>(disk: &D) -> Option<Txid> {
@@ -32,7 +32,10 @@ fn a_copy_is_in_doubt_with_its_stamp_or_without_and_the_original_is_not() {
     let (disk, copy) = outgrown(1);
     let bare = copy.copy();
     bare.remove(&named(&bare, ".stamp")[0]).unwrap();
-    assert_eq!([lost(&disk), lost(&copy), lost(&bare)], [None, Some(UNKNOWN), Some(UNKNOWN)]);
+    assert_eq!(
+        [lost(&disk), lost(&copy), lost(&bare)],
+        [None, Some(Txid::UNKNOWN), Some(Txid::UNKNOWN)]
+    );
 }
 
 #[test]
@@ -63,7 +66,7 @@ fn no_crash_while_a_copy_is_opened_clears_the_doubt() {
         disk.fail_after(changes);
         drop(repair(&disk, Options::TINY).and_then(|_| recover(&disk)));
         disk.crash(seed);
-        assert_eq!(lost(&disk), Some(UNKNOWN));
+        assert_eq!(lost(&disk), Some(Txid::UNKNOWN));
     }
 }
 
@@ -94,5 +97,5 @@ fn a_real_file_keeps_its_origin_when_renamed_and_no_successor_has_it() {
     let successor = disk.create("other").unwrap();
     successor.write_at(0, &contents(&disk, &stamp)).unwrap();
     disk.rename("other", &stamp).unwrap();
-    assert_eq!(lost(&disk), Some(UNKNOWN));
+    assert_eq!(lost(&disk), Some(Txid::UNKNOWN));
 }

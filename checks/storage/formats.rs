@@ -8,9 +8,7 @@ use diarchy::{
     storage::{Block, DataFolder, Disk, DiskFile, Notice, RunState},
 };
 
-use crate::samples::{
-    UNKNOWN, checkpoint, command, contents, load_all, named, recover, roster, write,
-};
+use crate::samples::{checkpoint, command, contents, load_all, named, recover, roster, write};
 
 const FORMAT_1: &str = include_str!("format-1.txt");
 const FORMAT_2: &str = include_str!("format-2.txt");
@@ -68,7 +66,7 @@ fn assert_opens(sample: &'static str, is_copy: bool) {
     );
     let ballot = durable.ballot;
     assert_eq!((ballot.term, ballot.vote), (Term(3), Some(NodeId::new(2))));
-    assert_eq!(ballot.lost, if is_copy { Some(UNKNOWN) } else { LOST });
+    assert_eq!(ballot.lost, if is_copy { Some(Txid::UNKNOWN) } else { LOST });
     assert_eq!(durable.applied.last, Txid { term: Term(3), index: Index(5) });
     assert_eq!(durable.applied.roster, roster("west"));
     assert_eq!(durable.entries, entries()[1..]);

@@ -12,8 +12,6 @@ use diarchy::{
 };
 use proptest::test_runner::{Config, RngSeed};
 
-pub const UNKNOWN: Txid = Txid { term: Term::MAX, index: Index::MAX };
-
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -10,10 +10,11 @@ use mio::{Registry, Token};
 
 use super::probe::Probe;
 use super::{Access, Contact, Conversation, Pump, Silence};
+use crate::config::Fingerprint;
 use crate::net::resolver::Resolver;
 use crate::net::udp::Socket;
 use crate::protocol::NodeId;
-use crate::service::ClientId;
+use crate::service::{ClientId, Request, Response};
 use crate::wire::{Endpoint, Event, Options, Peer, codec};
 
 /// A link that holds this much is given no further batch.
@@ -31,6 +32,8 @@ pub struct Links {
     pump: Pump,
     resolver: Resolver<NodeId>,
     members: Vec<Contact>,
+    /// The latest that a node has given, which each node that is reached is shown.
+    receipt: Bytes,
     /// The latest address of each, or why it has had none.
     addresses: BTreeMap<NodeId, Result<SocketAddr, String>>,
 }
@@ -61,7 +64,15 @@ impl Links {
         socket.register(registry, token)?;
         let (endpoint, pump) = (Endpoint::new(options), Pump::new(socket));
         let (resolver, addresses) = (Resolver::new(wake), BTreeMap::new());
-        Ok(Self { client, endpoint, pump, resolver, members: Vec::new(), addresses })
+        Ok(Self {
+            client,
+            endpoint,
+            pump,
+            resolver,
+            members: Vec::new(),
+            receipt: Bytes::new(),
+            addresses,
+        })
     }
 
     /// The id that the nodes know this connection by.
@@ -87,6 +98,7 @@ impl Links {
             let Peer::Node(node) = peer else { continue };
             match event {
                 Event::Message { bytes, .. } => match codec::decode(&bytes) {
+                    Ok(Response::Receipt(receipt)) => self.receipt = receipt,
                     Ok(response) => conversation.receive(now, node, response),
                     // Skipping it could leave a gap in a stream.
                     Err(_) => self.endpoint.close(peer),
@@ -94,6 +106,7 @@ impl Links {
                 Event::Opened { hello, .. } => {
                     conversation.link_reset(node);
                     conversation.greeted(node, &hello);
+                    self.show_receipt(node, &hello);
                 }
                 Event::Closed { .. } => conversation.link_reset(node),
             }
@@ -132,6 +145,14 @@ impl Links {
             Some(Ok(address)) => Ok(Probe::send(*address, &self.endpoint.probe())),
             Some(Err(error)) => Err(Silence::Unresolved(error.clone())),
             None => Err(Silence::Unresolved("the lookup has not ended".into())),
+        }
+    }
+
+    fn show_receipt(&mut self, node: NodeId, hello: &[u8]) {
+        if codec::decode::<Fingerprint>(hello).is_ok_and(|it| !it.is_of_first_release()) {
+            let request = codec::encode(&Request::Receipt(self.receipt.clone()));
+            // A link that has just opened has room.
+            let _ = self.endpoint.send(Peer::Node(node), request);
         }
     }
 

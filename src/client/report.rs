@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::Silence;
 use crate::config::{Fingerprint, Survival};
 use crate::protocol::{Index, NodeId, NodeSet, Roster, Settings, Term};
-use crate::service::{Busy, NodeDetails, NodeStatus};
+use crate::service::{Busy, Condition, NodeDetails, NodeStatus};
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -99,6 +99,14 @@ impl Report {
         let is_first = self.fingerprints.get(&node).is_some_and(Fingerprint::is_of_first_release);
         let told = self.details.get(&node).map(|details| details.version.as_str());
         told.or(is_first.then_some("0.1.0")).filter(|_| self.nodes.contains_key(&node))
+    }
+
+    /// The nodes that hold commits which the rest have lost, and so have another history.
+    pub fn keeping_lost_commits(&self) -> NodeSet {
+        let keeps = |it: &NodeDetails| {
+            it.conditions.iter().any(|it| it.kind == Condition::KEEPS_LOST_COMMITS)
+        };
+        self.those(|status| self.details.get(&status.id).is_some_and(keeps))
     }
 
     /// The nodes that run on another data folder than the one that the roster records.

@@ -36,7 +36,8 @@ impl Operator {
         let report = self.survey()?;
         let named = from.map(|name| member(&report.roster, name)).transpose()?;
         let sound = report.nodes.values().filter(|it| !it.repairing && it.stage.outvoted.is_none());
-        let sound = sound.filter(|status| named.is_none_or(|named| named.id == status.id));
+        let is_usual = |node| !report.keeping_lost_commits().contains(node);
+        let sound = sound.filter(|it| named.map_or(is_usual(it.id), |named| named.id == it.id));
         // All else being equal, not a node that commits wait for.
         let fitness = |it: &&NodeStatus| (it.applied, !report.roster.in_sync.contains(it.id));
         let source = sound.max_by_key(fitness).ok_or_else(|| {

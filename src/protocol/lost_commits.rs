@@ -27,7 +27,7 @@ impl Node {
     }
 
     /// Whether no log can hold both `theirs` and all that this node has committed.
-    pub(super) fn contradicts(&self, theirs: Txid) -> bool {
+    pub fn contradicts(&self, theirs: Txid) -> bool {
         if theirs.index > self.commit {
             theirs.term < self.committed().term
         } else if theirs.index < self.log.base().index {

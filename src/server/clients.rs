@@ -58,6 +58,7 @@ impl<W: World> Driver<W> {
         self.tails.end(link);
         self.rescues.end(link);
         self.snapshots.orders.remove(&link);
+        self.receipts.end(link);
         self.leasing.watchers.remove(&link);
         if let Some(Link { client, .. }) = self.clients.links.remove(&link)
             && self.clients.routes.get(&client) == Some(&link)
@@ -94,6 +95,7 @@ impl<W: World> Driver<W> {
             Ok(Request::History { after }) => {
                 self.respond(link, &Response::History(self.applier.service.history().page(after)));
             }
+            Ok(Request::Receipt(sealed)) => self.on_receipt(link, sealed)?,
             Ok(Request::Mark(tag)) => self.on_mark(link, tag)?,
             Err(_) => {
                 self.clients.unreadable += 1;

@@ -15,7 +15,9 @@ use super::leases::Leasing;
 use super::metering::Metering;
 use super::notes::Notes;
 use super::peers::Peers;
+use super::receipts::Receipts;
 use super::relay::Relay;
+use super::reminders::Nonces;
 use super::rescue::Rescues;
 use super::snapshots::Snapshots;
 use super::space::Space;
@@ -64,6 +66,8 @@ pub struct Driver<W> {
     pub(super) faults: Faults,
     pub(super) space: Space,
     pub(super) folder: FolderWatch,
+    pub(super) nonces: Nonces,
+    pub(super) receipts: Receipts,
     /// When it stops at the latest, once it has been asked to.
     pub(super) stop_by: Option<Duration>,
     /// The core's answer to the proposal or order just given.
@@ -95,6 +99,7 @@ impl<W: World> Driver<W> {
         applier: Applier,
         snapshots: Snapshots,
         faults: Faults,
+        nonces: Nonces,
     ) -> Result<Self, Error> {
         let mut effects = Vec::new();
         let node =
@@ -123,6 +128,8 @@ impl<W: World> Driver<W> {
             faults,
             space: Space::default(),
             folder: FolderWatch::default(),
+            nonces,
+            receipts: Receipts::default(),
             stop_by: None,
             refusal: None,
             flush_overdue: false,
@@ -139,6 +146,7 @@ impl<W: World> Driver<W> {
             },
         };
         driver.carry_out_effects()?;
+        driver.inquire_if_in_doubt()?;
         driver.end_turn()?;
         Ok(driver)
     }
@@ -169,7 +177,7 @@ impl<W: World> Driver<W> {
 
     pub fn on_message(&mut self, peer: Peer, message: &Bytes) -> Result<(), Error> {
         match peer {
-            Peer::Node(_) if self.rescues.is_suspended() => Ok(()),
+            Peer::Node(_) if self.rescues.is_suspended() || self.node.is_frozen() => Ok(()),
             Peer::Node(node) => self.on_peer_message(node, message),
             Peer::Client(link) => self.on_request(link, message),
         }
@@ -246,6 +254,7 @@ impl<W: World> Driver<W> {
         self.follow_leases();
         self.brief_feeder();
         self.keep_auditing();
+        self.keep_receipts();
         self.send_answers();
         self.feed_tails();
         self.keep_house()
@@ -259,6 +268,7 @@ impl<W: World> Driver<W> {
             .into_iter()
             .chain([self.leasing.expiries.deadline(), self.stage_deadline(), Some(self.audit.due)])
             .chain([self.folder.deadline(), self.notes_deadline(), self.evidence_deadline()])
+            .chain([self.receipts_deadline()])
             .flatten()
             .fold(self.space.measure_at, Duration::min)
     }
@@ -340,6 +350,8 @@ impl<W: World> Driver<W> {
     fn carry_out(&mut self, effect: Effect) -> Result<(), Error> {
         match effect {
             Effect::Send { to, message } => {
+                self.remind_before(&message, to);
+                self.tell_lineage_before(&message, to);
                 let Setup { id: from, incarnation, .. } = self.setup;
                 let envelope = Envelope { from, incarnation, message };
                 let bytes = codec::encode_envelope(&envelope);

@@ -13,6 +13,7 @@ use super::host::Host;
 use super::host_clock::HostClock;
 use super::lanes::Lanes;
 use super::outlets::Outlets;
+use super::receipts::Receipts;
 use super::record::Recorder;
 use super::{Clock, Driver, Error, Head, Launched, Setup, Stopper, start};
 use crate::client::{Links, Pump};
@@ -107,7 +108,8 @@ impl Server {
         let (lanes, idle) = Lanes::new();
         let (pump, endpoint) = (Pump::new(socket), Endpoint::new(options));
         let host = Host::new(cluster, folder.id, pump, endpoint, lanes, resolver);
-        let Launched { driver, journal, archive } = rebuilt.launch(host, clock.read())?;
+        let Launched { mut driver, journal, archive } = rebuilt.launch(host, clock.read())?;
+        driver.receipts = Receipts::sealed_with(&cluster.node_keys()?.first, &cluster.id);
         let outlets = Outlets::open(cluster, listed, &driver, &waker)?;
         let disk_threads = idle.start(journal, archive, &waker)?;
         Ok(Self {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Job, JournalJob};
+use crate::service::Condition;
 
 /// So a copy that lacks more than this much of the writing is told from the folder.
 const AFTER_A_FLUSH: Duration = Duration::from_millis(100);
@@ -52,6 +53,14 @@ impl FolderWatch {
              nothing more; if no other node has its data, run `diarchy backup` before stopping it",
             path.display()
         );
+    }
+
+    pub(super) fn condition(&self) -> Option<Condition> {
+        let cause =
+            "acknowledges nothing more: its data folder has been deleted, moved or unmounted";
+        let remedy = "if no other node has its data, run `diarchy backup {dir} FILE --node {name}` \
+                      before stopping it";
+        self.is_gone().then(|| Condition::new("folder_gone", cause, remedy).uncounted())
     }
 
     pub(super) fn is_gone(&self) -> bool {

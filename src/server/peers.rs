@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::archive::CHUNK;
 use super::audit::{Claim, Testimony};
+use super::losses::Lineage;
 use super::{ArchiveJob, Driver, Error, Job, Reader, World};
-use crate::protocol::{Envelope, Index, Input, Message, NodeId, NodeSet, Roster, Txid};
+use crate::protocol::{Envelope, Index, Input, Message, NodeId, NodeSet, Roster, Term, Txid};
 use crate::service::{Page, Position, TailEnd};
 use crate::wire::{Peer, codec};
 
@@ -46,11 +47,19 @@ pub(super) enum Note {
     },
     Claim(Claim),
     Testimony(Testimony),
+    /// What the sender remembers of the receiver.
+    Reminder {
+        term: Term,
+        acked: Index,
+    },
+    Lineage(Lineage),
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Peers {
     pub(super) linked: NodeSet,
+    /// Those that have committed another history. Their results and snapshots are of no use here.
+    pub(super) forked: NodeSet,
     /// Those that are short of space, and when each last said so.
     pub(super) short: BTreeMap<NodeId, Duration>,
     /// Those for whom the journal is being read.
@@ -65,6 +74,8 @@ pub(super) struct Peers {
 impl<W: World> Driver<W> {
     pub(super) fn on_peer_opened(&mut self, node: NodeId) {
         self.peers.linked = self.peers.linked.with(node);
+        self.remind(node);
+        self.tell_lineage(node, self.is_sequencer());
         self.peers.impostors = self.peers.impostors.without(node);
         self.greet_for_audit(node);
         self.hasten_heartbeat();
@@ -78,8 +89,11 @@ impl<W: World> Driver<W> {
         self.peers.short.remove(&node);
     }
 
+    /// A frozen node's results are of another history, and say nothing of its peers'.
     pub(super) fn tell(&mut self, node: NodeId, note: &Note) {
-        self.world.send(Peer::Node(node), codec::encode(&(NOTE_TAG, note)));
+        if !self.node.is_frozen() {
+            self.world.send(Peer::Node(node), codec::encode(&(NOTE_TAG, note)));
+        }
     }
 
     pub(super) fn on_peer_message(&mut self, from: NodeId, message: &Bytes) -> Result<(), Error> {
@@ -126,7 +140,13 @@ impl<W: World> Driver<W> {
     }
 
     fn on_note(&mut self, from: NodeId, note: Note) -> Result<(), Error> {
+        if matches!(note, Note::WantOutputs { .. }) {
+            self.tell_lineage(from, true);
+        }
         match note {
+            Note::Reminder { term, acked } => self.on_reminder(term, acked)?,
+            Note::Lineage(lineage) => self.on_lineage(from, lineage)?,
+            _ if self.peers.forked.contains(from) => {}
             Note::Testimony(testimony) => self.on_testimony(from, testimony),
             Note::WantOutputs { .. } if self.withholds_outputs() => {}
             Note::Claim(claim) => self.on_claim(from, claim),

@@ -4,6 +4,7 @@ use super::applying::Applier;
 use super::evidence::Evidence;
 use super::faults::Faults;
 use super::recent::Recent;
+use super::reminders::Nonces;
 use super::snapshots::Snapshots;
 use super::{ArchiveWorker, Clock, Driver, Error, JournalWorker, Setup, World};
 use crate::protocol::{Durable, Entry, Roster};
@@ -20,6 +21,7 @@ pub struct Started<D: Disk> {
     applier: Applier,
     snapshots: Snapshots,
     faults: Faults,
+    nonces: Nonces,
 }
 
 /// The workers do the jobs that the driver submits to its world.
@@ -71,7 +73,10 @@ pub fn start<D: Disk>(
 
     snapshots.weight_since = snapshots.weight_since.max(padded);
     let faults = Faults::resume(RunState::load(&disk)?, clock);
+    // A simulated disk that is rolled back draws the same number again.
+    let random = disk.random().map_err(Error::System)? ^ clock.wall().0;
     Ok(Started {
+        nonces: Nonces::after(random),
         journal: JournalWorker::new(journal),
         archive: ArchiveWorker::new(disk, outputs, stored, checksums, setup.retain),
         durable,
@@ -84,8 +89,9 @@ pub fn start<D: Disk>(
 
 impl<D: Disk> Started<D> {
     pub fn launch<W: World>(self, world: W, clock: Clock) -> Result<Launched<W, D>, Error> {
-        let Self { durable, journal, archive, setup, applier, snapshots, faults } = self;
-        let mut driver = Driver::new(setup, world, clock, durable, applier, snapshots, faults)?;
+        let Self { durable, journal, archive, setup, applier, snapshots, faults, nonces } = self;
+        let mut driver =
+            Driver::new(setup, world, clock, durable, applier, snapshots, faults, nonces)?;
         driver.on_free_space(archive.free_space());
         Ok(Launched { driver, journal, archive })
     }

@@ -55,6 +55,6 @@ impl<W: World> Driver<W> {
         let stopping = self
             .stop_by
             .map(|_| Condition::new("stopping", "is stopping", "start it again when it has ended"));
-        [lacks_outputs, stopping].into_iter().flatten()
+        [lacks_outputs, stopping].into_iter().flatten().chain(self.loss_conditions())
     }
 }

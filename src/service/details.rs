@@ -44,6 +44,9 @@ pub struct Condition {
 }
 
 impl Condition {
+    /// The kind of a node that holds commits which the rest have lost.
+    pub(crate) const KEEPS_LOST_COMMITS: &str = "keeps_lost_commits";
+
     pub fn new(kind: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { kind: kind.into(), cause: cause.into(), remedy: remedy.into(), ..Self::default() }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Credential, Entry, Index, NodeId, Roster, RosterReason, Term, Time};
+use crate::protocol::{Credential, Entry, Index, NodeId, Roster, RosterReason, Term, Time, Txid};
 
 /// How many rosters are kept. Beyond that the oldest are forgotten.
 pub const HISTORY_KEPT: usize = 1000;
@@ -66,6 +66,15 @@ impl History {
         let start = self.records.partition_point(|record| record.index <= after);
         let records = self.records.range(start..).take(PAGE).cloned().collect();
         HistoryPage { records, forgotten: self.forgotten }
+    }
+
+    /// The first entry of each of the latest terms, oldest first.
+    pub fn term_starts(&self, most: usize) -> Vec<Txid> {
+        let elections = self.records.iter().rev().filter(|record| record.is_election).take(most);
+        let mut starts: Vec<_> =
+            elections.map(|it| Txid { term: it.term, index: it.index }).collect();
+        starts.reverse();
+        starts
     }
 
     pub(super) fn record(&mut self, index: Index, entry: &Entry, roster: &Arc<Roster>) {

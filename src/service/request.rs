@@ -57,6 +57,8 @@ pub enum Request<B = Bytes> {
     Snapshot {
         through: Index,
     },
+    /// The latest [`Response::Receipt`] that the client has, or nothing. It asks for later ones.
+    Receipt(B),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +96,8 @@ pub enum Response {
     Details(String),
     /// Neither this node nor one that it feeds will replay the entries up to this index.
     SnapshotStored(Index),
+    /// Proof of what has committed, for the client to keep and to show to each node that it reaches.
+    Receipt(Bytes),
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.

@@ -14,6 +14,7 @@ mod packets;
 mod partitions;
 mod random;
 mod resolving;
+mod rollbacks;
 mod signals;
 mod sites;
 mod snapshots;

@@ -13,18 +13,18 @@ use crate::needs;
 use crate::operations::{THREE, bulky};
 
 /// A tmpfs in a mount namespace of its own, which is reached through the process that holds it.
-struct SmallDisk {
+pub(super) struct SmallDisk {
     path: PathBuf,
-    _holder: Process,
+    holder: Process,
 }
 
 impl SmallDisk {
     /// Moves the node's data folder onto it.
-    fn mount(cluster: &Cluster, name: &str) -> Option<Self> {
+    pub(super) fn mount(cluster: &Cluster, name: &str) -> Option<Self> {
         needs::or_skip(super::output_of("unshare --mount true"))?;
         let (point, data) = (cluster.host(name).join("mount"), cluster.data(name));
         fs::create_dir(&point).unwrap();
-        let script = r#"mount -t tmpfs -o size=96m none "$0" && echo && read -r _"#;
+        let script = r#"mount -t tmpfs -o size=96m none "$0" && echo && read -r _ && umount -l "$0" && echo && read -r _"#;
         let mut command = Command::new("unshare");
         command.args(["--mount", "sh", "-c", script]).arg(&point);
         let holder = Process::spawn(command);
@@ -34,7 +34,12 @@ impl SmallDisk {
         fs::copy(data.join("identity"), path.join("data/identity")).unwrap();
         fs::remove_dir_all(&data).unwrap();
         symlink(path.join("data"), data).unwrap();
-        Some(Self { path, _holder: holder })
+        Some(Self { path, holder })
+    }
+
+    /// Lazily, since files are open. Its namespace stays.
+    pub(super) fn unmount(&mut self) {
+        self.holder.write("\n").await_lines(2);
     }
 
     /// Takes this much, or all that is free.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rustix::process::Signal;
 
+use super::space::SmallDisk;
 use crate::harness::{Cluster, Layout, ONE, Traffic, eventually, numbered};
 use crate::operations::{THREE, bulky, start_compacted};
 
@@ -35,7 +36,7 @@ fn nodes_whose_folders_are_deleted_acknowledge_nothing_more_and_can_be_backed_up
     cluster.names().iter().for_each(|name| delete(&cluster, name));
     cluster.names().iter().for_each(|name| await_notice(&cluster, name));
     assert!(cluster.run_with("submit --timeout 1s", "never\n").exits(1).stdout.is_empty());
-    cluster.run("status").exits(1);
+    cluster.run("status").exits(1).says(WHY);
     cluster.operate("backup init file").exits(0);
     restore(&mut cluster);
     cluster.assert_outputs(numbered(0..100));
@@ -80,6 +81,18 @@ fn the_rest_go_on_without_a_sequencer_whose_folder_is_moved() {
     cluster.start_all();
     traffic.assert_nothing_lost(&cluster);
     assert!(!cluster.logs().contains("copied or put back"));
+}
+
+#[test]
+fn a_folder_that_is_unmounted_is_noticed() {
+    let mut cluster = ONE.create();
+    let Some(mut disk) = SmallDisk::mount(&cluster, "a1") else { return };
+    cluster.start_all();
+    cluster.run_with("submit", "before\n").exits(0);
+    disk.unmount();
+    await_notice(&cluster, "a1");
+    assert!(cluster.run_with("submit --timeout 300ms", "never\n").exits(1).stdout.is_empty());
+    cluster.operate("backup init file").exits(0);
 }
 
 #[test]

@@ -24,6 +24,10 @@ impl Words<'_> {
         if report.replaced().contains(id) {
             return vec![Condition::impostor()];
         }
+        // Nothing else is worth saying of it, and the usual remedies would mislead.
+        if report.keeping_lost_commits().contains(id) {
+            return details.conditions;
+        }
         // The node's own account of why it is not counted is the more exact.
         let is_explained = details.conditions.iter().any(|it| it.uncounted);
         let mut conditions = details.conditions;
@@ -42,7 +46,12 @@ impl Words<'_> {
             "is short of disk space",
             "free some",
         );
-        add(status.flush_overdue, "flush_overdue", "has a flush that is overdue", "check its disk");
+        add(
+            status.flush_overdue && !is_explained,
+            "flush_overdue",
+            "has a flush that is overdue",
+            "check its disk",
+        );
         add(
             status.repairing && !is_explained,
             "repairing",

@@ -153,7 +153,8 @@ impl Upstream {
 
 /// A node that is outvoted explains its differences with the rest. Otherwise both sides are named.
 fn diverged(words: &Words) -> Vec<Diverged> {
-    let nodes = || words.report.nodes.values();
+    let forked = words.report.keeping_lost_commits();
+    let nodes = || words.report.nodes.values().filter(|status| !forked.contains(status.id));
     let outvoted: NodeSet = words.report.those(|status| status.stage.outvoted.is_some());
     let mut narrowest: BTreeMap<NodeId, RangeInclusive<Index>> = BTreeMap::new();
     let mut blame = |node, entries: &RangeInclusive<Index>| {
@@ -178,7 +179,7 @@ fn diverged(words: &Words) -> Vec<Diverged> {
             it.id == node && it.stage.differences.iter().any(|(other, _)| *other == node)
         }),
     };
-    narrowest.into_iter().map(describe).collect()
+    narrowest.into_iter().filter(|&(node, _)| !forked.contains(node)).map(describe).collect()
 }
 
 impl Diverged {

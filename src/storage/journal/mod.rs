@@ -19,7 +19,3 @@ pub use salvage::last_roster;
 pub use spare::Spare;
 pub use survey::Survey;
 pub use writer::Journal;
-
-use crate::protocol::{Index, Term, Txid};
-
-const UNKNOWN: Txid = Txid { term: Term::MAX, index: Index::MAX };

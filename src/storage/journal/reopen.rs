@@ -116,7 +116,7 @@ impl Survey {
         };
         // A stamp shows that there was a later flush, but not what that promised.
         if self.is_copy() || self.attested() > Some(end) {
-            standing.ballot.lost = Some(super::UNKNOWN);
+            standing.ballot.lost = Some(Txid::UNKNOWN);
         }
         Ok(standing)
     }

@@ -127,7 +127,7 @@ impl<D: Disk> Journal<D> {
 
     /// Records that the node may have forgotten any promise.
     pub(super) fn doubt(&mut self) -> Result<(), Error> {
-        let ballot = Ballot { lost: Some(super::UNKNOWN), ..self.standing.ballot };
+        let ballot = Ballot { lost: Some(Txid::UNKNOWN), ..self.standing.ballot };
         self.append(Purpose::Append, Standing { ballot, ..self.standing }, self.last(), &[])
     }
 
