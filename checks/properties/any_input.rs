@@ -82,7 +82,7 @@ impl Dice {
     fn message(&mut self, node: &Node) -> Message {
         let (term, txid) = (self.near(node.term().0), self.txid(node));
         let (round, index) = (self.near(node.round().unwrap_or(Term(term)).0), txid.index);
-        match self.roll(16) {
+        match self.roll(21) {
             0 => Message::Sync { term: Term(term), stretch: self.stretch(node, term) },
             1 => Message::RequestVote { term: Term(term), txid },
             2 => Message::Reject { term: Term(term), hint: index },
@@ -97,6 +97,13 @@ impl Dice {
             },
             8 | 9 => Message::Endorse { round: Term(round), txid },
             10 | 11 => Message::Vote { term: Term(term), txid },
+            16 => Message::Inquire { nonce: 1, term: Term(term) },
+            17 | 18 => {
+                let (granted, voters, sure) = (self.toss(), self.nodes(), self.toss());
+                Message::Testify { nonce: 1, term: Term(term), granted, last: txid, voters, sure }
+            }
+            19 => Message::Canvass { term: Term(term), successor: self.node() },
+            20 => Message::Support { term: Term(term) },
             12 | 13 => Message::Ack { term: Term(term), index, aside: self.toss() },
             _ => {
                 let (backed, reply) = (self.toss(), self.toss());
@@ -116,10 +123,11 @@ impl Dice {
     fn timer(&mut self) -> Timer {
         let own = [Timer::NoSequencer, Timer::Window, Timer::Retry, Timer::Heartbeat];
         let peers = [Timer::Silence, Timer::Absence, Timer::Lag, Timer::Penalty, Timer::Steady];
-        match usize::from(self.roll(15)) {
+        match usize::from(self.roll(16)) {
             nth @ 0..8 => own[nth / 2],
             nth @ 8..13 => peers[nth - 8](self.node()),
             13 => Timer::SlowFlush,
+            14 => Timer::Inquiry,
             _ => Timer::Handover,
         }
     }
@@ -136,6 +144,14 @@ impl Dice {
             17 => Input::StandAside(self.toss()),
             18 if let Message::Credential { credential, .. } = self.message(node) => {
                 Input::Relayed(self.node(), credential)
+            }
+            19 if self.roll(8) == 0 => {
+                let Txid { term, index: acked } = self.txid(node);
+                Input::Reminded { term, acked, nonce: 1 }
+            }
+            20 if self.roll(8) == 0 => {
+                let (term_starts, commit) = (vec![self.txid(node)], self.txid(node).index);
+                Input::Lineage { peer: self.node(), term_starts, commit }
             }
             _ => {
                 let incarnation = Incarnation((self.roll(30) == 0).into());
@@ -164,7 +180,12 @@ proptest! {
         let (mut dice, mut applied) = (Dice(rolls.into_iter()), Index::ZERO);
         while dice.0.len() > 0 {
             let (input, term) = (dice.input(&node), node.term());
+            let before = node.clone();
             node.step(&settings, input, &mut effects);
+            // Nonsense often looks like lost commits, and a frozen node would ignore the rest.
+            if node.is_frozen() {
+                node = before;
+            }
             prop_assert!(node.term() >= term && node.log().last().term <= node.term());
             for effect in effects.drain(..) {
                 match effect {

@@ -4,7 +4,7 @@ use diarchy::protocol::{
     Envelope, Event, Incarnation, Index, Input, Message, Order, Role, Term, Timer, Txid,
 };
 
-use crate::story::{FIVE, MOMENT, Probe, SITES, Story, T, THREE, credential, txid};
+use crate::story::{FIVE, MOMENT, Probe, SITES, Story, T, THREE, credential, newcomer, txid};
 
 /// Whether the node's last doubt ended on trust, if it has ended.
 fn trusted(story: &Story, name: &str) -> Option<bool> {
@@ -212,6 +212,42 @@ fn a_phase_two_that_fails_begins_again_and_forgets_its_grants() {
     let inquiry = ("a1 a2 a3 a4".into(), Message::Inquire { nonce: 7, term: Term::ZERO });
     assert_eq!(a5.fire(Timer::Inquiry), [inquiry]);
     assert_eq!(story.names(a5.node.awaited_in_doubt()), "a1 a2 a3 a4");
+}
+
+#[test]
+fn the_only_voter_of_an_old_roster_gives_the_other_members_time_to_answer() {
+    let mut story = Story::running("a1");
+    story.order(Order::Add(newcomer("a2"))).unwrap();
+    story.wait(MOMENT);
+    let earlier = story.clone();
+    story.start_newcomer("a2");
+    story.within(T, |story| story.voters() == "a1 a2");
+    story.commit("x");
+    story.put_back("a1", &earlier);
+    story.elect_after(1);
+    story.within(T, |story| story.all_applied("x"));
+
+    let mut alone = earlier.probe("a1");
+    alone.give(Input::Doubt { nonce: 1 });
+    assert!(alone.node.is_in_doubt());
+    alone.fire(Timer::Inquiry);
+    assert!(!alone.node.is_in_doubt());
+}
+
+#[test]
+fn an_answer_stops_counting_once_a_roster_shows_that_its_sender_was_removed() {
+    let mut story = Story::running(FIVE);
+    let before = story.clone();
+    let mut a5 = in_phase_two(&before);
+    let own = a5.last();
+    a5.hear("a2", answer(&before, 5, true, own));
+    a5.hear("a3", answer(&before, 5, true, own));
+
+    story.order(Order::Remove(story.id("a2"))).unwrap();
+    story.wait(MOMENT);
+    a5.give(Input::Fetched(story.node("a1").log().checkpoint()));
+    a5.hear("a4", answer(&before, 5, true, own));
+    assert!(a5.node.is_in_doubt());
 }
 
 #[test]

@@ -47,6 +47,7 @@ fn it_is_noticed_whether_the_new_log_is_shorter_or_longer() {
 fn a_sequencer_whose_last_entry_is_never_committed_shows_one_that_is() {
     let mut story = forked(|_| {}, |story| story.hold_flushes("a3"));
     story.submit("x");
+    story.wait(MOMENT);
     story.heal();
     story.within(T / 2, |story| story.node("a1").is_frozen());
 }

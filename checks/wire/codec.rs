@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use diarchy::protocol::{
-    Credential, Entry, Envelope, Incarnation, Index, Kind, Member, Message, NodeId, Roster,
-    Stretch, Term, Time, Txid,
+    Credential, Entry, Envelope, Incarnation, Index, Kind, Member, Message, NodeId, NodeSet,
+    Roster, Stretch, Term, Time, Txid,
 };
 use diarchy::wire::codec::{
     DecodeError, ENVELOPE_TAG, decode, decode_envelope, encode, encode_envelope,
@@ -40,7 +40,7 @@ fn envelopes() -> impl Strategy<Value = Envelope> {
         entry.prop_map(|(term, time, kind)| Entry { term: Term(term), time: Time(time), kind }),
         0..8,
     );
-    (any::<(u64, u64, bool)>(), entries, 0..12_usize).prop_map(
+    (any::<(u64, u64, bool)>(), entries, 0..16_usize).prop_map(
         |((term, index, flag), entries, which)| {
             let (txid, round) = (Txid { term: Term(term), index: Index(index) }, term);
             let stretch = Stretch { previous: txid, entries: entries.into(), commit: Index(index) };
@@ -65,6 +65,17 @@ fn envelopes() -> impl Strategy<Value = Envelope> {
                 Message::Handover { term: Term(term), to: NodeId::new(index as u8 % 64) },
                 Message::Fetch { round: Term(round), after: Index(index) },
                 Message::Copy { round: Term(round), last: txid, stretch },
+                Message::Inquire { nonce: index, term: Term(term) },
+                Message::Testify {
+                    nonce: index,
+                    term: Term(term),
+                    granted: flag,
+                    last: txid,
+                    voters: NodeSet::of(NodeId::new(63)),
+                    sure: !flag,
+                },
+                Message::Canvass { term: Term(term), successor: NodeId::new(index as u8 % 64) },
+                Message::Support { term: Term(term) },
             ];
             envelope(messages[which].clone())
         },

@@ -144,7 +144,7 @@ impl<W: World> Driver<W> {
             _ if voter == self.node.id() => own,
             peer => peer.filter(|it| !it.is_stopped).map_or(Index::ZERO, |it| it.agreed.min(own)),
         };
-        voters.iter().map(agreed).sorted().rev().nth(voters.len() / 2).unwrap_or_default()
+        voters.reached_by_majority(agreed)
     }
 
     pub(super) fn claim_latest(&mut self, peer: NodeId) {
