@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Model, Scope, naive, presets};
+use super::{About, Model, Scope, naive, presets};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -43,12 +43,36 @@ pub fn find(name: &str, bounds: &[String]) -> Result<Arc<dyn Model>, ModelError>
     let Some(first) = bounds.first() else {
         return Ok(model);
     };
-    let refuse =
-        |bound: &String, why| ModelError::Bound { model: name.into(), bound: bound.clone(), why };
-    let fixed = || refuse(first, "it has a fixed size; leave the bound out".into());
-    let mut scope = scope(name).ok_or_else(fixed)?;
-    for bound in bounds {
-        scope.bounds.set(bound).map_err(|why| refuse(bound, why))?;
-    }
+    let why = "it has a fixed size; leave the bound out".into();
+    let fixed = ModelError::Bound { model: name.into(), bound: first.clone(), why };
+    let mut scope = scope(name).ok_or(fixed)?;
+    scope.change_bounds(bounds)?;
     Ok(scope.listed(false, bounds.into()))
+}
+
+impl Scope {
+    pub(super) fn change_bounds(&mut self, bounds: &[String]) -> Result<(), ModelError> {
+        bounds.iter().try_for_each(|bound| {
+            let refuse =
+                |why| ModelError::Bound { model: self.name.clone(), bound: bound.clone(), why };
+            self.bounds.set(bound).map_err(refuse)
+        })
+    }
+}
+
+/// The models that take longest in their sets, longest first.
+const LONGEST: [&str; 8] = [
+    "three-terms",
+    "five-nodes",
+    "lease-both-lapse",
+    "five-election",
+    "layout-election",
+    "cold-start",
+    "waiver",
+    "batches",
+];
+
+/// Where models run side by side, they end soonest if started in this order.
+pub fn start_order(about: &About) -> impl Ord + use<> {
+    (LONGEST.iter().position(|&name| name == about.name).unwrap_or(LONGEST.len()), about.quick)
 }

@@ -30,6 +30,7 @@ pub use actor::{ActorState, NodeActor};
 pub use catalogue::{ModelError, all, find, scope};
 pub use cluster::{Act, Bounds, Budget, Choosing, Flaw, Scope, ScopeError, Watchdog};
 pub use model::{Model, Position, Route};
+pub use presets::LayoutModels;
 pub use property::{Expectation, Properties, Property, Violation};
 pub use run::Control;
 pub use search::Reductions;
@@ -39,6 +40,7 @@ pub use view::{About, Choice, EntryView, Finding, Lane, Letter, NodeView, Step, 
 
 #[doc(hidden)]
 pub use self::{
+    catalogue::start_order,
     judge::Judge,
     recording::{Happening, Moment, Narration, Playback, Recording, Told, TraceFile},
     refinement::{Misstep, Refinement, guards::Guard},

@@ -47,6 +47,16 @@ impl Control {
         Self { breadth, ..self }
     }
 
+    /// The control of another search, with its own count and timeout. Stopping either stops both.
+    #[must_use]
+    pub fn branch(&self, timeout: Option<Duration>) -> Self {
+        Self {
+            breadth: self.breadth,
+            stopped: self.stopped.clone(),
+            ..Self::new(self.threads, timeout)
+        }
+    }
+
     /// Cuts off the running search, and any later one.
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);

@@ -5,13 +5,13 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 /// The exit code, standard output and standard error.
-fn check(arguments: &[&str]) -> (i32, String, String) {
+pub fn check(arguments: &[&str]) -> (i32, String, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_diarchy")).arg("check").args(arguments).output();
     let (output, text) = (output.unwrap(), |bytes| String::from_utf8(bytes).unwrap());
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
 }
 
-fn lines(text: &str) -> Vec<Value> {
+pub fn lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
@@ -44,6 +44,14 @@ fn a_violation_is_numbered_steps_in_plain_words() {
     );
     assert!(out.contains("no-split-vote is broken: b1 and c1 are both candidates in term 2\n"));
     assert!(out.contains("recovers-election: holds ("), "{out}");
+}
+
+#[test]
+fn models_run_side_by_side_and_report_in_the_order_given() {
+    let names = ["failover", "naive-veto", "snapshot", "naive-veto", "recovers-election"];
+    let (code, out, _) = check(&[&names[..], &["--json", "--threads", "2"]].concat());
+    let reported: Vec<_> = lines(&out).iter().map(|line| line["model"].clone()).collect();
+    assert_eq!((code, json!(reported)), (1, json!(names)));
 }
 
 #[test]

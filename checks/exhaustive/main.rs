@@ -9,6 +9,7 @@ mod command;
 mod flawed;
 mod judge;
 mod large;
+mod layouts;
 mod reductions;
 mod runner;
 mod small;

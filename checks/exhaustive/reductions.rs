@@ -1,6 +1,6 @@
 //! Each reduction reaches the same combinations of node states, and the same verdicts, as none.
 
-use diarchy::models::{self, Property, Reductions, Scope};
+use diarchy::models::{self, Control, Property, Reductions, Scope, Verdict};
 use diarchy::protocol::NodeId;
 
 const FOLD: Reductions = Reductions { fold: true, ..Reductions::NONE };
@@ -56,6 +56,16 @@ fn over_three_terms() {
 fn with_resends_and_snapshots() {
     let scope = scope("snapshot", &[1], "crashes=1 heartbeats=3");
     compare(&scope, Property::SnapshotRestored, &[]);
+}
+
+/// The witness makes a step of a message that `forget` takes to give none, as a bug would.
+#[test]
+fn a_stale_message_that_turns_out_to_matter_is_not_forgotten() {
+    let scope = scope("stale-ack", &[], "rosters=1");
+    assert!(scope.reductions.forget);
+    let scope = Scope { expects: Property::StaleAckArrives.into(), ..scope };
+    assert!(!scope.census().unwrap().found.contains(Property::StaleAckArrives));
+    assert_eq!(scope.model().unwrap().check(&Control::default()).verdict, Verdict::Holds);
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub struct Bounds {
     pub heartbeats: Budget,
     /// The `Reject`s of its own term that each node may heed as sequencer.
     pub resends: Budget,
+    /// How often each node in doubt may give up waiting for answers, and ask again.
+    pub inquiries: Budget,
     /// An `Ack` or `Commit` for what the opening committed may arrive. If not, all are lost.
     pub echoes: bool,
     pub endorse: Choosing,
@@ -102,6 +104,7 @@ impl Default for Bounds {
             bursts: Budget::Most(0),
             heartbeats: Budget::Most(0),
             resends: Budget::Most(0),
+            inquiries: Budget::Most(0),
             echoes: true,
             endorse: Choosing::Ranked,
             timers: Vec::new(),
@@ -132,6 +135,7 @@ impl Bounds {
             "bursts" => self.bursts = budget()?,
             "heartbeats" => self.heartbeats = budget()?,
             "resends" => self.resends = budget()?,
+            "inquiries" => self.inquiries = budget()?,
             "echoes" => self.echoes = lookup(&ANSWERS, value)?,
             "endorse" => self.endorse = lookup(&CHOOSINGS, value)?,
             "snapshots" => self.snapshots = lookup(&ANSWERS, value)?,
@@ -150,7 +154,7 @@ impl Bounds {
                 return matches!(self.endorse, Choosing::Ranked | Choosing::Retried);
             }
             Timer::Heartbeat => return self.heartbeats != Budget::Most(0),
-            Timer::Inquiry => return true,
+            Timer::Inquiry => return self.inquiries != Budget::Most(0),
             Timer::SlowFlush => Watchdog::SlowFlush,
             Timer::Handover => Watchdog::Handover,
             Timer::Silence(_) => Watchdog::Silence,
@@ -173,6 +177,7 @@ impl Bounds {
             bursts: Budget::Most(0),
             heartbeats: Budget::Any,
             resends: Budget::Any,
+            inquiries: Budget::Any,
             echoes: true,
             endorse: Choosing::Retried,
             timers: WATCHDOGS.map(|(_, watchdog)| watchdog).into(),
@@ -216,9 +221,10 @@ impl fmt::Display for Bounds {
         write!(
             f,
             "terms={terms} entries={entries} rosters={rosters} crashes={crashes} \
-             overlap={overlap} bursts={bursts} heartbeats={heartbeats} resends={} echoes={} \
-             endorse={} timers={} snapshots={}",
+             overlap={overlap} bursts={bursts} heartbeats={heartbeats} resends={} inquiries={} \
+             echoes={} endorse={} timers={} snapshots={}",
             self.resends,
+            self.inquiries,
             name_of(&ANSWERS, &self.echoes),
             name_of(&CHOOSINGS, &self.endorse),
             if timers.is_empty() { "none" } else { &timers },

@@ -41,10 +41,14 @@ pub struct Used {
     pub overlap: u8,
     pub heartbeats: u8,
     pub resends: u8,
+    pub inquiries: u8,
+    /// Its starts in doubt, each of which needs a new nonce.
+    pub doubts: u8,
     /// It is in a burst, in which so many inputs have followed the first.
     pub burst: Option<u8>,
     pub wipe: bool,
     pub damage: bool,
+    pub rollback: bool,
 }
 
 /// Something in the network.
@@ -81,6 +85,8 @@ pub enum Cause {
     Wipe,
     /// It restarts with its log cut to this index.
     Damage(Index),
+    /// It restarts in doubt, with the disk that it had in the first state.
+    RollBack,
 }
 
 /// A host after a step, and all that came out of it.
@@ -150,6 +156,11 @@ impl Outcome {
         };
         let mut outcome = Self { host, effects, packets: Vec::new(), facts };
         outcome.carry_out(0);
+        if outcome.host.node.is_in_doubt() {
+            outcome.host.used.doubts += 1;
+            outcome.feed(settings, Input::Doubt { nonce: outcome.host.used.doubts.into() });
+            outcome.feed(settings, Input::BatchEnd);
+        }
         outcome
     }
 

@@ -9,6 +9,7 @@ mod host;
 mod liveness;
 mod opening;
 mod scope;
+mod witness;
 mod world;
 
 pub use bounds::{Bounds, Budget, Choosing, Watchdog};
@@ -16,4 +17,4 @@ pub(super) use host::{Cause, Host, Outcome, Packet, Parcel};
 pub(super) use liveness::Stall;
 pub(super) use opening::Start;
 pub use scope::{Act, Flaw, Scope, ScopeError};
-pub(super) use world::{MOST_NODES, World};
+pub(super) use world::{MOST_NODES, World, call_to_endorse};

@@ -42,6 +42,7 @@ impl World {
         });
         world.opening_term =
             start.hosts.iter().map(|host| host.node.term()).min().unwrap_or(Term::ZERO);
+        world.opening_disks = start.hosts.iter().map(|host| host.disk.clone()).collect();
         world.opening_commit = start.history.committed();
         start.packets.retain(|packet| !world.is_lost_echo(packet));
         if let Some(Flaw::Forged { from, to, message }) = world.scope.flaw.clone() {
@@ -77,7 +78,10 @@ impl Play<'_> {
         match act {
             Act::Give(node, input) => self.take(*node, &Cause::Give(input.clone())),
             Act::Propose(node) => self.take(*node, &Cause::Propose),
-            Act::Settle(nodes) => self.settle(nodes),
+            Act::Endorse(node, choice) => self.take(*node, &Cause::Endorse(*choice)),
+            Act::Crash(node) => self.take(*node, &Cause::Crash),
+            Act::Settle(nodes) => self.settle(nodes, |_| false),
+            Act::SettleWithout(nodes, is_delayed) => self.settle(nodes, *is_delayed),
             Act::Lose => {
                 self.start.packets.clear();
                 self.unread.clear();
@@ -85,13 +89,14 @@ impl Play<'_> {
         }
     }
 
-    fn settle(&mut self, nodes: &[NodeId]) {
+    fn settle(&mut self, nodes: &[NodeId], is_delayed: fn(&Message) -> bool) {
         for _ in 0..PATIENCE {
             let flushing = self.start.hosts.iter().filter(|host| host.write.is_some());
             if let Some(node) = flushing.map(|host| host.node.id()).find(|id| nodes.contains(id)) {
                 self.take(node, &Cause::Flush);
             } else if let Some(Packet { to, parcel }) = self.unread.pop_front() {
-                if nodes.contains(&to) {
+                let waits = matches!(&parcel, Parcel::Mail(mail) if is_delayed(&mail.message));
+                if nodes.contains(&to) && !waits {
                     self.take(to, &Cause::Deliver(parcel));
                 }
             } else {

@@ -6,8 +6,7 @@ use crate::protocol::{Input, Message, NodeId, Settings, Timer};
 
 /// A model over the real core. [`Scope::model`] makes it checkable.
 ///
-/// Nodes are numbered in order from 0, the founders and then the spares. The first one's site is
-/// the preferred one.
+/// Nodes are numbered in order from 0, the founders and then the spares.
 #[derive(Clone, Debug)]
 pub struct Scope {
     pub name: String,
@@ -17,6 +16,8 @@ pub struct Scope {
     /// They run from the start, and are members once an order adds them.
     pub spares: Vec<Lane>,
     pub settings: Settings,
+    /// The default is the first founder's site.
+    pub preferred_site: Option<String>,
     /// Leads from a cold start to the model's first state. Bounds do not apply to it.
     pub opening: Vec<Act>,
     pub bounds: Bounds,
@@ -28,6 +29,8 @@ pub struct Scope {
     pub wiped: Vec<NodeId>,
     /// Nodes that may once restart with the end of their log lost to damage.
     pub damaged: Vec<NodeId>,
+    /// Nodes that may once restart with the disk that they had in the first state, and know it.
+    pub rolled_back: Vec<NodeId>,
     pub flaw: Option<Flaw>,
     /// The witnesses to reach, and `recovers` if that is wanted. Safety is always checked.
     pub expects: Properties,
@@ -44,9 +47,15 @@ pub enum Act {
     Give(NodeId, Input),
     /// Propose the next command to the node.
     Propose(NodeId),
+    /// The first node endorses the second for the next term, with no pre-election.
+    Endorse(NodeId, NodeId),
+    /// The node restarts, and loses what it has not flushed.
+    Crash(NodeId),
     /// These nodes flush, and get each other's messages in order, until they are quiet. What they
     /// send to the rest is delayed beyond the opening.
     Settle(Vec<NodeId>),
+    /// As `Settle`, but the messages that pass the test are delayed too.
+    SettleWithout(Vec<NodeId>, fn(&Message) -> bool),
     /// Every message so far is lost. Otherwise each `Sync`, `Ack` and `Commit` may come again.
     Lose,
 }
@@ -70,7 +79,9 @@ pub enum Flaw {
 pub enum ScopeError {
     #[error("a model has 1 to {most} nodes, with at least one founder, and this has {0}", most = super::MOST_NODES)]
     Size(usize),
-    #[error("the node name {0:?} is used twice, or has more than letters and digits")]
+    #[error(
+        "the node name {0:?} is used twice, or has more than letters and digits, '-', '_' and '.'"
+    )]
     Name(String),
     #[error("node number {0} is named, but nodes are numbered from 0 and there are fewer")]
     NoSuchNode(u8),
@@ -94,12 +105,14 @@ impl Scope {
             founders,
             spares: Vec::new(),
             settings: Settings { min_sites: 1 + u8::from(is_spread), ..Settings::default() },
+            preferred_site: None,
             opening: Vec::new(),
             bounds: Bounds::default(),
             orders: Vec::new(),
             dead: Vec::new(),
             wiped: Vec::new(),
             damaged: Vec::new(),
+            rolled_back: Vec::new(),
             flaw: None,
             expects: Properties::NONE,
             breaks: Properties::NONE,
@@ -126,7 +139,8 @@ impl Scope {
             return Err(ScopeError::Size(count));
         }
         for Lane { name, .. } in self.lanes() {
-            let is_plain = !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric());
+            let is_plain = !name.is_empty()
+                && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it));
             if !is_plain || self.lanes().filter(|lane| lane.name == *name).count() > 1 {
                 return Err(ScopeError::Name(name.clone()));
             }
@@ -136,12 +150,13 @@ impl Scope {
         if let Some(property) = asked.iter().find(|&it| !judged.contains(it)) {
             return Err(ScopeError::Unjudged(property));
         }
-        let mut named = [&self.dead[..], &self.wiped, &self.damaged].concat();
+        let mut named = [&self.dead[..], &self.wiped, &self.damaged, &self.rolled_back].concat();
         named.extend(self.orders.iter().map(|(node, _)| node));
         for act in &self.opening {
             match act {
-                Act::Give(node, _) | Act::Propose(node) => named.push(*node),
-                Act::Settle(nodes) => named.extend(nodes),
+                Act::Give(node, _) | Act::Propose(node) | Act::Crash(node) => named.push(*node),
+                Act::Endorse(node, choice) => named.extend([node, choice]),
+                Act::Settle(nodes) | Act::SettleWithout(nodes, _) => named.extend(nodes),
                 Act::Lose => {}
             }
         }

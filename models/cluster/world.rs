@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::disk::checkpoint;
+use super::disk::{Disk, checkpoint};
+use super::witness::witnesses;
 use super::{Budget, Cause, Choosing, Flaw, Host, Outcome, Packet, Parcel, Scope};
 use crate::models::judge::{Charter, Fact};
 use crate::models::{Lane, Property};
@@ -13,6 +14,9 @@ use crate::protocol::{
 
 /// A state holds this many hosts at most. The simulation covers larger clusters.
 pub const MOST_NODES: usize = 7;
+
+/// Each draws a new nonce, so `crashes=any` would never end without this.
+const MOST_RESTARTS_IN_DOUBT: u8 = 1;
 
 #[derive(Clone)]
 pub struct World {
@@ -27,6 +31,7 @@ pub struct World {
     /// The lowest term in the first state.
     pub(super) opening_term: Term,
     pub(super) opening_commit: Txid,
+    pub(super) opening_disks: Vec<Arc<Disk>>,
 }
 
 impl World {
@@ -40,7 +45,7 @@ impl World {
             incarnation: None,
         };
         let mut members: Vec<Member> = (0..).zip(scope.lanes()).map(member).collect();
-        let preferred = &scope.founders[0].site;
+        let preferred = scope.preferred_site.as_ref().unwrap_or(&scope.founders[0].site);
         let roster = |all| Roster::founding(all, scope.settings.min_sites, preferred.clone());
         let everyone = roster(members.clone());
         if let Some(Flaw::WrongSite(node, site)) = &scope.flaw {
@@ -55,6 +60,7 @@ impl World {
             opening_counts: (0, 0),
             opening_term: Term::ZERO,
             opening_commit: Txid::default(),
+            opening_disks: Vec::new(),
         }
     }
 
@@ -69,7 +75,9 @@ impl World {
     /// Whether a restart may take the host back to an earlier term.
     pub fn may_forget_term(&self, host: &Host) -> bool {
         let id = host.node.id();
-        self.forgets_term(id) || self.scope.wiped.contains(&id) && !host.used.wipe
+        self.forgets_term(id)
+            || self.scope.wiped.contains(&id) && !host.used.wipe
+            || self.scope.rolled_back.contains(&id) && !host.used.rollback
     }
 
     pub(super) fn loses(&self, timer: Timer) -> bool {
@@ -89,6 +97,7 @@ impl World {
         let (scope, node) = (&self.scope, &host.node);
         let mut causes = vec![Cause::Flush, Cause::BatchEnd, Cause::Crash];
         let mut timers = vec![Timer::NoSequencer, Timer::Window, Timer::Retry, Timer::SlowFlush];
+        timers.extend(node.is_in_doubt().then_some(Timer::Inquiry));
         if node.role() == Role::Sequencer {
             causes.push(Cause::Propose);
             timers.extend([Timer::Heartbeat, Timer::Handover]);
@@ -125,6 +134,9 @@ impl World {
         if scope.wiped.contains(&node.id()) && !host.used.wipe {
             causes.push(Cause::Wipe);
         }
+        if scope.rolled_back.contains(&node.id()) && !host.used.rollback {
+            causes.push(Cause::RollBack);
+        }
         if scope.damaged.contains(&node.id()) && !host.used.damage {
             causes.extend(
                 (host.disk.base.0..host.disk.log.len() as u64).map(Index).map(Cause::Damage),
@@ -139,7 +151,9 @@ impl World {
             return None;
         }
         let mut outcome = match cause {
-            Cause::Crash | Cause::Wipe | Cause::Damage(_) => self.restart(host, cause)?,
+            Cause::Crash | Cause::Wipe | Cause::Damage(_) | Cause::RollBack => {
+                self.restart(host, cause)?
+            }
             &Cause::Nominate(to) => return self.nominate(host, to),
             _ => self.run(host, cause)?,
         };
@@ -148,7 +162,8 @@ impl World {
         }
         self.drop_idle_timers(&mut outcome.host);
         outcome.packets.retain(|packet| !self.is_lost_echo(packet));
-        outcome.facts.extend(witness(host, cause, &outcome).map(Fact::Reached));
+        let reached = witnesses(self.scope.expects, host, cause, &outcome);
+        outcome.facts.extend(reached.iter().map(Fact::Reached));
         outcome.facts.retain(|fact| match fact {
             Fact::Reached(witness) => self.scope.expects.contains(*witness),
             // Only a ranked choice is sure not to be behind its endorser.
@@ -203,6 +218,16 @@ impl World {
                 Arc::make_mut(&mut disk).damage(kept);
                 used.damage = true;
             }
+            Cause::RollBack => {
+                (disk, used.rollback) =
+                    (self.opening_disks[usize::from(id.number())].clone(), true);
+                Arc::make_mut(&mut disk).ballot.lost = Some(Txid::UNKNOWN);
+            }
+            _ if used.doubts > MOST_RESTARTS_IN_DOUBT
+                && disk.ballot.lost == Some(Txid::UNKNOWN) =>
+            {
+                return None;
+            }
             _ => self.scope.bounds.crashes.spend(&mut used.crashes)?,
         }
         if self.forgets_term(id) {
@@ -231,6 +256,9 @@ impl World {
         if *cause == Cause::Timer(Timer::Heartbeat) {
             bounds.heartbeats.spend(&mut used.heartbeats)?;
         }
+        if *cause == Cause::Timer(Timer::Inquiry) {
+            bounds.inquiries.spend(&mut used.inquiries)?;
+        }
         if asks_for_resend(host, cause) {
             bounds.resends.spend(&mut used.resends)?;
         }
@@ -242,8 +270,12 @@ impl World {
         // An input that is ignored uses up nothing.
         let used = std::mem::replace(&mut outcome.host.used, host.used);
         let is_ignored = outcome.effects.is_empty() && outcome.host == *host;
+        if is_ignored && *cause != Cause::BatchEnd {
+            let is_witness = !witnesses(self.scope.expects, host, cause, &outcome).is_empty();
+            return is_witness.then_some(outcome);
+        }
         outcome.host.used = used;
-        (!is_ignored || *cause == Cause::BatchEnd).then_some(outcome)
+        Some(outcome)
     }
 
     /// Lets `cause` happen, whatever the bounds say, and leaves the burst open.
@@ -266,11 +298,7 @@ impl World {
             &Cause::Timer(timer) => Input::Timer(timer),
             Cause::Propose => host.proposal(),
             Cause::Give(input) => input.clone(),
-            &Cause::Endorse(to) => Input::Message(Envelope {
-                from: NodeId::new(NodeId::COUNT - 1),
-                incarnation: Incarnation(0),
-                message: Message::Handover { term: host.node.term(), to },
-            }),
+            &Cause::Endorse(to) => call_to_endorse(host.node.term(), to),
             &Cause::Load(peer, first, last) => {
                 host.loads.remove(&(peer, first, last));
                 let is_kept = first > host.node.log().base().index;
@@ -288,7 +316,11 @@ impl World {
                 Input::Compacted(through)
             }
             Cause::BatchEnd => return Some(()),
-            Cause::Crash | Cause::Wipe | Cause::Damage(_) | Cause::Nominate(_) => return None,
+            Cause::Crash
+            | Cause::Wipe
+            | Cause::Damage(_)
+            | Cause::RollBack
+            | Cause::Nominate(_) => return None,
         };
         outcome.feed(settings, input);
         Some(())
@@ -324,32 +356,20 @@ impl World {
     }
 }
 
-fn delivered(cause: &Cause) -> Option<&Message> {
+/// Makes a node in `term` endorse `to` for the next. It comes from no member.
+pub fn call_to_endorse(term: Term, to: NodeId) -> Input {
+    let (from, incarnation) = (NodeId::new(NodeId::COUNT - 1), Incarnation(0));
+    Input::Message(Envelope { from, incarnation, message: Message::Handover { term, to } })
+}
+
+pub(super) fn delivered(cause: &Cause) -> Option<&Message> {
     match cause {
         Cause::Deliver(Parcel::Mail(envelope)) => Some(&envelope.message),
         _ => None,
     }
 }
 
-fn asks_for_resend(host: &Host, cause: &Cause) -> bool {
+pub(super) fn asks_for_resend(host: &Host, cause: &Cause) -> bool {
     host.node.role() == Role::Sequencer
         && matches!(delivered(cause), Some(Message::Reject { term, .. }) if *term == host.node.term())
-}
-
-/// The witnesses that tie what a node did to the input that made it.
-fn witness(before: &Host, cause: &Cause, outcome: &Outcome) -> Option<Property> {
-    let (old, new) = (&before.node, &outcome.host.node);
-    if matches!(cause, Cause::Load(..)) && new.role() == Role::Sequencer {
-        return (!outcome.packets.is_empty()).then_some(Property::EntriesResent);
-    }
-    match delivered(cause)? {
-        Message::Reject { .. } if asks_for_resend(before, cause) => {
-            (!outcome.packets.is_empty()).then_some(Property::EntriesResent)
-        }
-        Message::Handover { .. } => (new.term() > old.term()).then_some(Property::HandedOver),
-        Message::Copy { .. } => {
-            (new.log().last() != old.log().last()).then_some(Property::CopiedFromPeer)
-        }
-        _ => None,
-    }
 }

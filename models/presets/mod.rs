@@ -3,15 +3,24 @@
 
 mod deep;
 mod flawed;
+mod layout;
 mod operations;
 mod phases;
+mod races;
+mod repairs;
+
+pub use layout::LayoutModels;
 
 use super::{Act, Bounds, Budget, Lane, Properties, Property, Scope};
 use crate::protocol::{Input, NodeId, Term, Timer};
 
 /// Each scope, and whether it is in the quick set.
 pub fn all() -> impl Iterator<Item = (Scope, bool)> {
-    let quick = phases::all().into_iter().chain(operations::all());
+    let quick = phases::all()
+        .into_iter()
+        .chain(operations::all())
+        .chain(races::all())
+        .chain(repairs::all());
     let rest = deep::all().into_iter().chain(flawed::all());
     quick.map(|scope| (scope, true)).chain(rest.map(|scope| (scope, false)))
 }
@@ -52,6 +61,12 @@ fn fire(node: NodeId, timer: Timer) -> Act {
 fn leave_behind(replica: NodeId, rest: &[NodeId]) -> [Act; 4] {
     let silence = fire(rest[0], Timer::Silence(replica));
     [silence, fire(rest[0], Timer::Heartbeat), Act::Settle(rest.into()), Act::Lose]
+}
+
+/// `voters` elect `winner` in the next term, and commit its roster. The rest have yet to hear of it.
+fn elect(winner: NodeId, voters: &[NodeId]) -> Vec<Act> {
+    let endorsements = voters.iter().map(|&node| Act::Endorse(node, winner));
+    endorsements.chain([Act::Settle(voters.into())]).collect()
 }
 
 /// Up to this term, with any node crashing any number of times.

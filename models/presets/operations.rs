@@ -16,6 +16,7 @@ pub fn all() -> Vec<Scope> {
         promote(),
         switchover(),
         stand_aside(),
+        canvass(),
         waiver(),
         wiped_disk(),
         damaged_log(),
@@ -75,6 +76,16 @@ fn stand_aside() -> Scope {
     scope.orders.extend([a1, b1].map(|node| (node, Input::StandAside(true))));
     let bounds = Bounds { rosters: 1, endorse: Choosing::Told, ..crashing(2) };
     Scope { bounds, expects: failing_over(&[HandedOver, RosterShrinks]), ..scope }
+}
+
+fn canvass() -> Scope {
+    let summary = "The sequencer of three is outside the preferred site, and hands over to a node there that finds that it reaches a quorum.";
+    let (mut scope, nodes @ [a1, b1, _]) = established("canvass", summary, THREE);
+    scope.opening.push(Act::Give(a1, Input::Order(Order::Prefer("b".into()))));
+    scope.opening.extend([Act::Settle(nodes.into()), fire(a1, Timer::Steady(b1))]);
+    let bounds =
+        Bounds { heartbeats: Most(1), endorse: Choosing::Told, echoes: false, ..crashing(2) };
+    Scope { bounds, expects: failing_over(&[HandedOver]), ..scope }
 }
 
 fn waiver() -> Scope {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use itertools::Itertools;
 
+use super::forget::{self, Kinds};
 use super::intern::Id;
 use super::plain::{self, Plain};
 use super::reduced::{self, Reduced};
@@ -57,8 +58,12 @@ impl Scope {
         self.validate()?;
         let (plain, nodes) = (self.plain(self.about()), self.lanes().count());
         let (search, clusters) = if self.folds(&plain) {
-            let reduced =
-                Arc::new(Reduced::new(plain.clone(), self.reductions, &Control::default()));
+            let reduced = Arc::new(Reduced::new(
+                plain.clone(),
+                self.reductions,
+                &Kinds::new(),
+                &Control::default(),
+            ));
             tally(reduced.clone(), move |state: &reduced::State| {
                 let sets = reduced.with(|store, _| {
                     let standings = state.nodes[..nodes].iter().map(|&it| &store.standings[it]);
@@ -115,17 +120,34 @@ impl Model for Checked {
         let (began, goal) = (Instant::now(), self.about.goal());
         let plain = self.scope.plain(self.about.clone());
         let search = if self.scope.folds(&plain) {
-            let reduced = Arc::new(Reduced::new(plain.clone(), self.scope.reductions, control));
-            let Search { found, complete, states, path } =
-                run::depth_first(&reduced, goal, control);
-            let complete = complete && !reduced.with(|store, _| store.folding.is_partial);
-            Search { found, complete, states, path: path.map(|path| unfold(&reduced, &path)) }
+            reduced_search(&plain, goal, control)
         } else {
             run::depth_first(&plain, goal, control)
         };
         let broken = self.about.worth_showing(search.found);
         let counterexample = counterexample(&plain, search.path.as_deref(), broken, control);
         Report::new(&self.about, &search, counterexample, began)
+    }
+}
+
+/// Searches again for as long as `forget` turns out to have dropped a message that matters.
+fn reduced_search(plain: &Arc<Plain>, goal: Goal, control: &Control) -> Search<plain::Action> {
+    let (reductions, mut kept) = (plain.world.scope.reductions, Kinds::new());
+    loop {
+        let reduced = Arc::new(Reduced::new(plain.clone(), reductions, &kept, control));
+        let Search { found, complete, states, path } = run::depth_first(&reduced, goal, control);
+        let complete = complete && !reduced.with(|store, _| store.folding.is_partial);
+        let heeded =
+            if complete && reductions.forget { forget::heeded(plain, &kept) } else { Kinds::new() };
+        if heeded.is_empty() {
+            return Search {
+                found,
+                complete,
+                states,
+                path: path.map(|path| unfold(&reduced, &path)),
+            };
+        }
+        kept.extend(heeded);
     }
 }
 

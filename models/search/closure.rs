@@ -7,12 +7,13 @@
 //! a piece of news, the set holds exactly the states in which the node can be, having given it.
 //! Every combination of members of the sets is reachable, and every reachable state is one.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use itertools::Itertools;
 
-use super::forget::{Fate, Floor};
+use super::forget::{Fate, Floor, Kinds};
 use super::intern::{Id, Interner};
 use super::plain::place;
 use super::tables::{Addressed, Deeds, Inbox, Output, Post, Tables};
@@ -48,6 +49,8 @@ pub struct Closure {
 #[derive(Default)]
 pub struct Folding {
     pub forgets: bool,
+    /// These are never forgotten.
+    pub kept: Kinds,
     pub control: Control,
     /// A set was left unfinished because the search was cut off. Its members are still real.
     pub is_partial: bool,
@@ -191,16 +194,20 @@ impl Folding {
         }
         *self.fates.entry((cause, floor)).or_insert_with(|| match &*tables.causes[cause].clone() {
             _ if floor.is_deaf() => None,
-            Cause::Deliver(Parcel::Mail(mail)) => match floor.fate(&mail.message) {
-                Fate::Live => Some(cause),
-                Fate::Dead => None,
-                Fate::Like(message) => {
-                    let mail = Parcel::Mail(Envelope { message, ..*mail });
-                    let stand_in = tables.causes.id(Cause::Deliver(mail));
-                    self.stand_ins.insert(stand_in);
-                    Some(stand_in)
+            Cause::Deliver(Parcel::Mail(mail))
+                if !self.kept.contains(&discriminant(&mail.message)) =>
+            {
+                match floor.fate(&mail.message) {
+                    Fate::Live => Some(cause),
+                    Fate::Dead => None,
+                    Fate::Like(message) => {
+                        let mail = Parcel::Mail(Envelope { message, ..*mail });
+                        let stand_in = tables.causes.id(Cause::Deliver(mail));
+                        self.stand_ins.insert(stand_in);
+                        Some(stand_in)
+                    }
                 }
-            },
+            }
             _ => Some(cause),
         })
     }

@@ -5,12 +5,20 @@
 //! step, and two states that differ only in such messages have the same futures. A few stale
 //! messages do get an answer, but one that depends only on their kind and sender; each of those is
 //! replaced by one stand-in for all its like. A node that may lose its term forgets nothing.
+//!
+//! That the core treats stale messages so is a premise, and a bug could make it false. [`heeded`]
+//! tries it on the real core after the search, which is run again without forgetting what fails.
 
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
+use ahash::{AHashMap, AHashSet};
+
+use super::plain::{Plain, place};
 use crate::models::Budget;
-use crate::models::cluster::{Host, World};
-use crate::protocol::{Credential, Index, Message, Role, Stretch, Term, Txid};
+use crate::models::cluster::{Cause, Host, Parcel, World};
+use crate::models::model::Space;
+use crate::protocol::{Credential, Envelope, Index, Message, Role, Stretch, Term, Txid};
 
 /// The earliest that a node can ever be again, in each respect.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -33,6 +41,48 @@ pub enum Fate {
     Like(Message),
 }
 
+/// Kinds of message.
+pub type Kinds = AHashSet<Discriminant<Message>>;
+
+/// The kinds of message, besides `kept`, of which some node does not treat a stale one as its
+/// [`Fate`] says. It tries each message that was sent in each state that its receiver was in.
+pub fn heeded(plain: &Plain, kept: &Kinds) -> Kinds {
+    let (start, tables, world) = (plain.start(), plain.tables(), &plain.world);
+    let first = world.nodes().flat_map(|to| {
+        tables.inboxes[start.inboxes[place(to)]].iter().map(move |&cause| (to, cause))
+    });
+    let later = tables.outputs.values().flat_map(|output| output.post.iter().copied());
+    let sent: AHashSet<_> = first.chain(later).collect();
+    let stale_for = |node, floor: Floor| -> Vec<_> {
+        let causes = sent.iter().filter(|it| it.0 == node).map(|it| &*tables.causes[it.1]);
+        let stale = causes.filter_map(|cause| {
+            let Cause::Deliver(Parcel::Mail(mail)) = cause else { return None };
+            let stand_in = match floor.fate(&mail.message) {
+                Fate::Live => return None,
+                Fate::Dead => None,
+                Fate::Like(message) => {
+                    Some(Cause::Deliver(Parcel::Mail(Envelope { message, ..*mail })))
+                }
+            };
+            Some((discriminant(&mail.message), cause, stand_in))
+        });
+        stale.filter(|(kind, ..)| !kept.contains(kind)).collect()
+    };
+    let (mut stale, mut heeded) = (AHashMap::new(), Kinds::new());
+    for host in tables.hosts.values() {
+        let (node, floor) = (host.node.id(), Floor::of(world, host));
+        let step = |cause| world.step(host, cause).map(|it| (it.host, it.packets, it.facts));
+        for (kind, cause, stand_in) in
+            &*stale.entry((node, floor)).or_insert_with(|| stale_for(node, floor))
+        {
+            if step(cause) != stand_in.as_ref().and_then(step) {
+                heeded.insert(*kind);
+            }
+        }
+    }
+    heeded
+}
+
 impl Floor {
     pub fn of(world: &World, host: &Host) -> Self {
         if world.scope.dead.contains(&host.node.id()) {
@@ -46,7 +96,12 @@ impl Floor {
                 repairs: false,
             };
         }
-        let repairs = world.scope.damaged.contains(&host.node.id());
+        let repairs = world
+            .scope
+            .damaged
+            .iter()
+            .chain(&world.scope.rolled_back)
+            .any(|&id| id == host.node.id());
         if world.may_forget_term(host) {
             return Self { repairs, ..Self::default() };
         }

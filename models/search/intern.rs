@@ -28,6 +28,10 @@ impl<T: Eq + Hash> Interner<T> {
         id
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.values.iter().map(Arc::as_ref)
+    }
+
     pub fn len(&self) -> usize {
         self.values.len()
     }

@@ -198,6 +198,11 @@ impl Narrated for Plain {
             }
             Cause::Crash => other(StepKind::Crash, "crash", "crashes and restarts"),
             Cause::Wipe => other(StepKind::Crash, "wipe", "restarts with an empty disk"),
+            Cause::RollBack => other(
+                StepKind::Crash,
+                "roll-back",
+                "restarts in doubt, from an old copy of its disk",
+            ),
             Cause::Damage(kept) => {
                 let words = format!("restarts with its log cut to index {kept} by damage");
                 other(StepKind::Crash, &format!("damage-{kept}"), &words)

@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::Reductions;
 use super::closure::{Folding, HostSet, Outlook};
 use super::cover::Covering;
-use super::forget::Floor;
+use super::forget::{Floor, Kinds};
 use super::intern::{Id, Interner, Memo};
 use super::plain::{Plain, place};
 use super::tables::{Output, Tables};
@@ -86,9 +86,10 @@ pub struct Store {
 }
 
 impl Reduced {
-    pub fn new(plain: Arc<Plain>, reductions: Reductions, control: &Control) -> Self {
+    pub fn new(plain: Arc<Plain>, reductions: Reductions, kept: &Kinds, control: &Control) -> Self {
         let mut store = Store { hastens: reductions.hasten, ..Store::default() };
         store.folding.forgets = reductions.forget;
+        store.folding.kept.clone_from(kept);
         store.folding.control = control.clone();
         store.covering = reductions.cover.then(Covering::default);
         let start = store.start(&plain);

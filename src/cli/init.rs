@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use diarchy::apps::BUILT_IN;
-use diarchy::config::{self, Cluster, Spec};
+use diarchy::config::{self, Cluster, Spec, Survival};
 use diarchy::service::Position;
 use itertools::Itertools;
 
+use super::check::describe_survival;
 use super::duration;
 use super::outcome::Outcome;
 
@@ -125,6 +126,8 @@ fn spec(args: &Init) -> anyhow::Result<Spec> {
 fn next_steps(cluster: &Cluster, out: &mut impl Write) -> io::Result<()> {
     let dir = shell_word(&cluster.dir.to_string_lossy());
     writeln!(out, "Wrote the cluster folder {dir}.\n")?;
+    describe_survival(&Survival::of(cluster), out)?;
+    writeln!(out, "For more, run `diarchy check --cluster {dir}`.\n")?;
     let keys = if cluster.upstream.is_some() { "client.key, upstream.key" } else { "client.key" };
     writeln!(
         out,

@@ -1,22 +1,25 @@
 //! `diarchy check`: visit every state of some models.
 
+mod cluster;
+mod report;
+mod running;
+
 use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use comfy_table::{ContentArrangement, Table};
-use diarchy::models::{
-    self, About, Control, Counterexample, Model, Report, Step, Trace, Verdict, Violation,
-};
-use indicatif::{HumanCount, ProgressBar};
+use diarchy::models::{self, About, Model, Trace, Verdict};
 use itertools::Itertools;
 use serde_json::json;
 
+use self::report::{describe, describe_steps, to_json};
+pub use self::{cluster::describe_survival, running::with_progress};
 use super::duration;
 use super::outcome::Outcome;
 
@@ -26,8 +29,11 @@ use super::outcome::Outcome;
 #[derive(clap::Args)]
 pub struct Check {
     /// The models to check; `--list` shows them.
-    #[arg(value_name = "MODEL")]
+    #[arg(value_name = "MODEL", group = "subject")]
     models: Vec<String>,
+    /// Say what the layout in this cluster folder survives, then check and simulate that layout.
+    #[arg(long, value_name = "DIR", group = "subject", conflicts_with_all = ["all", "list", "trace_out", "replay"])]
+    cluster: Option<PathBuf>,
     /// Check every model that is meant to hold, the deep ones too.
     #[arg(long, conflicts_with = "models")]
     all: bool,
@@ -43,8 +49,8 @@ pub struct Check {
     /// How many threads search. The default is one for each core.
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU8>,
-    /// Change a bound of the named models, such as `terms=3`; `--list` shows them. Repeatable.
-    #[arg(long = "bound", value_name = "KEY=VALUE", requires = "models")]
+    /// Change a bound of the named models or the layout's, such as `terms=3`; `--list` shows them. Repeatable.
+    #[arg(long = "bound", value_name = "KEY=VALUE", requires = "subject")]
     bounds: Vec<String>,
     /// Save the first counterexample, for `--replay` and `diarchy explore`.
     #[arg(long, value_name = "FILE")]
@@ -54,17 +60,35 @@ pub struct Check {
     replay: Option<PathBuf>,
 }
 
+impl From<Verdict> for Outcome {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Holds => Self::Yes,
+            Verdict::Violated => Self::No,
+            Verdict::CutOff => Self::CutOff,
+        }
+    }
+}
+
 impl Check {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let out = &mut io::stdout().lock();
         if let Some(path) = &self.replay {
             return self.replay(path, out);
         }
+        if let Some(dir) = &self.cluster {
+            return Ok(self.check_cluster(dir, out)?.into());
+        }
         let models = self.chosen()?;
         if self.list {
             self.list(&models, out)?;
             return Ok(Outcome::Yes);
         }
+        Ok(self.check(&models, out)?.into())
+    }
+
+    /// Prints each model's report, and gives the worst verdict.
+    fn check(&self, models: &[Arc<dyn Model>], out: &mut impl Write) -> anyhow::Result<Verdict> {
         let mut unwritten_trace = self.trace_out.as_deref();
         // Better now than after a search of ten minutes.
         if let Some(folder) = unwritten_trace.and_then(Path::parent)
@@ -72,12 +96,8 @@ impl Check {
         {
             bail!("cannot save a trace: there is no folder {}; create it", folder.display());
         }
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let threads = self.threads.map_or(cores, |threads| threads.get().into());
         let mut worst = Verdict::Holds;
-        for model in &models {
-            let about = model.about();
-            let report = with_progress(&**model, &Control::new(threads, self.timeout));
+        running::check_each(models, self.threads(), self.timeout, |about, report| {
             if self.json {
                 writeln!(out, "{}", to_json(about, &report))?;
             } else {
@@ -90,15 +110,17 @@ impl Check {
                     .with_context(|| format!("cannot save the trace as {}", path.display()))?;
             }
             worst = worst.max(report.verdict);
-        }
+            Ok(())
+        })?;
         if let Some(path) = unwritten_trace {
             writeln!(io::stderr(), "no counterexample, so {} was not written", path.display())?;
         }
-        Ok(match worst {
-            Verdict::Holds => Outcome::Yes,
-            Verdict::Violated => Outcome::No,
-            Verdict::CutOff => Outcome::CutOff,
-        })
+        Ok(worst)
+    }
+
+    fn threads(&self) -> usize {
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or_else(cores, |threads| threads.get().into())
     }
 
     fn chosen(&self) -> anyhow::Result<Vec<Arc<dyn Model>>> {
@@ -157,89 +179,4 @@ impl Check {
         }
         Ok(if violations.is_empty() { Outcome::Yes } else { Outcome::No })
     }
-}
-
-/// A terminal gets a spinner, and anything else a line now and then.
-pub fn with_progress(model: &dyn Model, control: &Control) -> Report {
-    let began = Instant::now();
-    let spinner = ProgressBar::new_spinner();
-    let pause = Duration::from_millis(if spinner.is_hidden() { 10_000 } else { 100 });
-    let (running, finished) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            while finished.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
-                let (name, states) = (&model.about().name, HumanCount(control.states()));
-                let line = format!("{name}: {states} states after {} s", began.elapsed().as_secs());
-                if spinner.is_hidden() {
-                    // Progress that cannot be shown is no reason to stop.
-                    let _ = writeln!(io::stderr(), "{line}");
-                }
-                spinner.set_message(line);
-            }
-            spinner.finish_and_clear();
-        });
-        let _running = running;
-        model.check(control)
-    })
-}
-
-fn to_json(about: &About, report: &Report) -> serde_json::Value {
-    let properties = report.properties.iter();
-    let properties = properties.map(|(name, verdict)| json!({"name": name, "verdict": verdict}));
-    let found = report.counterexample.as_ref();
-    json!({
-        "model": about.name,
-        "verdict": report.verdict,
-        "states": report.states,
-        "seconds": report.elapsed.as_secs_f64(),
-        "properties": properties.collect_vec(),
-        "trace_steps": found.map(|it| it.steps.len()),
-        "trace_is_shortest": found.map(|it| it.shortest),
-        "trace": found.map(|it| it.steps.iter().map(Step::sentence).collect_vec()),
-        "violation": found.map(|it| &it.violation),
-        "collision_chance": report.collision_chance(),
-    })
-}
-
-fn describe(about: &About, report: &Report, out: &mut impl Write) -> io::Result<()> {
-    let (states, seconds) = (HumanCount(report.states), report.elapsed.as_secs_f64());
-    writeln!(out, "{}: {} ({states} states, {seconds:.1} s)", about.name, report.verdict)?;
-    writeln!(out, "  scope: {}", about.scope)?;
-    let groups = [
-        ("holds", Verdict::Holds, false),
-        ("reached", Verdict::Holds, true),
-        ("violated", Verdict::Violated, false),
-        ("never reached, so the model proves too little", Verdict::Violated, true),
-        ("not known", Verdict::CutOff, false),
-    ];
-    for (label, verdict, witnesses) in groups {
-        let names =
-            report.those(verdict).iter().filter(|it| it.is_witness() == witnesses).join(" ");
-        if !names.is_empty() {
-            writeln!(out, "  {label}: {names}")?;
-        }
-    }
-    if report.verdict == Verdict::CutOff {
-        writeln!(out, "  this is no pass: raise --timeout, or lower a --bound")?;
-    }
-    if report.collision_chance() > 1e-4 {
-        let percent = 100.0 * report.collision_chance();
-        writeln!(out, "  chance that a hash collision hid a state: {percent:.2}%")?;
-    }
-    if let Some(Counterexample { violation, steps, shortest }) = &report.counterexample {
-        let which = if *shortest { "a shortest" } else { "perhaps not the shortest" };
-        writeln!(out, "  counterexample ({which}):")?;
-        describe_steps(steps, std::slice::from_ref(violation), out)?;
-    }
-    writeln!(out)
-}
-
-fn describe_steps(steps: &[Step], broken: &[Violation], out: &mut impl Write) -> io::Result<()> {
-    for (number, step) in (1..).zip(steps) {
-        writeln!(out, "  {number:>3}. {}", step.sentence())?;
-    }
-    if broken.is_empty() {
-        writeln!(out, "  no property is broken")?;
-    }
-    broken.iter().try_for_each(|it| writeln!(out, "  {} is broken: {}", it.property, it.sentence))
 }
