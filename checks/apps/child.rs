@@ -60,3 +60,10 @@ fn a_child_that_neither_answers_nor_reads_is_given_up() {
         assert_eq!(said, "asked to apply, the child process was silent for 50ms");
     }
 }
+
+#[test]
+fn a_child_may_open_its_input_and_output_by_name() {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "read -r word _ < /dev/stdin; printf 'ok 5\\n%s' $word > /dev/stdout; cat"]);
+    assert_eq!(reply(&mut Child::spawn(shell, PATIENCE).unwrap(), b""), "apply");
+}

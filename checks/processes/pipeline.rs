@@ -242,3 +242,35 @@ fn a_stage_follows_the_upstreams_processor_and_says_when_it_has_not() {
     stage.await_status("it is apart", |it| it["upstream"]["extra_crossing"] == true);
     stage.run("status").says("extra crossing");
 }
+
+#[test]
+fn a_client_that_takes_a_stages_name_cannot_have_its_outputs_dropped() {
+    let upstream = upstream_that_keeps_little();
+    let mut real = stage(ONE, "log", &upstream).started();
+    let name = await_drained(&upstream)["downstream"][0]["stage"].clone();
+    real.kill("a1");
+
+    let other = stage(ONE, "log", &upstream);
+    let own = diarchy::config::Cluster::load(other.host("a1")).unwrap().upstream.unwrap().stage;
+    other.edit_file("a1", &own, name.as_str().unwrap());
+    let other = other.started();
+    let is_refused = |it: &Value| it["upstream"]["waiting"].to_string().contains("another stage");
+    other.await_status("its notes are refused", is_refused);
+    upstream.run_with("submit", bulky(0..50)).exits(0);
+    upstream.operate("snapshot init").exits(0);
+    assert_eq!(upstream.run("status --json").json()["downstream"][0]["consumed"], "0.0");
+
+    // Nor does a change of the stage's node key cost it its place.
+    for step in ["add", "switch", "retire"] {
+        real.operate_until_done(&format!("key {step} init node"));
+        real.send_files("a1");
+        real.send_files_to_clients();
+        if step != "add" {
+            real.kill("a1");
+        }
+        real.start_all();
+        upstream.run_with("submit", "next\n").exits(0);
+        assert_eq!(await_drained(&upstream)["downstream"].as_array().unwrap().len(), 1);
+    }
+    await_outputs(&real, &(bulky(0..50) + &"next\n".repeat(3)));
+}

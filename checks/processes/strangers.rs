@@ -79,3 +79,71 @@ fn only_the_node_key_may_give_orders() {
     let operator = Client::connect_as_operator(cluster.host("a1")).unwrap().with_timeout(PATIENCE);
     operator.order(order(), None).unwrap();
 }
+
+#[test]
+fn no_name_makes_an_entry_too_large_to_replicate() {
+    let cluster = crate::harness::THREE.start();
+    let long = "n".repeat(1 << 20);
+    let operator = Client::connect_as_operator(cluster.host("a1")).unwrap().with_timeout(PATIENCE);
+    let (name, site, address) = (long.clone(), "a".into(), "127.0.0.1:1".into());
+    let newcomer = diarchy::protocol::Newcomer { name, site, address, standby: false };
+    assert!(matches!(operator.order(Order::Add(newcomer), None), Err(Error::Denied(_))));
+    assert!(matches!(operator.detach(&long), Err(Error::Denied(_))));
+    let refusal = cluster.client().named_session(&long).err().unwrap().to_string();
+    assert!(refusal.contains("128 bytes"), "{refusal}");
+    cluster.run_with("submit", "last\n").exits(0);
+    for path in cluster.files(&cluster.holder("sequencer"), ".log") {
+        let log = std::fs::read(path).unwrap();
+        assert!(!log.windows(200).any(|it| it == &long.as_bytes()[..200]));
+    }
+
+    let alone = ONE.create();
+    alone.edit_file("a1", "[app_settings]", &format!("[app_settings]\nnote = \"{long}\""));
+    crate::harness::Process::spawn(alone.node_command("a1")).finish().exits(2).says("1 MiB");
+}
+
+#[test]
+fn an_order_is_reported_done_only_if_it_has_committed() {
+    let layout = crate::harness::Layout(
+        &[("a1", "a"), ("a2", "a"), ("b1", "b")],
+        &["--min-sites=1", "--timeout=2s"],
+    );
+    let mut cluster = layout.start();
+    cluster.switch_over("a1");
+    let operator =
+        Client::connect_as_operator(cluster.path("init")).unwrap().with_timeout(PATIENCE);
+    let a1 = Some(operator.cluster().node("a1").unwrap().id);
+    let orders = |cluster: &crate::harness::Cluster| cluster.logs().matches("Prefer").count();
+    ["a2", "b1"].into_iter().for_each(|name| cluster.kill(name));
+    std::thread::scope(|scope| {
+        let ordering = scope.spawn(|| operator.order(Order::Prefer("b".into()), a1));
+        eventually("the order is given", || (orders(&cluster) > 0).then_some(()));
+        // Its answer was sent before it answers this.
+        cluster.run("status");
+        cluster.kill("a1");
+        ["a2", "b1"].into_iter().for_each(|name| cluster.start(name));
+        let outcome = ordering.join().unwrap();
+        assert!(matches!(outcome, Err(Error::Refused(_))), "{outcome:?}");
+    });
+    let index = operator.order(Order::Prefer("b".into()), None).unwrap();
+    let report = operator.status().unwrap();
+    assert!(report.commit() >= Some(index) && report.roster.preferred_site == "b");
+}
+
+#[test]
+fn the_client_key_cannot_tell_a_client_that_its_cluster_is_superseded() {
+    let mut cluster = crate::harness::THREE.start();
+    cluster.kill("a3");
+    let options = cluster.client().cluster().client_options().unwrap();
+    let Identity::Client { client_key, .. } = &options.identity else { panic!() };
+    let forged = diarchy::wire::Epitaph::new(options.cluster, client_key, client_key);
+    let other = ONE.create_at(|_| cluster.address("a3"));
+    other.set("supersedes", format!("[\"{}\"]", hex::encode(forged.0)));
+    let other = other.started();
+    cluster.run_with("submit --timeout 60s", "first\n").exits(0);
+
+    // With no node to answer first, the forger is all that a client hears.
+    cluster.kill_all();
+    assert!(!cluster.client().status().unwrap().superseded);
+    assert!(dropped(&other, "cluster") > 0);
+}

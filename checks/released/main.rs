@@ -7,5 +7,6 @@
 #[path = "../processes/harness/mod.rs"]
 mod harness;
 mod release;
+mod service;
 mod stored;
 mod upgrade;

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use diarchy::service::SessionRefusal::Expired;
-use diarchy::service::{MAX_SESSIONS, Operation, Which};
+use diarchy::service::{Internal, MAX_SESSIONS, Operation, SPENT_NAMES_KEPT, Which};
 
 use crate::replica::{ALICE, BOB, EXPIRY, Replica};
 
 #[test]
-fn an_expired_session_is_refused_and_its_name_is_never_new_again() {
+fn an_expired_session_is_refused_and_so_is_its_name() {
     let mut replica = Replica::new();
     let (session, _) = replica.open(ALICE, Which::Named("day")).unwrap();
     replica.clock += EXPIRY;
@@ -55,4 +55,46 @@ fn a_full_table_drops_those_unused_for_longest() {
     }
     assert!(replica.submit((ALICE, busy), (1, 0), "").is_ok());
     assert_eq!(replica.submit((ALICE, idle), (1, 0), ""), Err(Expired));
+}
+
+/// Opens a session under each of these names, lets all expire, and counts those that were refused.
+fn spend(replica: &mut Replica, names: std::ops::Range<usize>) -> usize {
+    let refused = names.filter(|number| {
+        replica.clock += Duration::from_secs(number.is_multiple_of(1000).into()) * 100;
+        replica.open(ALICE, Which::Named(&format!("run-{number}"))).is_err()
+    });
+    let refused = refused.count();
+    replica.clock += 2 * EXPIRY;
+    replica.session(BOB);
+    refused
+}
+
+fn age(replica: &mut Replica) {
+    assert!(replica.service.should_age_names());
+    replica.apply_bytes(Internal::AgeSpentNames.encode(&[])).unwrap();
+    assert!(!replica.service.should_age_names());
+}
+
+#[test]
+fn however_many_names_expire_no_new_one_is_refused_and_the_latest_are() {
+    let (mut replica, all) = (Replica::new(), 11 * SPENT_NAMES_KEPT + 7);
+    spend(&mut replica, 0..10);
+    age(&mut replica);
+    assert_eq!(spend(&mut replica, 0..all), 10);
+
+    let image = replica.service.snapshot().unwrap().encode().unwrap();
+    assert!(image.len() < 2 << 20);
+    replica.service.restore(&image).unwrap();
+    assert_eq!(spend(&mut replica, all - SPENT_NAMES_KEPT..all), SPENT_NAMES_KEPT);
+    assert_eq!(spend(&mut replica, 0..10), 0);
+}
+
+#[test]
+fn a_filter_that_has_filled_up_is_dropped_a_day_after_names_begin_to_age() {
+    let mut replica = Replica::new();
+    assert!(spend(&mut replica, 0..700_000) > 0);
+    age(&mut replica);
+    assert_eq!(spend(&mut replica, 699_990..700_000), 10);
+    replica.clock += Duration::from_secs(24 * 3600);
+    assert_eq!(spend(&mut replica, 700_000..750_000), 0);
 }

@@ -64,7 +64,7 @@ fn an_image_is_of_the_moment_it_was_asked_for() {
 fn a_short_or_newer_image_is_refused() {
     let (mut replica, mut image) = (Replica::running(Lengths), hex::decode(IMAGE).unwrap());
     assert!((0..image.len()).all(|length| replica.service.restore(&image[..length]).is_err()));
-    image[0] += 1;
+    image[0] += 2;
     assert!(replica.service.restore(&image).unwrap_err().to_string().contains("upgrade"));
 }
 

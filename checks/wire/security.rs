@@ -195,18 +195,26 @@ fn keys_change_one_node_at_a_time_with_every_link_able_to_open() {
 }
 
 #[test]
-fn an_epitaph_is_believed_only_under_the_hearers_own_key() {
-    let is_believed = |hearer: Options, node_key: &Key, client_key: &Key| {
-        let supersedes = vec![Epitaph::new(CLUSTER, node_key, client_key)];
+fn only_a_holder_of_the_node_key_can_supersede_a_cluster() {
+    let is_believed = |hearer: Options, speaker: &Key, epitaph: Epitaph| {
+        let (node_keys, client_keys) = (speaker.clone().into(), CLIENT_KEY.into());
+        let identity =
+            Identity::Node { id: diarchy::protocol::NodeId::new(0), node_keys, client_keys };
         let mut network = Network::new(0, Path::of(ms(1)));
-        network.add(Options { cluster: [7; 16], supersedes, ..node(0) }, &[]);
+        network
+            .add(Options { cluster: [7; 16], supersedes: vec![epitaph], identity, ..node(0) }, &[]);
         network.add(hearer, &[0]);
         network.run(T);
         assert!(network.at(1).counters().datagrams_received > 0 && !network.at(0).is_superseded());
         network.at(1).is_superseded()
     };
-    assert!(is_believed(node(1), &NODE_KEY, &OTHER_KEY));
-    assert!(is_believed(client(), &OTHER_KEY, &CLIENT_KEY));
-    assert!(!is_believed(node(1), &CLIENT_KEY, &CLIENT_KEY));
-    assert!(!is_believed(client(), &OTHER_KEY, &OTHER_KEY));
+    let under = |node_key: &Key| Epitaph::new(CLUSTER, node_key, &CLIENT_KEY);
+    let mut alike = CLUSTER;
+    alike[15] ^= 1;
+    for hearer in [node(1), client()] {
+        assert!(is_believed(hearer.clone(), &NODE_KEY, under(&NODE_KEY)));
+        assert!(!is_believed(hearer.clone(), &OTHER_KEY, under(&OTHER_KEY)));
+        assert!(!is_believed(hearer.clone(), &CLIENT_KEY, under(&CLIENT_KEY)));
+        assert!(!is_believed(hearer, &NODE_KEY, Epitaph::new(alike, &NODE_KEY, &CLIENT_KEY)));
+    }
 }

@@ -87,7 +87,13 @@ pub fn read(entry: &[u8]) -> (Internal<'_>, &[u8]) {
 impl State {
     pub fn new() -> Self {
         let routes = Routes::new(members());
-        let source = Source { routes, timeout: TIMEOUT, after: Position::START, stage: "s".into() };
+        let source = Source {
+            routes,
+            timeout: TIMEOUT,
+            after: Position::START,
+            stage: "s".into(),
+            tokens: vec![[0; 16]],
+        };
         let mut state = Self {
             produced: Index::ZERO,
             processor: 0,
@@ -224,7 +230,7 @@ impl State {
                 self.links[down][up].stream = Some(Stream { number, after, has_begun: false });
             }
             Request::EndTail => self.links[down][up].stream = None,
-            Request::Consumed { stage, through } => {
+            Request::Progress { stage, through, .. } => {
                 self.consumers.apply(Internal::Consumed { stage: &stage, through });
             }
             // Credit never runs out here, and a status is only for placement.

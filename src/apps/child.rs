@@ -2,14 +2,16 @@
 
 use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
 
 use bytes::Bytes;
+use mio::Interest;
+use mio::unix::pipe::{Receiver, Sender};
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::pipe::TimedPipe;
 use crate::service::{Application, Failure, Image, Outputs};
 
 /// Its input ends when the node does, even by SIGKILL, and it then kills its whole process group.
@@ -25,11 +27,9 @@ const LONGEST_ANSWER: u64 = 256 << 20;
 
 /// A process that speaks frames of `WORD LENGTH\n` and that many bytes.
 pub struct Child {
-    input: BufWriter<UnixStream>,
-    output: BufReader<UnixStream>,
+    input: BufWriter<TimedPipe<Sender>>,
+    output: BufReader<TimedPipe<Receiver>>,
     patience: Duration,
-    /// What the sockets are set to.
-    timeout: Option<Duration>,
     process: process::Child,
     _guard: Guard,
 }
@@ -46,6 +46,8 @@ impl Drop for Guard {
 
 impl Drop for Child {
     fn drop(&mut self) {
+        // The rest of a request that it never read must not hold up the end.
+        self.input.get_mut().timeout = Duration::ZERO;
         let _ = (self.process.kill(), self.process.wait());
     }
 }
@@ -56,13 +58,18 @@ impl Child {
         let mut guard = Command::new("/bin/sh");
         guard.args(["-c", GUARD]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let guard = Guard(guard.process_group(0).spawn()?);
-        // Sockets, because a pipe has no timeouts.
-        let ((input, stdin), (output, stdout)) = (UnixStream::pair()?, UnixStream::pair()?);
-        command.stdin(OwnedFd::from(stdin)).stdout(OwnedFd::from(stdout));
+        // Pipes, because a socket cannot be opened as /dev/stdin.
+        let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
+        command.stdin(stdin).stdout(stdout);
+        let (input, output) =
+            (Sender::from(OwnedFd::from(input)), Receiver::from(OwnedFd::from(output)));
+        input.set_nonblocking(true).and(output.set_nonblocking(true))?;
+        let input = TimedPipe::new(input, Interest::WRITABLE)?;
+        let output = TimedPipe::new(output, Interest::READABLE)?;
         command.env_remove("NOTIFY_SOCKET");
         let process = command.process_group(guard.0.id() as i32).spawn()?;
         let (input, output) = (BufWriter::new(input), BufReader::new(output));
-        Ok(Self { input, output, patience, timeout: None, process, _guard: guard })
+        Ok(Self { input, output, patience, process, _guard: guard })
     }
 
     fn ask(
@@ -76,7 +83,7 @@ impl Child {
         let answer = self.send(word, bytes, patience).and_then(|()| self.receive(outputs));
         answer.map_err(|error| {
             let what = match error.kind() {
-                ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+                ErrorKind::TimedOut => {
                     format!("was silent for {patience:?}")
                 }
                 ErrorKind::Other => error.to_string(),
@@ -90,10 +97,7 @@ impl Child {
     }
 
     fn send(&mut self, word: &str, bytes: &[u8], patience: Duration) -> io::Result<()> {
-        if self.timeout.replace(patience) != Some(patience) {
-            self.input.get_ref().set_write_timeout(self.timeout)?;
-            self.output.get_ref().set_read_timeout(self.timeout)?;
-        }
+        (self.input.get_mut().timeout, self.output.get_mut().timeout) = (patience, patience);
         writeln!(self.input, "{word} {}", bytes.len())?;
         self.input.write_all(bytes)?;
         self.input.flush()

@@ -4,6 +4,7 @@ mod book;
 mod child;
 mod log;
 mod matching;
+mod pipe;
 mod risk;
 mod row;
 

@@ -36,8 +36,9 @@ impl Detach {
             };
             bail!("no stage named {:?} consumes this cluster\n  remedy: {remedy}", self.stage);
         }
-        if let Err(error) = client.detach(&self.stage) {
-            return answer_no(error);
+        match client.detach(&self.stage) {
+            Ok(_) | Err(diarchy::client::Error::OrderInDoubt) => {}
+            Err(error) => return answer_no(error),
         }
         let since = Instant::now();
         while self::stages(&client.status()?).is_none_or(|stages| stages.contains(&self.stage)) {

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use diarchy::config::{self, KeyFile, Rotation};
+use diarchy::operations;
 
 use super::outcome::Outcome;
+use super::printing::answer_no;
 
 /// Changes the node key or the client key, in three steps and with no outage.
 #[derive(clap::Args)]
@@ -23,7 +25,7 @@ enum Step {
     Add,
     /// Use the second key, and still accept the first; a second switch undoes it
     Switch,
-    /// Accept only the key in use
+    /// Accept only the key in use; refused while a node does not answer under it
     Retire,
 }
 
@@ -55,7 +57,13 @@ impl Key {
             ),
             (Step::Retire, _) => (Rotation::Retire, file, "The old key is then refused."),
         };
-        config::rotate_key(&self.dir, kind, step)?;
+        match step {
+            Rotation::Retire => match operations::retire_key(&self.dir, kind) {
+                Err(error @ operations::Error::Refused { .. }) => return answer_no(error),
+                retired => retired?,
+            },
+            Rotation::Add | Rotation::Switch => config::rotate_key(&self.dir, kind, step)?,
+        }
         writeln!(
             io::stdout(),
             "Copy {files} to every node, and restart the nodes one at a time.\n{then}"

@@ -29,6 +29,10 @@ impl Access {
         Ok(Self { options: cluster.operator_options()?, cluster })
     }
 
+    pub(crate) fn with(cluster: Cluster, options: Options) -> Self {
+        Self { cluster, options }
+    }
+
     /// Whom to ask first.
     pub fn routes(&self) -> Routes {
         let contacts = self.cluster.contacts();

@@ -103,13 +103,13 @@ impl Client {
         }
     }
 
-    /// Gives an order to the node `to`, or else to the sequencer. It has taken effect once the log
-    /// commits up to the index returned.
+    /// Gives an order to the node `to`, or else to the sequencer. It returns once the order has
+    /// committed, at or before the index returned. After [`Error::Refused`] it never will.
     pub fn order(&self, order: Order, to: Option<NodeId>) -> Result<Index, Error> {
         self.run_errand(Request::Order(order), to)
     }
 
-    /// Keeps no more outputs for this stage, once the log commits up to the index returned.
+    /// Keeps no more outputs for this stage. It returns as [`Self::order`] does.
     pub fn detach(&self, stage: &str) -> Result<Index, Error> {
         self.run_errand(Request::Detach(stage.into()), None)
     }

@@ -8,7 +8,8 @@ use bytes::Bytes;
 use super::{Conversation, Reading, Route, Routes, TailState, TailStep};
 use crate::protocol::{NodeId, Term, Time};
 use crate::service::{
-    Intake, Internal, NodeStatus, Output, Position, Request, Response, UpstreamStatus,
+    Intake, Internal, NodeStatus, Output, Position, Request, Response, StageToken, UNREADABLE,
+    UpstreamStatus,
 };
 
 /// Progress is noted upstream once in T, or sooner after this many bytes.
@@ -27,6 +28,8 @@ pub struct Source {
     pub after: Position,
     /// The name by which the upstream knows the stage.
     pub stage: String,
+    /// What proves that it is that stage. The first is in use.
+    pub tokens: Vec<StageToken>,
 }
 
 /// Every node of a stage has one, so that its links are open; only the sequencer's reads.
@@ -58,6 +61,8 @@ struct Office {
     since_milestone: usize,
     note_at: Duration,
     refusal: Option<String>,
+    /// The upstream could not read the last note, so it is sent again without tokens.
+    omits_tokens: bool,
     /// When the processor was last asked for its status, under which route.
     asked: Option<(Route, Duration)>,
     processor_site: Option<String>,
@@ -218,6 +223,7 @@ impl Office {
             since_milestone: 0,
             note_at: Duration::ZERO,
             refusal: None,
+            omits_tokens: false,
             asked: None,
             processor_site: None,
             head: None,
@@ -261,6 +267,9 @@ impl Conversation for Feeder {
                     (office.is_served, office.stopped, office.is_at_end) = (true, None, *at_end);
                 }
                 Response::Status(status) if processor == Some(node) => office.on_status(status),
+                Response::Denied(why) if why == UNREADABLE && !office.omits_tokens => {
+                    (office.omits_tokens, office.noted) = (true, None);
+                }
                 Response::Denied(why) => office.refusal = Some(why.clone()),
                 _ => {}
             }
@@ -284,7 +293,11 @@ impl Conversation for Feeder {
             (office.noted, office.refusal) = (Some((route.term, office.committed)), None);
             office.note_at = now + self.source.timeout;
             let (stage, through) = (self.source.stage.clone(), office.committed);
-            return Some((route.sequencer, Request::Consumed { stage, through }));
+            let note = match std::mem::take(&mut office.omits_tokens) {
+                true => Request::Consumed { stage, through },
+                false => Request::Progress { stage, through, tokens: self.source.tokens.clone() },
+            };
+            return Some((route.sequencer, note));
         }
         let route = question?;
         office.asked = Some((route, now));

@@ -1,9 +1,9 @@
-//! Takes an operator's order to a node, and brings back the answer.
+//! Takes an operator's order to a node, and learns whether it has committed.
 
 use std::time::Duration;
 
 use super::{Conversation, Error, Routes, Stall};
-use crate::protocol::{Index, NodeId, Refusal};
+use crate::protocol::{Index, NodeId, NodeSet, Order, Refusal, Txid};
 use crate::service::{Request, Response};
 
 const RETRY: Duration = Duration::from_millis(50);
@@ -17,13 +17,30 @@ pub(super) struct Errand {
     sent_to: Option<NodeId>,
     paused_until: Option<Duration>,
     refusal: Option<Refusal>,
+    /// The entry that carries the order. Any node can say whether it commits.
+    appended: Option<Txid>,
+    asked: NodeSet,
+    /// Those of the asked that cannot say.
+    unable: NodeSet,
     outcome: Option<Result<Index, Error>>,
 }
 
 impl Errand {
     pub(super) fn new(routes: Routes, request: Request, addressee: Option<NodeId>) -> Self {
-        let (sent_to, paused_until, refusal, outcome) = (None, None, None, None);
-        Self { routes, request, addressee, sent_to, paused_until, refusal, outcome }
+        let (sent_to, paused_until, refusal, appended, outcome) = Default::default();
+        let (asked, unable) = (NodeSet::EMPTY, NodeSet::EMPTY);
+        Self {
+            routes,
+            request,
+            addressee,
+            sent_to,
+            paused_until,
+            refusal,
+            appended,
+            asked,
+            unable,
+            outcome,
+        }
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -42,10 +59,16 @@ impl Errand {
         }))
     }
 
-    fn is_passing(&self, refusal: Refusal) -> bool {
+    /// The order has done nothing.
+    fn on_refusal(&mut self, now: Duration, refusal: Refusal) {
         use Refusal::{ChangePending, HandingOver, NotSequencer, Overloaded};
-        self.addressee.is_none()
-            && matches!(refusal, NotSequencer | HandingOver | Overloaded | ChangePending)
+        let is_passing = matches!(refusal, NotSequencer | HandingOver | Overloaded | ChangePending);
+        if is_passing && self.addressee.is_none() {
+            (self.sent_to, self.appended, self.asked) = (None, None, NodeSet::EMPTY);
+            (self.refusal, self.paused_until) = (Some(refusal), Some(now + RETRY));
+        } else {
+            self.outcome = Some(Err(Error::Refused(refusal)));
+        }
     }
 }
 
@@ -56,7 +79,8 @@ impl Conversation for Errand {
 
     fn link_reset(&mut self, node: NodeId) {
         self.routes.forget(node);
-        if self.sent_to == Some(node) {
+        self.asked = self.asked.without(node);
+        if self.sent_to == Some(node) && self.appended.is_none() {
             self.outcome.get_or_insert(Err(Error::OrderInDoubt));
         }
     }
@@ -64,11 +88,27 @@ impl Conversation for Errand {
     fn receive(&mut self, now: Duration, node: NodeId, response: Response) {
         match response {
             Response::View(view) => self.routes.learn(node, view),
-            Response::Ordered(Err(refusal)) if self.is_passing(refusal) => {
-                (self.sent_to, self.refusal) = (None, Some(refusal));
-                self.paused_until = Some(now + RETRY);
+            _ if self.is_done() => {}
+            Response::Ordered(Err(refusal)) => self.on_refusal(now, refusal),
+            // A waiver is no entry.
+            Response::Ordered(Ok(index)) if self.request == Request::Order(Order::Waive) => {
+                self.outcome = Some(Ok(index));
             }
-            Response::Ordered(outcome) => self.outcome = Some(outcome.map_err(Error::Refused)),
+            Response::Ordered(Ok(index)) => {
+                self.appended = self.routes.view(node).map(|view| Txid { term: view.term, index });
+            }
+            Response::Outcome { entry, committed } if self.appended == Some(entry) => {
+                match committed {
+                    true => self.outcome = Some(Ok(entry.index)),
+                    false => self.on_refusal(now, Refusal::NotSequencer),
+                }
+            }
+            Response::Denied(_) if self.appended.is_some() => {
+                self.unable = self.unable.with(node);
+                if self.unable.includes(self.routes.linked()) {
+                    self.outcome = Some(Err(Error::OrderInDoubt));
+                }
+            }
             Response::Denied(why) => self.outcome = Some(Err(Error::Denied(why))),
             _ => {}
         }
@@ -79,6 +119,11 @@ impl Conversation for Errand {
         now: Duration,
         _: &dyn Fn(NodeId) -> bool,
     ) -> Option<(NodeId, Request)> {
+        if let Some(entry) = self.appended {
+            let node = self.routes.linked().minus(self.asked).minus(self.unable).first()?;
+            self.asked = self.asked.with(node);
+            return Some((node, Request::Outcome(entry)));
+        }
         self.paused_until.take_if(|until| *until <= now);
         let node = self.addressee.or(self.routes.route().map(|route| route.sequencer))?;
         self.routes.view(node).filter(|_| self.sent_to.is_none() && self.paused_until.is_none())?;

@@ -120,6 +120,15 @@ impl Cluster {
         Ok(self.options(Identity::Operator { node_key: self.node_keys()?.first }))
     }
 
+    /// For an endpoint under each key in the node key's file, or else in the client key's.
+    pub(crate) fn options_under_each_key(&self, kind: KeyFile) -> Result<Vec<Options>, Error> {
+        let identity = |key: &crate::wire::Key| match kind {
+            KeyFile::Node => Identity::Operator { node_key: key.clone() },
+            _ => Identity::Client { client_key: key.clone(), nodes: self.public_key },
+        };
+        Ok(kind.read(&self.dir)?.iter().map(|key| self.options(identity(key))).collect())
+    }
+
     fn options(&self, identity: Identity) -> Options {
         Options { max_packet: self.max_packet, ..Options::new(self.id, identity, self.timeout) }
     }

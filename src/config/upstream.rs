@@ -12,8 +12,8 @@ use super::file::{TIMEOUTS, duration, hexadecimal};
 use super::nodes::{self, NodeTable};
 use super::template::{self, quoted};
 use super::{Cluster, Error, KeyFile, Node, Spec};
-use crate::service::Position;
-use crate::wire::{Identity, Key, Options, PublicKey};
+use crate::service::{Position, StageToken};
+use crate::wire::{Identity, Key, Options, PublicKey, sha256};
 
 /// The bytes of an application's name that go into a stage's, which must stay a valid label.
 const NAME_STEM: usize = 48;
@@ -117,6 +117,15 @@ impl Cluster {
         let client_key = KeyFile::Upstream.read(&self.dir)?.first;
         let identity = Identity::Client { client_key, nodes: upstream.public_key };
         Ok(Options::new(upstream.id, identity, upstream.timeout))
+    }
+
+    /// By which the upstream tells this stage from its other clients: one for each node key.
+    pub fn stage_tokens(&self, upstream: &Upstream) -> Result<Vec<StageToken>, Error> {
+        let token = |key: &Key| {
+            let digest = sha256(&[b"diarchy stage", &key.0, upstream.stage.as_bytes()]);
+            std::array::from_fn(|place| digest[place])
+        };
+        Ok(self.node_keys()?.iter().map(token).collect())
     }
 
     /// A guess, to start a stage in the right site. The running stage follows the real processor.

@@ -32,12 +32,31 @@ fn with_bytes(mut object: Value, field: &str, bytes: &[u8]) -> Value {
     object
 }
 
+/// The header's specification writes a key as a quoted string, in which `\` escapes `"` and itself.
+/// Anything else is a bare key.
+fn unquoted(value: &[u8]) -> Vec<u8> {
+    let parse = || {
+        let mut rest = value.strip_prefix(b"\"")?.strip_suffix(b"\"")?.iter().copied();
+        let mut key = Vec::new();
+        while let Some(byte) = rest.next() {
+            key.push(match byte {
+                b'\\' => rest.next().filter(|next| b"\"\\".contains(next))?,
+                b'"' => return None,
+                _ => byte,
+            });
+        }
+        Some(key)
+    };
+    parse().unwrap_or_else(|| value.into())
+}
+
 pub(super) async fn submit(
     State(shared): State<Arc<Shared>>,
     headers: HeaderMap,
     message: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Value>, Problem> {
-    let key = headers.get_all("idempotency-key").iter().cloned().at_most_one();
+    let key =
+        headers.get_all("idempotency-key").iter().map(|it| unquoted(it.as_bytes())).at_most_one();
     let key = key.map_err(|_| Problem::bad_request("send one Idempotency-Key, not several"))?;
     if key.as_ref().is_some_and(|key| key.is_empty() || key.len() > LONGEST_KEY) {
         return Err(Problem::bad_request(format!(
@@ -46,7 +65,7 @@ pub(super) async fn submit(
     }
     let message = message?;
     let commit = move |shared: &Shared| match key {
-        Some(key) => submit_once(shared, key.as_bytes(), &message),
+        Some(key) => submit_once(shared, &key, &message),
         None => submit_in_session(shared, &message),
     };
     let Reply { index, bytes } = shared.wait_for(commit).await?;

@@ -6,6 +6,7 @@ mod backup;
 mod backup_file;
 mod draft;
 mod error;
+mod keys;
 mod members;
 mod operator;
 mod restore;
@@ -15,6 +16,7 @@ mod takeover;
 
 pub use backup::Backup;
 pub use error::Error;
+pub use keys::retire_key;
 pub use members::Admission;
 pub use operator::Operator;
 pub use restore::Successor;

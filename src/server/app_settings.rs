@@ -1,7 +1,6 @@
 //! Puts the cluster file's `app_settings` in force, through the log.
 
 use super::{Driver, Error, World};
-use crate::protocol::Input;
 use crate::service::{Digest, Internal, NO_SETTINGS};
 
 impl<W: World> Driver<W> {
@@ -28,6 +27,6 @@ impl<W: World> Driver<W> {
         self.settings_proposed = attempt;
         let settings = &self.setup.app_settings;
         tracing::info!(settings, "putting this node's app_settings in force");
-        self.step(Input::Propose(Internal::Configure { replaces }.encode(settings.as_bytes())))
+        self.propose_own(Internal::Configure { replaces }.encode(settings.as_bytes()))
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+use super::admission::{Barred, foregone_refusal};
 use super::{Driver, Error, World};
-use crate::protocol::{Index, Input, NodeId, Order, Refusal, Term};
+use crate::protocol::{Index, NodeId, Refusal, Term, Txid};
 use crate::service::{self, Busy, Command, MAX_MESSAGE, Operation, Request, Response, View};
 use crate::wire::{ClientId, Peer, codec};
 
@@ -15,6 +16,8 @@ pub(super) struct Clients {
     /// Each client's newest link.
     routes: BTreeMap<service::ClientId, ClientId>,
     announced: Roles,
+    /// The entry whose outcome each link has asked for.
+    pub(super) awaited: BTreeMap<ClientId, Txid>,
     pub(super) unreadable: u64,
 }
 
@@ -59,6 +62,7 @@ impl<W: World> Driver<W> {
         self.rescues.end(link);
         self.snapshots.orders.remove(&link);
         self.receipts.end(link);
+        self.clients.awaited.remove(&link);
         self.leasing.watchers.remove(&link);
         if let Some(Link { client, .. }) = self.clients.links.remove(&link)
             && self.clients.routes.get(&client) == Some(&link)
@@ -88,7 +92,13 @@ impl<W: World> Driver<W> {
             Ok(Request::Order(_) | Request::Rescue(_) | Request::Snapshot { .. }) => {
                 self.deny(link, "changing the cluster needs the node key");
             }
-            Ok(Request::Consumed { stage, through }) => self.on_consumed(link, stage, through),
+            Ok(Request::Consumed { stage, through }) => {
+                self.on_consumed(link, &stage, through, &[])
+            }
+            Ok(Request::Progress { stage, through, tokens }) => {
+                self.on_consumed(link, &stage, through, &tokens);
+            }
+            Ok(Request::Outcome(entry)) => drop(self.clients.awaited.insert(link, entry)),
             Ok(Request::Detach(stage)) => self.on_detach(link, &stage)?,
             Ok(Request::Lease(request)) => self.on_lease_request(link, request)?,
             Ok(Request::Leases { name, after }) => self.on_list_leases(link, name, after),
@@ -99,7 +109,7 @@ impl<W: World> Driver<W> {
             Ok(Request::Mark(tag)) => self.on_mark(link, tag)?,
             Err(_) => {
                 self.clients.unreadable += 1;
-                self.deny(link, "the node cannot read the request; it may be of an older release");
+                self.deny(link, service::UNREADABLE);
             }
         }
         Ok(())
@@ -128,7 +138,8 @@ impl<W: World> Driver<W> {
                 self.deny(link, "a command is malformed, too long or in another client's name");
                 return Ok(());
             };
-            if let Some(refusal) = self.refusal_as_stage(&command.operation) {
+            let refusal = self.refusal_as_stage(&command.operation);
+            if let Some(refusal) = refusal.or_else(|| foregone_refusal(&command.operation)) {
                 self.answers.queue(client, refusal);
                 continue;
             }
@@ -140,11 +151,15 @@ impl<W: World> Driver<W> {
                 busy = Some(Busy::Overloaded);
             }
             if busy.is_none() {
-                self.step(Input::Propose(bytes))?;
-                busy = self.refusal.take().map(|refusal| match refusal {
-                    Refusal::Overloaded => Busy::Overloaded,
-                    _ => Busy::NotSequencer,
-                });
+                busy = match self.propose(bytes)? {
+                    None => None,
+                    Some(Barred::ByCore(Refusal::Overloaded)) => Some(Busy::Overloaded),
+                    Some(Barred::ByCore(_)) => Some(Busy::NotSequencer),
+                    Some(Barred::TooLong) => {
+                        self.deny(link, "a command is too long");
+                        break;
+                    }
+                };
             }
             if let Some(why) = busy {
                 self.clients.links.entry(link).and_modify(|it| it.refused_attempt = Some(attempt));
@@ -170,14 +185,6 @@ impl<W: World> Driver<W> {
 
     pub(super) fn is_full_of_messages(&self) -> bool {
         self.is_sequencer() && self.node.log().backlog() >= self.setup.message_backlog
-    }
-
-    fn on_order(&mut self, link: ClientId, order: Order) -> Result<(), Error> {
-        tracing::info!(?order, "an operator gave an order");
-        self.step(Input::Order(order))?;
-        let outcome = self.refusal.take().map_or(Ok(self.node.log().last().index), Err);
-        self.respond(link, &Response::Ordered(outcome));
-        Ok(())
     }
 
     pub(super) fn deny(&mut self, link: ClientId, why: &str) {

@@ -59,6 +59,8 @@ pub struct Driver<W> {
     pub(super) audit: Audit,
     /// The term in which it last proposed its settings, and those that they were to replace.
     pub(super) settings_proposed: Option<(Term, Option<Digest>)>,
+    /// The term in which it proposed that expired session names should age.
+    pub(super) ageing_proposed: Option<Term>,
     pub(super) peers: Peers,
     pub(super) rescues: Rescues,
     pub(super) snapshots: Snapshots,
@@ -121,6 +123,7 @@ impl<W: World> Driver<W> {
             reports: Reports::new(),
             audit: Audit::default(),
             settings_proposed: None,
+            ageing_proposed: None,
             peers: Peers::default(),
             rescues: Rescues::default(),
             snapshots,
@@ -243,6 +246,7 @@ impl<W: World> Driver<W> {
         self.log_notes()?;
         self.end_silent_leases()?;
         self.propose_settings()?;
+        self.propose_ageing_names()?;
         self.feed_from_upstream()?;
         self.note_progress()?;
         if !self.told.batch_ended {
@@ -256,6 +260,7 @@ impl<W: World> Driver<W> {
         self.keep_auditing();
         self.keep_receipts();
         self.send_answers();
+        self.tell_outcomes();
         self.feed_tails();
         self.keep_house()
     }

@@ -103,7 +103,7 @@ impl Server {
         let upstream = upstream.transpose()?;
 
         let clock = HostClock::start();
-        let setup = Setup::new(cluster, folder.id, folder.incarnation);
+        let setup = Setup::new(cluster, folder.id, folder.incarnation)?;
         let rebuilt = start(setup, folder.disk, application, clock.read())?;
         let (lanes, idle) = Lanes::new();
         let (pump, endpoint) = (Pump::new(socket), Endpoint::new(options));

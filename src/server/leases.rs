@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::lease_queue::LeaseQueue;
 use super::{Driver, Error, World};
-use crate::protocol::{Index, Input, Role, Txid};
+use crate::protocol::{Index, Role, Txid};
 use crate::service::leases::{Expiries, LeaseCommand, LeaseRequest, Leases};
 use crate::service::{self, Answer, Command, FaultWindow, Operation, Response};
 use crate::wire::ClientId;
@@ -146,6 +146,6 @@ impl<W: World> Driver<W> {
     }
 
     fn log(&mut self, client: service::ClientId, operation: Operation) -> Result<(), Error> {
-        self.step(Input::Propose(Command { client, operation, payload: &[] }.encode()))
+        self.propose_own(Command { client, operation, payload: &[] }.encode())
     }
 }

@@ -3,6 +3,7 @@
 // `Driver` is all of a node but its clock, socket and threads, which it reaches through
 // `World`. The server gives it real ones, and the simulation virtual ones.
 
+mod admission;
 mod answers;
 mod app_settings;
 mod applying;
@@ -31,6 +32,7 @@ mod losses;
 mod metering;
 mod network_conditions;
 mod notes;
+mod orders;
 mod outlets;
 mod peers;
 mod receipts;
@@ -43,6 +45,7 @@ mod restarts;
 mod setup;
 mod snapshots;
 mod space;
+mod spent_names;
 mod stage;
 mod start;
 mod status;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::{Driver, Error, World};
-use crate::protocol::{Event, Index, Input, StepDown};
+use crate::protocol::{Event, Index, StepDown};
 use crate::service::{Election, Internal, Note};
 
 /// Beyond this many that cannot be appended yet, further rosters go without.
@@ -64,7 +64,7 @@ impl<W: World> Driver<W> {
             && let Some((index, note)) = self.notes.waiting.pop_front()
         {
             let note = postcard::to_stdvec(&note).expect("a Vec has room");
-            self.step(Input::Propose(Internal::Note(index).encode(&note)))?;
+            self.propose_own(Internal::Note(index).encode(&note))?;
         }
         Ok(())
     }

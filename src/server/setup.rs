@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::client::{Routes, Source};
-use crate::config::{Cluster, Upstream};
+use crate::config::{self, Cluster, Upstream};
 use crate::protocol::{Incarnation, NodeId, Roster, Settings};
 use crate::storage;
 
@@ -35,13 +35,17 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(cluster: &Cluster, id: NodeId, incarnation: Incarnation) -> Self {
+    pub fn new(
+        cluster: &Cluster,
+        id: NodeId,
+        incarnation: Incarnation,
+    ) -> Result<Self, config::Error> {
         // Files are dropped whole, so a small `retain` needs small files to mean anything.
         let share = |part: u64, most: u64| {
             cluster.retain.map_or(most, |retain| (retain / part).clamp(256 << 10, most))
         };
         let usual = storage::Options::default();
-        Self {
+        Ok(Self {
             id,
             incarnation,
             settings: cluster.settings(),
@@ -59,14 +63,16 @@ impl Setup {
             app_settings: serde_json::to_string(&cluster.app_settings).expect("keys are text"),
             message_backlog: 4 << 20,
             stage_backlog: cluster.stage_backlog,
-            upstream: cluster.upstream.as_ref().map(source),
-        }
+            upstream: cluster.upstream.as_ref().map(|it| source(cluster, it)).transpose()?,
+        })
     }
 }
 
-fn source(Upstream { stage, after, timeout, nodes, .. }: &Upstream) -> Source {
+fn source(cluster: &Cluster, upstream: &Upstream) -> Result<Source, config::Error> {
+    let (Upstream { stage, after, timeout, nodes, .. }, tokens) =
+        (upstream, cluster.stage_tokens(upstream)?);
     let contacts = nodes.iter().filter(|node| !node.removed);
     let contacts = contacts.map(|node| (node.id, node.name.clone(), node.address.clone()));
     let routes = Routes::new(contacts.collect());
-    Source { routes, timeout: *timeout, after: *after, stage: stage.clone() }
+    Ok(Source { routes, timeout: *timeout, after: *after, stage: stage.clone(), tokens })
 }

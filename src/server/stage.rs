@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Driver, Error, World};
 use crate::client::{Conversation, Feeder};
-use crate::protocol::{Input, Order, Term, Txid};
+use crate::protocol::{Order, Term, Txid};
 use crate::service::{Answer, Internal, KeyedOutcome, Operation, SessionRefusal};
 
 #[derive(Debug)]
@@ -59,7 +59,7 @@ impl<W: World> Driver<W> {
             while self.may_feed()
                 && let Some(command) = self.upstream().and_then(|feeder| feeder.next_command(now))
             {
-                self.step(Input::Propose(command))?;
+                self.propose_own(command)?;
             }
         }
         self.follow_upstream_processor()
@@ -92,8 +92,8 @@ impl<W: World> Driver<W> {
         let site = feeder.processor_site().filter(|_| may_append).filter(is_worth_following);
         let Some(site) = site.map(str::to_owned) else { return Ok(()) };
         *followed = Some((term, site.clone()));
-        self.step(Input::Propose(Internal::Followed(&site).encode(&[])))?;
-        self.step(Input::Order(Order::Prefer(site)))
+        self.propose_own(Internal::Followed(&site).encode(&[]))?;
+        self.give_order(Order::Prefer(site)).map(drop)
     }
 
     /// A commit at the end of a turn can make room for outputs that wait.

@@ -8,7 +8,7 @@ use super::reminders::Nonces;
 use super::snapshots::Snapshots;
 use super::{ArchiveWorker, Clock, Driver, Error, JournalWorker, Setup, World};
 use crate::protocol::{Durable, Entry, Roster};
-use crate::service::{Application, Service};
+use crate::service::{Application, MAX_MESSAGE, Service};
 use crate::storage::{self, Disk, Recovered, RunState};
 
 /// A node whose state is rebuilt, and whose core has yet to take its first step.
@@ -39,6 +39,9 @@ pub fn start<D: Disk>(
     clock: Clock,
 ) -> Result<Started<D>, Error> {
     // Settings that fail here never reach the log, where they would stop every node.
+    if setup.app_settings.len() > MAX_MESSAGE {
+        return Err(Error::Settings("they are more than 1 MiB as JSON; shorten them".into()));
+    }
     application.configure(&setup.app_settings).map_err(Error::Settings)?;
     let salvaged = Evidence::salvage(&disk)?;
     let Recovered { mut journal, snapshots: stored, mut outputs, snapshot, durable, notices } =

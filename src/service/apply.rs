@@ -14,8 +14,9 @@ use super::{
 };
 use crate::protocol::{Entry, Index, Kind, Term, Time};
 
-/// Leads every image. Raise it when [`State`] changes, and keep reading the old ones.
-const IMAGE_VERSION: u32 = 1;
+/// Leads every image. Raise it when [`State`] changes, and keep reading the old ones. An image is of
+/// the oldest format that can hold it, so that a peer which is yet to be upgraded can restore it.
+const IMAGE_VERSION: u32 = 2;
 
 pub struct Service {
     state: State,
@@ -53,6 +54,15 @@ impl LogClock {
     }
 }
 
+impl State {
+    fn encode(&self) -> postcard::Result<Vec<u8>> {
+        match &self.sessions.spent_names.recent {
+            None => postcard::to_stdvec(&(1u32, self)),
+            Some(recent) => postcard::to_stdvec(&(IMAGE_VERSION, self, recent)),
+        }
+    }
+}
+
 impl Service {
     pub fn new(application: Box<dyn Application>) -> Self {
         let hosted = Hosted { application, is_configured: false, is_halted: false };
@@ -71,6 +81,11 @@ impl Service {
 
     pub fn sessions(&self) -> usize {
         self.state.sessions.count()
+    }
+
+    /// Whether [`Internal::AgeSpentNames`] is due.
+    pub fn should_age_names(&self) -> bool {
+        self.state.sessions.spent_names.should_age()
     }
 
     pub fn processing(&self) -> &Processing {
@@ -137,6 +152,10 @@ impl Service {
                 history.annotate(roster, payload);
                 return Ok(None);
             }
+            Operation::Internal(Internal::AgeSpentNames) => {
+                sessions.spent_names.begin_ageing(clock.now);
+                return Ok(None);
+            }
             Operation::Internal(command) => {
                 processing.apply(&mut self.hosted, index, (command, payload), outputs)?;
                 return Ok(None);
@@ -152,7 +171,7 @@ impl Service {
     pub fn snapshot(&mut self) -> Result<Image, Failure> {
         let (state, application) = (self.state.clone(), self.hosted.application.snapshot()?);
         Ok(Image::later(move || {
-            let mut image = postcard::to_stdvec(&(IMAGE_VERSION, state))?;
+            let mut image = state.encode()?;
             image.append(&mut application.encode()?);
             Ok(image)
         }))
@@ -169,14 +188,19 @@ impl Service {
         let (mut state, application) = split(image)?;
         state.abandoned.push(range);
         state.leases.disown(range.through);
-        Ok([&postcard::to_stdvec(&(IMAGE_VERSION, state))?, application].concat())
+        Ok([&state.encode()?, application].concat())
     }
 }
 
 fn split(image: &[u8]) -> Result<(State, &[u8]), Failure> {
     let (version, rest) = postcard::take_from_bytes::<u32>(image)?;
-    if version != IMAGE_VERSION {
+    if !(1..=IMAGE_VERSION).contains(&version) {
         return Err(format!("the snapshot is of format {version}; upgrade this node").into());
     }
-    Ok(postcard::take_from_bytes(rest)?)
+    let (mut state, mut rest) = postcard::take_from_bytes::<State>(rest)?;
+    if version > 1 {
+        let (recent, application) = postcard::take_from_bytes(rest)?;
+        (state.sessions.spent_names.recent, rest) = (Some(recent), application);
+    }
+    Ok((state, rest))
 }

@@ -33,6 +33,8 @@ pub enum Internal<'a> {
     Detach(&'a str),
     /// The payload is a [`super::Note`] on the roster at this index.
     Note(Index),
+    /// From here on, only the latest names of expired sessions are refused.
+    AgeSpentNames,
 }
 
 impl Internal<'_> {

@@ -46,8 +46,9 @@ pub use self::{
     once::{KeyedRequest, MAX_KEYS},
     outputs::Page,
     processing::{NO_SETTINGS, Processing},
-    request::{Request, Response, View},
+    request::{Request, Response, StageToken, UNREADABLE, View},
     rescue::{Capture, Rescue},
     sessions::MAX_SESSIONS,
+    spent_names::SPENT_NAMES_KEPT,
     stage_status::{DownstreamStatus, StageStatus, UpstreamStatus, place_of},
 };

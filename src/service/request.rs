@@ -5,7 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::leases::{LeaseList, LeaseRequest};
 use super::{Abandoned, Answer, Capture, HistoryPage, NodeStatus, Page, Position, Rescue};
-use crate::protocol::{Index, NodeId, NodeSet, Order, Refusal, Term, Time};
+use crate::protocol::{Index, NodeId, NodeSet, Order, Refusal, Term, Time, Txid};
+
+/// Why a node denies a request that it cannot decode. Clients compare it, so it must not change.
+pub const UNREADABLE: &str = "the node cannot read the request; it may be of an older release";
+
+/// A secret of one stage, which its nodes derive from their node key.
+pub type StageToken = [u8; 16];
 
 /// `B` is [`Bytes`] for the sender, and a slice of the received buffer for the node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +65,15 @@ pub enum Request<B = Bytes> {
     },
     /// The latest [`Response::Receipt`] that the client has, or nothing. It asks for later ones.
     Receipt(B),
+    /// Like `Consumed`, from a stage that proves who it is. The first token is the one in use.
+    Progress {
+        stage: String,
+        through: Position,
+        tokens: Vec<StageToken>,
+    },
+    /// Asks whether this entry commits, and is answered once the node knows. It replaces the link's
+    /// earlier one.
+    Outcome(Txid),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +98,7 @@ pub enum Response {
         why: TailEnd,
     },
     Status(Box<NodeStatus>),
-    /// The order has taken effect once the log commits up to this index.
+    /// The order takes effect if the entry of the sender's term at this index commits.
     Ordered(Result<Index, Refusal>),
     /// The request was not understood or not allowed.
     Denied(String),
@@ -98,6 +113,10 @@ pub enum Response {
     SnapshotStored(Index),
     /// Proof of what has committed, for the client to keep and to show to each node that it reaches.
     Receipt(Bytes),
+    Outcome {
+        entry: Txid,
+        committed: bool,
+    },
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.

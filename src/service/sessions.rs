@@ -29,7 +29,7 @@ const SWEEP_EVERY: Duration = Duration::from_secs(1);
 pub(super) struct Sessions {
     open: BTreeMap<SessionId, Session>,
     by_name: BTreeMap<String, SessionId>,
-    spent_names: SpentNames,
+    pub(super) spent_names: SpentNames,
     reply_weight: usize,
     /// The log's own time: see [`super::Service`].
     now: Duration,
@@ -81,6 +81,7 @@ impl Sessions {
         self.now = now;
         if now >= self.next_sweep {
             self.next_sweep = now + SWEEP_EVERY;
+            self.spent_names.advance_to(now);
             let idle = self.open.iter().filter(|(_, session)| now - session.used > session.expiry);
             idle.map(|(&id, _)| id).collect_vec().into_iter().for_each(|id| self.expire(id));
         }

@@ -24,6 +24,7 @@ impl Plan {
             timeout: self.clusters[upstream].timeout(),
             after: Position::START,
             stage: format!("stage-{}", upstream + 1),
+            tokens: vec![[upstream as u8; 16]],
         });
         self.clusters.push(stage);
     }

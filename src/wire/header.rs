@@ -45,6 +45,9 @@ pub enum Header {
     },
     /// Begins an [`super::Epitaph`].
     Superseded,
+    /// A client asks whether that is so.
+    Challenge,
+    Confirmation,
 }
 
 impl Header {
@@ -76,6 +79,8 @@ impl Header {
                 out.put_u64_le(session);
             }
             Self::Superseded => out.put_u8(5),
+            Self::Challenge => out.put_u8(6),
+            Self::Confirmation => out.put_u8(7),
         }
     }
 
@@ -107,6 +112,8 @@ impl Header {
             },
             4 => Self::Unknown { session: rest.try_get_u64_le()? },
             5 => Self::Superseded,
+            6 => Self::Challenge,
+            7 => Self::Confirmation,
             _ => return Err(Dropped::Garbage),
         };
         Ok((header, rest))

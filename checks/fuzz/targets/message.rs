@@ -23,7 +23,7 @@ const CLIENT: Peer = Peer::Client(ClientId { number: 1, operator: false });
 static SETUP: LazyLock<Setup> = LazyLock::new(|| {
     let (folder, mut spec) = (tempfile::tempdir().unwrap(), Spec::default());
     let id = spec.add_node("a1", "a", "127.0.0.1:1").id;
-    let setup = Setup::new(&config::create(&folder, &spec).unwrap(), id, Incarnation(1));
+    let setup = Setup::new(&config::create(&folder, &spec).unwrap(), id, Incarnation(1)).unwrap();
     Setup { storage: storage::Options::TINY, snapshot_every: 1024, ..setup }
 });
 

@@ -78,7 +78,7 @@ fn only_the_side_with_the_majority_commits_or_shrinks() {
     let id = |name| operator.cluster().node(name).unwrap().id;
     // If it has not stepped down yet, it appends a roster that can never commit.
     let asked = operator.order(Order::Remove(id(majority[0])), Some(id(minority[0])));
-    assert!(matches!(asked, Ok(_) | Err(Error::Refused(_))), "{asked:?}");
+    assert!(matches!(asked, Err(Error::Refused(_))), "{asked:?}");
     cluster.await_nodes("voters", &majority);
     let outputs =
         || minority.map(|name| cluster.run(&format!("tail --node {name}")).exits(0).stdout);

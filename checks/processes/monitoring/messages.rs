@@ -101,3 +101,17 @@ fn bad_requests_are_explained_and_the_log_keeps_no_secret() {
     guarded.iter().for_each(|request| cluster.call("a1", request, "").fails(403, "no http.token"));
     cluster.get("a1", "/health").json();
 }
+
+#[test]
+fn a_key_is_the_same_bare_and_in_quotes() {
+    let cluster = ONE.create().with_http().started();
+    let longest = "k".repeat(256);
+    let keys =
+        [("k1", r#""k1""#), (r#"a"b\c"#, r#""a\"b\\c""#), (&longest, &format!("\"{longest}\""))];
+    for (bare, quoted) in keys {
+        let first = submit_once(&cluster, "a1", bare, "buy").json();
+        assert_eq!(submit_once(&cluster, "a1", quoted, "buy").json(), first);
+    }
+    submit_once(&cluster, "a1", r#""""#, "buy").fails(400, "1 to 256 bytes");
+    cluster.assert_outputs("buy\n".repeat(3));
+}

@@ -147,3 +147,23 @@ fn both_keys_are_changed_while_messages_flow() {
     cluster.operate("status stale").exits(1).says("no node answers");
     cluster.operate("backup stale file").exits(1).says("no node answers");
 }
+
+#[test]
+fn a_key_is_not_retired_while_a_node_lacks_the_new_one() {
+    for key in ["client", "node"] {
+        let mut cluster = THREE.start();
+        let retire = format!("key retire init {key}");
+        cluster.operate(&format!("key add init {key}")).exits(0);
+        cluster.operate(&format!("key switch init {key}")).exits(0);
+        for (lacking, name) in [(None, "a1"), (None, "a2"), (Some("from a3\n"), "a3")] {
+            if let Some(lacking) = lacking {
+                eventually("it names a3", || {
+                    cluster.operate(&retire).exits(1).stderr.contains(lacking).then_some(())
+                });
+            }
+            cluster.send_files(name);
+            restart(&mut cluster, name);
+        }
+        cluster.operate_until_done(&retire);
+    }
+}

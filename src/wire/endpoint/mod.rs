@@ -51,6 +51,7 @@ pub struct Endpoint {
     narrow_paths: Vec<IpAddr>,
     is_relaxed: bool,
     is_superseded: bool,
+    challenge: Option<super::epitaph::Challenge>,
     /// Scratch space: a datagram once opened, a frame to seal, and a run of datagrams.
     plain: Vec<u8>,
     frame: Vec<u8>,
@@ -81,6 +82,7 @@ impl Endpoint {
             narrow_paths: Vec::new(),
             is_relaxed: false,
             is_superseded: false,
+            challenge: None,
             plain: vec![0; MAX_PACKET],
             frame: Vec::new(),
             run: Vec::new(),

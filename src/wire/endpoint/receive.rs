@@ -7,10 +7,11 @@ use std::time::Duration;
 use super::Endpoint;
 use super::paths::nodes;
 use crate::wire::counters::Dropped;
+use crate::wire::epitaph::Challenge;
 use crate::wire::frame::Body;
 use crate::wire::header::{Header, SessionId};
 use crate::wire::session::{self, Opened};
-use crate::wire::{Epitaph, Peer};
+use crate::wire::{Epitaph, Identity, Peer};
 
 impl Endpoint {
     /// Takes one datagram. One that cannot be used is counted and dropped.
@@ -20,8 +21,8 @@ impl Endpoint {
         if let Err(dropped) = self.dispatch(now, from, datagram) {
             self.counters.count(dropped);
             self.note_mismatch(now, from, dropped);
-            if let Some(reply) = self.options.supersedes.iter().find_map(|it| it.reply_to(datagram))
-            {
+            let reply_of = |it: &Epitaph| it.reply_to(datagram, &self.options.identity);
+            if let Some(reply) = self.options.supersedes.iter().find_map(reply_of) {
                 self.post(from, reply);
             }
         }
@@ -40,11 +41,12 @@ impl Endpoint {
             }
             Header::Answer { session } => self.on_answer(now, from, session, body),
             Header::Unknown { session } => self.on_unknown(session),
-            Header::Superseded => {
-                let is_proven =
-                    Epitaph::is_proven(body, self.options.cluster, &self.options.identity);
+            Header::Superseded => self.on_superseded(from, body),
+            Header::Challenge => Err(Dropped::Garbage),
+            Header::Confirmation => {
+                let is_proven = self.challenge.as_mut().is_some_and(|it| it.is_confirmed_by(body));
                 self.is_superseded |= is_proven;
-                is_proven.then_some(()).ok_or(Dropped::WrongKey)
+                is_proven.then_some(()).ok_or(Dropped::Garbage)
             }
             Header::Data { session, packet } => {
                 let mut plain = mem::take(&mut self.plain);
@@ -58,6 +60,25 @@ impl Endpoint {
                 result
             }
         }
+    }
+
+    fn on_superseded(&mut self, from: SocketAddr, proofs: &[u8]) -> Result<(), Dropped> {
+        let (cluster, identity) = (self.options.cluster, &self.options.identity);
+        let Identity::Client { nodes: public, .. } = identity else {
+            let is_proven = Epitaph::is_proven(proofs, cluster, identity);
+            self.is_superseded |= is_proven;
+            return is_proven.then_some(()).ok_or(Dropped::WrongKey);
+        };
+        // A node with several addresses may reply from another than the one that it was called at.
+        let wanted = nodes().filter_map(|peer| self.links.get(&peer)?.wanted);
+        let (known, others): (Vec<_>, Vec<_>) = wanted.partition(|&address| address == from);
+        let challenge =
+            self.challenge.take().map_or_else(|| Challenge::new(cluster, public), Ok)?;
+        for address in if known.is_empty() { others } else { known } {
+            self.post(address, challenge.datagram.clone());
+        }
+        self.challenge = Some(challenge);
+        Ok(())
     }
 
     fn open_data<'a>(
