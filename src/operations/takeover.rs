@@ -164,7 +164,7 @@ fn survivor(report: &Report, status: &NodeStatus) -> Survivor {
         last: status.last,
         applied: status.applied,
         is_able: report.able_voters().contains(status.id),
-        is_repairing: status.repairing,
+        is_repairing: status.repairing || report.keeping_lost_commits().contains(status.id),
         is_impostor: report.replaced().contains(status.id),
         is_outvoted: status.stage.outvoted.is_some(),
         differs_from: status.stage.differences.iter().map(|&(node, _)| node).collect(),

@@ -10,7 +10,7 @@ pub struct Survivor {
     pub applied: Index,
     /// It could take part in a quorum now.
     pub is_able: bool,
-    /// It has lost part of its data, or is in doubt.
+    /// It may lack commits: it has lost data, is in doubt, or is frozen with another history.
     pub is_repairing: bool,
     /// The roster records another data folder for its number.
     pub is_impostor: bool,

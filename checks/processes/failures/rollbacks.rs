@@ -101,6 +101,25 @@ fn a_folder_that_is_put_back_whole_or_in_part_casts_no_vote_until_it_has_caught_
 }
 
 #[test]
+fn a_takeover_frees_a_node_in_doubt_that_waits_for_a_voter_which_is_gone() {
+    let mut cluster = start_and_copy(THREE.create());
+    cluster.kill_all();
+    put_back(&cluster, "a2");
+    cluster.start("a2");
+    cluster.start("a3");
+    cluster.await_status("a2 is in doubt and a3 is up", |status| {
+        has_condition(status, "a2", "in_doubt") && status["nodes"][2]["up"] == true
+    });
+    let done = cluster.operate_until_done("takeover init --confirm-lost a1 --into new");
+    done.says("MAY BE MISSING");
+    ["a2", "a3"].into_iter().for_each(|name| drop(cluster.await_end(name)));
+    cluster.adopt("new");
+    cluster.start_all();
+    cluster.run_with("submit", numbered([1])).exits(0);
+    cluster.assert_outputs(numbered(0..2));
+}
+
+#[test]
 fn a_node_on_its_own_refuses_a_copy_that_was_made_over_later_commits() {
     let mut cluster = ONE.start();
     take_copy(&cluster, "a1");
