@@ -61,7 +61,7 @@ fn with_resends_and_snapshots() {
 /// The witness makes a step of a message that `forget` takes to give none, as a bug would.
 #[test]
 fn a_stale_message_that_turns_out_to_matter_is_not_forgotten() {
-    let scope = scope("stale-ack", &[], "rosters=1");
+    let scope = models::scope("stale-ack").unwrap();
     assert!(scope.reductions.forget);
     let scope = Scope { expects: Property::StaleAckArrives.into(), ..scope };
     assert!(!scope.census().unwrap().found.contains(Property::StaleAckArrives));

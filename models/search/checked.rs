@@ -137,17 +137,17 @@ fn reduced_search(plain: &Arc<Plain>, goal: Goal, control: &Control) -> Search<p
         let reduced = Arc::new(Reduced::new(plain.clone(), reductions, &kept, control));
         let Search { found, complete, states, path } = run::depth_first(&reduced, goal, control);
         let complete = complete && !reduced.with(|store, _| store.folding.is_partial);
-        let heeded =
-            if complete && reductions.forget { forget::heeded(plain, &kept) } else { Kinds::new() };
-        if heeded.is_empty() {
-            return Search {
-                found,
-                complete,
-                states,
-                path: path.map(|path| unfold(&reduced, &path)),
-            };
+        let heeded = match (complete, reductions.forget) {
+            (true, true) => forget::heeded(plain, &kept, control),
+            _ => complete.then(Kinds::new),
+        };
+        match heeded {
+            Some(kinds) if !kinds.is_empty() => kept.extend(kinds),
+            _ => {
+                let path = path.map(|path| unfold(&reduced, &path));
+                return Search { found, complete: heeded.is_some(), states, path };
+            }
         }
-        kept.extend(heeded);
     }
 }
 

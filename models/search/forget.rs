@@ -15,9 +15,9 @@ use std::sync::Arc;
 use ahash::{AHashMap, AHashSet};
 
 use super::plain::{Plain, place};
-use crate::models::Budget;
 use crate::models::cluster::{Cause, Host, Parcel, World};
 use crate::models::model::Space;
+use crate::models::{Budget, Control};
 use crate::protocol::{Credential, Envelope, Index, Message, Role, Stretch, Term, Txid};
 
 /// The earliest that a node can ever be again, in each respect.
@@ -45,8 +45,9 @@ pub enum Fate {
 pub type Kinds = AHashSet<Discriminant<Message>>;
 
 /// The kinds of message, besides `kept`, of which some node does not treat a stale one as its
-/// [`Fate`] says. It tries each message that was sent in each state that its receiver was in.
-pub fn heeded(plain: &Plain, kept: &Kinds) -> Kinds {
+/// [`Fate`] says. It tries each message that was sent in each state that its receiver was in, and
+/// gives `None` if it is cut off.
+pub fn heeded(plain: &Plain, kept: &Kinds, control: &Control) -> Option<Kinds> {
     let (start, tables, world) = (plain.start(), plain.tables(), &plain.world);
     let first = world.nodes().flat_map(|to| {
         tables.inboxes[start.inboxes[place(to)]].iter().map(move |&cause| (to, cause))
@@ -70,6 +71,9 @@ pub fn heeded(plain: &Plain, kept: &Kinds) -> Kinds {
     };
     let (mut stale, mut heeded) = (AHashMap::new(), Kinds::new());
     for host in tables.hosts.values() {
+        if control.is_over() {
+            return None;
+        }
         let (node, floor) = (host.node.id(), Floor::of(world, host));
         let step = |cause| world.step(host, cause).map(|it| (it.host, it.packets, it.facts));
         for (kind, cause, stand_in) in
@@ -80,7 +84,7 @@ pub fn heeded(plain: &Plain, kept: &Kinds) -> Kinds {
             }
         }
     }
-    heeded
+    Some(heeded)
 }
 
 impl Floor {
