@@ -57,7 +57,7 @@ fn lying_disk() {
 
 #[test]
 fn forgotten_term() {
-    fails("forgotten-term", 11, "b1 and c1 are both candidates in term 2");
+    fails("forgotten-term", 11, "b1 and a1 are both candidates in term 2");
 }
 
 #[test]
@@ -108,10 +108,10 @@ fn a_forgotten_term_gives_two_sequencers() {
     let end = steps.iter().fold(start, |at, step| at.take(&step.choice.name).unwrap().1);
     let sequencers =
         end.nodes().into_iter().filter(|it| (it.role, it.term) == ("sequencer", Term(2)));
-    assert_eq!(sequencers.map(|it| it.name).collect::<Vec<_>>(), ["b1", "c1"]);
+    assert_eq!(sequencers.map(|it| it.name).collect::<Vec<_>>(), ["a1", "b1"]);
     let violation = end.findings().remove(0).violation.unwrap();
-    assert_eq!(violation.sentence, "b1 and c1 are both sequencer of term 2");
-    assert_eq!(violation.blame, ["b1", "c1"]);
+    assert_eq!(violation.sentence, "b1 and a1 are both sequencer of term 2");
+    assert_eq!(violation.blame, ["b1", "a1"]);
 }
 
 /// The search for a shortest path has a reduction of its own. This one has none.

@@ -116,11 +116,11 @@ fn its_counterexamples_still_break_their_properties() {
         let name = model["model"].as_str().unwrap();
         release::run(&cluster, &format!("check {name} --trace-out trace")).exits(1);
         if name == "forgotten-term" {
-            // It has a node stand in a term that its log has an entry of, which none does any more.
+            // Its node stood in a term that its log had an entry of, so the model now starts earlier.
             cluster
                 .operate("check --replay trace")
                 .exits(2)
-                .says("step 10")
+                .says("step 5")
                 .says("no longer applies");
             continue;
         }

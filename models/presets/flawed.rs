@@ -1,6 +1,6 @@
 //! The real core with one assumption broken from outside, to show that each check can fail.
 
-use super::{THREE, established, fire, leave_behind};
+use super::{THREE, established, fire, is_sync, leave_behind};
 use crate::models::Budget::Most;
 use crate::models::Property::{
     Agreement, AllAckBeforeCommit, CommittedStays, LogMatching, MeetsGuards, NoSplitVote, Recovers,
@@ -28,10 +28,10 @@ fn lying_disk() -> Scope {
 }
 
 fn forgotten_term() -> Scope {
-    let summary = "Flaw: c1 restarts with its term forgotten. It has just helped to elect b1 in term 2, unknown to a1.";
+    let summary = "Flaw: c1 restarts with its term forgotten. It has just helped to elect b1 in term 2, unknown to a1, and has none of b1's entries yet.";
     let (mut scope, [_, b1, c1]) = established("forgotten-term", summary, THREE);
     scope.opening.extend([b1, c1].map(|node| fire(node, Timer::NoSequencer)));
-    scope.opening.extend([Act::Settle(vec![b1, c1]), Act::Lose]);
+    scope.opening.extend([Act::SettleWithout(vec![b1, c1], is_sync), Act::Lose]);
     Scope {
         bounds: Bounds {
             terms: Term(2),

@@ -12,7 +12,7 @@ mod repairs;
 pub use layout::LayoutModels;
 
 use super::{Act, Bounds, Budget, Lane, Properties, Property, Scope};
-use crate::protocol::{Input, NodeId, Term, Timer};
+use crate::protocol::{Input, Message, NodeId, Term, Timer};
 
 /// Each scope, and whether it is in the quick set.
 pub fn all() -> impl Iterator<Item = (Scope, bool)> {
@@ -51,6 +51,10 @@ fn five(name: &str, summary: &str) -> Scope {
     scope.opening.extend([fire(ids[0], Timer::Heartbeat), Act::Settle(ids.into())]);
     scope.opening.extend([Act::Lose, fire(ids[0], Timer::Heartbeat)]);
     scope
+}
+
+fn is_sync(message: &Message) -> bool {
+    matches!(message, Message::Sync { .. })
 }
 
 fn fire(node: NodeId, timer: Timer) -> Act {

@@ -1,6 +1,6 @@
 //! Quick scopes in which something from an earlier term or roster meets a later one.
 
-use super::{FOUR, THREE, crashing, elect, established, failing_over, fire, leave_behind};
+use super::{FOUR, THREE, crashing, elect, established, failing_over, fire, is_sync, leave_behind};
 use crate::models::Budget::{Any, Most};
 use crate::models::Property::{
     CommandCommits, EndorsedAfterChanges, LogCut, OldEntryAcknowledged, RelayEndorsed,
@@ -8,7 +8,7 @@ use crate::models::Property::{
     SnapshotRestored, StaleAckArrives, VoterLeaves, WaiverCommits, WaiverEnds,
 };
 use crate::models::{Act, Bounds, Choosing, Properties, Scope, Watchdog};
-use crate::protocol::{Credential, Index, Input, Message, NodeId, Order, Term, Timer, Txid};
+use crate::protocol::{Credential, Index, Input, NodeId, Order, Term, Timer, Txid};
 
 pub fn all() -> Vec<Scope> {
     vec![
@@ -21,10 +21,6 @@ pub fn all() -> Vec<Scope> {
         waiver_end(),
         relayed(),
     ]
-}
-
-fn is_sync(message: &Message) -> bool {
-    matches!(message, Message::Sync { .. })
 }
 
 fn remove(node: NodeId) -> Input {
