@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use diarchy::config::{self, Spec};
-use diarchy::protocol::{Incarnation, Index, Role, Roster};
+use diarchy::protocol::{Incarnation, Index, Role, Roster, Time};
 use diarchy::server::{self, Clock, Done, Job, Launched, Setup, World};
 use diarchy::service::{Request, Response};
 use diarchy::wire::{ClientId, Peer, codec};
@@ -76,12 +76,12 @@ fn decode_as_others_would(bytes: &Bytes) {
         assert_eq!(codec::decode_envelope(&codec::encode_envelope(&envelope)), Ok(envelope));
     }
     if let Ok(Response::Outputs { page, .. }) = codec::decode(bytes) {
-        assert!(page.after(page.reached).up_to(Index(9)).outputs().count() <= page.outputs().count());
+        assert!(page.after(page.reached).up_to(9).outputs().count() <= page.outputs().count());
     }
 }
 
 libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
-    let (disk, clock) = (disk::SimDisk::new(0), Clock { now: Duration::ZERO, epoch: 0 });
+    let (disk, clock) = (disk::SimDisk::new(0), Clock { now: Duration::ZERO, epoch: Time::ZERO });
     let start = || server::start(SETUP.clone(), disk.clone(), Box::new(apps::Log), clock).unwrap();
     let mut node = start().launch(Jobs::default(), clock).unwrap();
     let mut now = Duration::ZERO;
