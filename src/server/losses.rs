@@ -40,7 +40,11 @@ impl<W: World> Driver<W> {
 
     fn lineage(&self, terms: usize, is_offered: bool) -> Note {
         let term_starts = self.applier.service.history().term_starts(terms);
-        Note::Lineage(Lineage { term_starts, commit: self.node.log().applied(), is_offered })
+        // In the middle of a step's effects, the history may lack a term that the core has applied.
+        let applied = self.node.log().checkpoint().last;
+        let behind = term_starts.last().filter(|start| start.term != applied.term);
+        let commit = behind.unwrap_or(&applied).index;
+        Note::Lineage(Lineage { term_starts, commit, is_offered })
     }
 
     pub(super) fn on_lineage(&mut self, peer: NodeId, lineage: Lineage) -> Result<(), Error> {
