@@ -301,3 +301,32 @@ fn a_peers_recollection_shows_a_folder_that_went_back_and_no_other() {
     story.restart("a2");
     assert!(doubts(&story, "a2", &before_the_term) && !doubts(&story, "a2", &story));
 }
+
+#[test]
+fn a_node_in_doubt_is_sent_more_than_a_window_and_so_learns_whom_to_ask() {
+    let mut story = Story::running(THREE);
+    let earlier = story.clone();
+    (story.settings.limits.batch, story.settings.limits.window) = (1, 1);
+    story.submit("x y z");
+    story.wait(T);
+    story.order(Order::Replace(story.id("a2"), newcomer("a4"))).unwrap();
+    story.start_newcomer("a4");
+    story.within(4 * T, |story| story.voters() == "a1 a3 a4");
+    story.crash("a2");
+
+    story.put_back("a3", &earlier);
+    story.within(10 * T, |story| trusted(story, "a3") == Some(false));
+}
+
+#[test]
+fn a_damaged_peers_old_voters_do_not_decide_whom_to_wait_for() {
+    let story = Story::running(FIVE);
+    let mut a5 = story.probe("a5");
+    a5.give(Input::Doubt { nonce: 7 });
+    let (last, voters) = (txid(Term(1), Index(9)), story.ids("a1 a2 a5"));
+    let term = Term(1);
+    a5.hear("a1", Message::Testify { nonce: 7, term, granted: false, last, voters, sure: false });
+    a5.hear("a2", answer(&story, 1, false, a5.last()));
+    a5.fire(Timer::Inquiry);
+    assert_eq!(story.names(a5.node.awaited_in_doubt()), "a3 a4");
+}

@@ -240,7 +240,8 @@ pub fn testify(mut s: State) -> Action {
 }
 
 /// A node leaves doubt. Its inquiry is won as an election is, with the best log of its witnesses,
-/// so that log has every commit. The node is then merely damaged.
+/// so that log has every commit. The node is then merely damaged. Entries of a yet later term,
+/// which it may have taken meanwhile, come back by `advance` and `damage`.
 pub fn recall(mut s: State) -> Action {
     let (node, inquiry, promised) = Values::any();
     let (own, claim) = (term_of(inquiry), base(inquiry));

@@ -58,16 +58,26 @@ impl Refinement {
     fn judge_commit_rule(&self, step: &mut Step, entry: Txid) {
         let (settings, node, term) = (step.settings, step.node, self.ballot.term);
         let has_acked = |id| {
-            if id == node.id() {
-                let guards = self.ack_guards(step, term, entry.index);
-                !node.is_impostor() && guards.iter().all(|&(_, is_met)| is_met)
-            } else {
-                self.acks.get(&id).is_some_and(|&index| index >= entry.index)
-            }
+            self.acks.get(&id).is_some_and(|&index| index >= entry.index)
+                || id == node.id() && self.may_ack_itself(step, entry.index)
         };
         let rule = (term, entry, in_sync_at(node.log(), entry.index));
         let guards = guards::commit(&self.values(settings), rule, has_acked);
         step.check("commits", &guards);
+    }
+
+    /// A node's `Ack` to itself is never sent, so it counts whenever it could be.
+    fn may_ack_itself(&self, step: &Step, index: Index) -> bool {
+        let guards = self.ack_guards(step, self.ballot.term, index);
+        !step.node.is_impostor() && guards.iter().all(|&(_, is_met)| is_met)
+    }
+
+    /// What it has acknowledged to itself stays acknowledged when it can acknowledge no more.
+    pub(super) fn keep_own_ack(&mut self, step: &Step) {
+        let index = self.matched.min(self.disk.flushed().shared);
+        if self.may_ack_itself(step, index) {
+            self.acks.insert(step.node.id(), index);
+        }
     }
 
     pub(super) fn judge_acks_sent(&self, step: &mut Step) {

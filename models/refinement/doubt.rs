@@ -29,6 +29,7 @@ impl Refinement {
         if let Input::Doubt { nonce } | Input::Reminded { nonce, .. } = *step.input
             && (has_begun || matches!(step.input, Input::Doubt { .. }) && !step.node.is_frozen())
         {
+            self.keep_own_ack(step);
             self.inquiry = Some(Inquiry { nonce, answers: BTreeSet::new() });
             self.ballot.lost = Some(Txid::UNKNOWN);
         }
@@ -70,11 +71,13 @@ impl Refinement {
         let answers = inquiry.answers.iter().filter(|it| self.is_who_is_meant(it.from));
         if on_trust {
             // The proof does not cover this. All that can be asked is that nobody was left out.
-            let heard: NodeSet = answers.clone().map(|it| it.from.0).chain([id]).collect();
             let own = (self.log.last(), self.roster.voters);
-            let mut shown = answers.map(|it| (it.last, it.voters)).chain([own]);
-            let heard_all = shown.any(|(last, voters)| last == claim && heard.includes(voters));
-            return step.expect(heard_all, "leaves doubt on trust before every voter has answered");
+            let mut shown = answers.clone().map(|it| (it.last, it.voters)).chain([own]);
+            let is_covered = |node| answers.clone().any(|it| it.from.0 == node && it.last <= claim);
+            let heard_all = shown.any(|(last, voters)| {
+                last == claim && own.0 <= claim && voters.without(id).iter().all(is_covered)
+            });
+            return step.expect(heard_all, "leaves doubt on trust without every voter's log");
         }
         let witnesses = answers.filter(|it| it.term == Some(term) && it.from.0 != id);
         let best = witnesses.clone().find(|it| it.last == claim);

@@ -167,10 +167,16 @@ impl Node {
         answers
     }
 
-    /// The highest log that anyone shows, this node included, and its voters.
+    /// The highest log that anyone shows, this node included, and its voters. A damaged node knows
+    /// only the voters of what it has left, so those of the highest whole log are added.
     fn highest_shown(&self, answers: &Answers) -> (Txid, NodeSet) {
         let own = (self.log.last(), self.roster().voters);
-        answers.values().map(|answer| (answer.last, answer.voters)).fold(own, Ord::max)
+        let highest = |only_sure: bool| {
+            let shown = answers.values().filter(|answer| answer.sure || !only_sure);
+            shown.map(|answer| (answer.last, answer.voters)).fold(own, Ord::max)
+        };
+        let ((last, voters), (_, of_whole)) = (highest(false), highest(true));
+        (last, voters.union(of_whole))
     }
 
     /// It takes nothing on trust before the voters and `also_awaited` have answered. Members that

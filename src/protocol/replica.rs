@@ -23,6 +23,9 @@ impl Node {
         if let Some(last) = self.accept(step, stretch) {
             self.note_match(last);
             self.take_commit(stretch.commit);
+            if stretch.entries.is_empty() {
+                self.ask_for_more_in_doubt(step, sequencer);
+            }
         } else {
             let last = self.log.last().index;
             let is_too_short = last < stretch.previous.index;
@@ -40,12 +43,21 @@ impl Node {
         self.hear(step, sequencer);
         if self.log.holds(base) {
             self.note_match(base.index);
+            self.ask_for_more_in_doubt(step, sequencer);
         } else if base.index > self.commit {
             step.emit(Effect::FetchSnapshot(sequencer));
             // The sequencer may need it for a quorum, and should not step down meanwhile.
             self.owes_ack = true;
         } else {
             self.reject(step, sequencer, self.commit);
+        }
+    }
+
+    /// With no `Ack` its window would never open again, and it might never get the roster that says
+    /// whom to ask. A `Reject` opens it, and promises nothing.
+    fn ask_for_more_in_doubt(&self, step: &mut Step, sequencer: NodeId) {
+        if self.is_in_doubt() {
+            self.reject(step, sequencer, self.matched);
         }
     }
 
