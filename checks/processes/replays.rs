@@ -163,6 +163,18 @@ fn a_folder_without_checksums_is_held_to_its_stored_outputs() {
 }
 
 #[test]
+fn emptying_the_checksums_accepts_other_outputs() {
+    let mut cluster = accounts(ONE, "60s").started();
+    let entry = five_deposits(&cluster);
+    restart_with(&mut cluster, "a1", &changed());
+    await_stopped(&cluster, &["a1"], entry);
+    cluster.stop("a1", Signal::TERM).exits(0);
+    cluster.files("a1", ".sum").into_iter().for_each(|path| fs::write(path, "").unwrap());
+    cluster.start("a1");
+    cluster.assert_outputs(balances(1..=2) + "alice 300\nalice 400\nalice 500\n");
+}
+
+#[test]
 fn an_application_is_upgraded_as_the_runbook_says() {
     let mut cluster = accounts(THREE, "60s").started();
     five_deposits(&cluster);

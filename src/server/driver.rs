@@ -98,8 +98,7 @@ impl<W: World> Driver<W> {
         world: W,
         clock: Clock,
         durable: Durable,
-        applier: Applier,
-        snapshots: Snapshots,
+        (applier, snapshots): (Applier, Snapshots),
         faults: Faults,
         nonces: Nonces,
     ) -> Result<Self, Error> {

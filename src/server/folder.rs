@@ -50,7 +50,7 @@ impl FolderWatch {
         self.state = State::Gone;
         tracing::error!(
             "the data folder {} has been deleted, moved or unmounted, so this node acknowledges \
-             nothing more; if no other node has its data, run `diarchy backup` before stopping it",
+             nothing more; if no other node has its data, run `diarchy backup` before stopping it; then put the folder back and restart it, or replace it",
             path.display()
         );
     }

@@ -94,7 +94,7 @@ impl<D: Disk> Started<D> {
     pub fn launch<W: World>(self, world: W, clock: Clock) -> Result<Launched<W, D>, Error> {
         let Self { durable, journal, archive, setup, applier, snapshots, faults, nonces } = self;
         let mut driver =
-            Driver::new(setup, world, clock, durable, applier, snapshots, faults, nonces)?;
+            Driver::new(setup, world, clock, durable, (applier, snapshots), faults, nonces)?;
         driver.on_free_space(archive.free_space());
         Ok(Launched { driver, journal, archive })
     }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{THREE, bulky};
-use crate::harness::{Cluster, Layout, ONE, Traffic, eventually, numbered};
+use crate::harness::{Cluster, Layout, ONE, Traffic, eventually, numbered, private_address};
 
 const ALONE: Layout = Layout(ONE.0, THREE.1);
 
@@ -33,6 +33,26 @@ fn a_backup_under_traffic_is_a_prefix_that_holds_all_that_was_answered() {
     assert!(restored.stdout.starts_with(&before) && whole.starts_with(&restored.stdout));
     assert!(restored.stdout.len() < whole.len());
     cluster.assert_outputs(restored.bodies());
+}
+
+#[test]
+fn a_newcomer_to_a_restored_cluster_starts_without_its_checksums() {
+    let mut cluster = ALONE.start();
+    cluster.run_with("submit", numbered(0..5)).exits(0);
+    cluster.operate("backup init file").exits(0);
+    restore(&mut cluster);
+    cluster.run_with("submit", bulky(5..30)).exits(0);
+    let address = private_address();
+    cluster.operate(&format!("member add init a2=a@{address}")).exits(0);
+    cluster.deploy("a2", address);
+    cluster.start_all();
+    cluster.await_nodes("voters", &["a1", "a2"]);
+
+    cluster.kill("a2");
+    cluster.files("a2", ".sum").into_iter().for_each(|path| fs::remove_file(path).unwrap());
+    cluster.start("a2");
+    submit_one(&cluster);
+    cluster.await_nodes("in_sync", &["a1", "a2"]);
 }
 
 #[test]

@@ -19,6 +19,10 @@ use crate::storage::{self, ChecksumFiles, Disk, Options};
 /// Checksums that have not changed wait for one that has, or until there are this many.
 const MOST_UNCHANGED: usize = 4096;
 
+/// The most entries of one block that are salvaged. A block may span the trillions of indexes that a
+/// restore skips, and nothing before those is replayed.
+const MOST_SALVAGED: u64 = 1 << 20;
+
 /// What this node knows of the results of entries, from its own disk and from its peers.
 #[derive(Debug, Default)]
 pub(super) struct Evidence {
@@ -55,12 +59,21 @@ impl Evidence {
         }
         storage::surviving_outputs(disk, |block| {
             let mut rest = Page { records: block.bytes, reached: Position::end_of(block.through) };
-            let digests = (block.after + 1).through(block.through).map(|index| {
+            let mut first = block.after + 1;
+            if block.through - block.after > MOST_SALVAGED {
+                let mut entries = rest.outputs().map(|output| output.position.index);
+                let Some(recent) = entries.find(|&index| block.through - index < MOST_SALVAGED)
+                else {
+                    return;
+                };
+                (first, rest) = (recent, rest.after(Position::end_of(recent - 1)));
+            }
+            let digests = first.through(block.through).map(|index| {
                 let records = rest.records.clone();
                 rest = rest.after(Position::end_of(index));
                 Digest::default().with(&records[..records.len() - rest.records.len()])
             });
-            let run = Run { first: block.after + 1, digests: digests.collect() };
+            let run = Run { first, digests: digests.collect() };
             evidence.record.facts.push(Fact::Outputs(run));
         })?;
         Ok(evidence)
