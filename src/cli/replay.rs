@@ -1,11 +1,12 @@
 //! `diarchy replay`: take a recorded run through the core again, and judge it.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use diarchy::models::{Playback, Properties, Recording, TraceFile, Violation};
-use diarchy::protocol::{Effect, Event, Index};
+use diarchy::models::{Happening, Playback, Properties, Recording, TraceFile, Violation};
+use diarchy::protocol::{Effect, Event, Index, Input, NodeSet};
 use diarchy::simulation::{Coverage, Merged, merge};
 use serde_json::json;
 
@@ -32,6 +33,8 @@ struct Judged {
     elections: u64,
     committed: Index,
     violations: Vec<Violation>,
+    /// In place of violations that come only of mixing two cores' steps: where those part.
+    parted_at: Option<usize>,
 }
 
 impl Replay {
@@ -42,7 +45,8 @@ impl Replay {
             let saved = super::private::create(path).and_then(|file| recording.write(file));
             saved.with_context(|| format!("cannot save the trace as {}", path.display()))?;
         }
-        let is_identical = nodes.iter().all(|node| node.divergence.is_none());
+        let is_identical =
+            judged.parted_at.is_none() && nodes.iter().all(|node| node.divergence.is_none());
         // Only the safety properties can be judged again from the cores' inputs.
         let is_safety =
             |text: &str| Properties::SAFETY.iter().any(|it| text.starts_with(it.name()));
@@ -98,11 +102,37 @@ fn judge(recording: &Recording) -> anyhow::Result<Judged> {
         elections += playback.effects().iter().filter(is_election).count() as u64;
     }
     let judge = playback.judge();
-    Ok(Judged {
-        elections,
-        committed: judge.committed().index,
-        violations: judge.violations().into(),
-    })
+    let parted_at = if judge.violations().is_empty() { None } else { parting(recording)? };
+    let violations = if parted_at.is_none() { judge.violations().into() } else { Vec::new() };
+    Ok(Judged { elections, committed: judge.committed().index, violations, parted_at })
+}
+
+/// The first step, up to the first violation, at which a message arrives that this core never sent.
+/// A trace holds no effects, so only that shows that a core with other rules made it.
+fn parting(recording: &Recording) -> anyhow::Result<Option<usize>> {
+    let nodes = |test: fn(&Happening) -> bool| -> NodeSet {
+        recording.moments.iter().filter(|it| test(&it.what)).map(|it| it.node).collect()
+    };
+    let seen_whole = nodes(|it| matches!(it, Happening::Start(..)))
+        .minus(nodes(|it| matches!(it, Happening::Resume(..) | Happening::Unrecorded)));
+    let (mut playback, mut sent, mut step) = (Playback::new(recording), HashSet::new(), 0);
+    while playback.judge().violations().is_empty()
+        && let Some(moment) = playback.advance()?
+    {
+        step += 1;
+        if let Happening::Input(Input::Message(mail)) = &moment.what
+            && seen_whole.contains(mail.from)
+            && !sent.contains(&(mail.from, mail.message.clone()))
+        {
+            return Ok(Some(step));
+        }
+        for effect in playback.effects() {
+            if let Effect::Send { message, .. } = effect {
+                sent.insert((moment.node, message.clone()));
+            }
+        }
+    }
+    Ok(None)
 }
 
 fn describe(
@@ -127,7 +157,7 @@ fn describe(
     }
     let (steps, span) =
         (run.moments.len(), run.moments.last().map(|it| it.time()).unwrap_or_default());
-    let Judged { elections, committed, violations } = judged;
+    let Judged { elections, committed, violations, parted_at } = judged;
     say(format!(
         "{steps} steps over {span:.1?}, {elections} elections, committed to index {committed}"
     ))?;
@@ -135,7 +165,12 @@ fn describe(
         say(format!("when it was saved, it failed {failure}"))?;
     }
     violations.iter().try_for_each(|violation| say(format!("violated: {violation}")))?;
-    if violations.is_empty() {
+    if let Some(step) = parted_at {
+        say(format!(
+            "at step {step} a message arrives that this core does not send, so the run cannot be \
+             judged; replay it with the release that saved it"
+        ))?;
+    } else if violations.is_empty() {
         say(format!("all {} safety properties hold", Properties::SAFETY.iter().count()))?;
     }
     Ok(())
