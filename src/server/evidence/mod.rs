@@ -61,11 +61,9 @@ impl Evidence {
             let mut rest = Page { records: block.bytes, reached: Position::end_of(block.through) };
             let mut first = block.after + 1;
             if block.through - block.after > MOST_SALVAGED {
-                let mut entries = rest.outputs().map(|output| output.position.index);
-                let Some(recent) = entries.find(|&index| block.through - index < MOST_SALVAGED)
-                else {
-                    return;
-                };
+                let entries = rest.outputs().map(|output| output.position.index);
+                let recent = { entries }.find(|&index| block.through - index < MOST_SALVAGED);
+                let Some(recent) = recent else { return };
                 (first, rest) = (recent, rest.after(Position::end_of(recent - 1)));
             }
             let digests = first.through(block.through).map(|index| {
