@@ -3,7 +3,8 @@
 /// All in bytes. They may differ from one run to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
-    /// What a failing write may garble, as a power of two. No two frames of the journal share one.
+    /// What a failing write may garble, as a power of two up to 32 KiB. No two frames of the
+    /// journal share one.
     pub block: u64,
     /// The journal's first segment. Each later one is twice as large, up to `largest_segment`.
     pub first_segment: u64,

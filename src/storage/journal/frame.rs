@@ -83,7 +83,7 @@ impl Header {
         let purpose = *purposes.get(usize::from(fields.get_u8()).checked_sub(1)?)?;
         let vote = NodeId::try_from(fields.get_u8()).ok();
         let flags = fields.get_u8();
-        let (has_lost, block) = (flags & 1 != 0, 1 << (flags >> 1 & 31));
+        let (has_lost, block) = (flags & 1 != 0, 1 << (flags >> 1 & 15));
         let (body_length, body_checksum) = (fields.get_u32_le(), fields.get_u32_le());
         let (term, applied) = (Term(fields.get_u64_le()), Index(fields.get_u64_le()));
         let [lost, highest, previous] = [(); 3]

@@ -44,6 +44,13 @@ impl Extent {
         Self { after, through: after, length: 0, signposts: Vec::new() }
     }
 
+    /// Whether its indexes and offsets rise, as in any that was written.
+    pub fn is_ordered(&self) -> bool {
+        let (start, end) = ((self.after, 0), (self.through, self.length));
+        let places = || [start].into_iter().chain(self.signposts.iter().copied()).chain([end]);
+        places().is_sorted_by_key(|(index, _)| index) && places().is_sorted_by_key(|(_, at)| at)
+    }
+
     pub fn push(&mut self, block: &Block, stride: u64) {
         if self.length >= self.signposts.last().map_or(0, |&(_, offset)| offset) + stride {
             self.signposts.push((block.after, self.length));
@@ -81,7 +88,7 @@ impl Extent {
         };
         let footer = file.read(start, end.saturating_sub(start))?;
         match record::unwrap::<Self>(MAGIC, &footer, file.path()) {
-            Ok((extent, _)) => Ok((extent.after == after).then_some(extent)),
+            Ok((extent, _)) => Ok((extent.after == after && extent.is_ordered()).then_some(extent)),
             Err(Error::FileDamaged(_)) => Ok(None),
             Err(error) => Err(error),
         }

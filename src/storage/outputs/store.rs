@@ -51,7 +51,7 @@ impl<D: Disk> Outputs<D> {
             named::numbers(&disk, extent::SUFFIX)?.into_iter().map(Index).collect();
         let stored = match Watermark::load(&disk) {
             Err(Error::FileDamaged(_)) => None,
-            loaded => loaded?,
+            loaded => loaded?.filter(|it| it.floor <= it.newest.after && it.newest.is_ordered()),
         };
         let floor =
             stored.as_ref().map(|it| it.floor).or(segments.first().copied()).unwrap_or(Index::ZERO);
