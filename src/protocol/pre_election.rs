@@ -108,10 +108,16 @@ impl Node {
         }
         let txid = self.log.last();
         let previous = self.current_round();
+        // A node that waits a second window for a far peer must not rank itself below the claim
+        // that the others have just endorsed, or it would split the round, and every later one.
+        let is_backed = |old: &Round| {
+            (old.own.round == number && old.own.backed)
+                || self.is_quorum(old.backers(txid).with(self.id))
+        };
         let own = Credential {
             round: number,
             txid,
-            backed: previous.is_some_and(|round| self.is_quorum(round.backers(txid).with(self.id))),
+            backed: previous.is_some_and(is_backed),
             standby: self.roster().standbys().contains(self.id),
             faults: if self.aside { u32::MAX } else { self.faults },
             preferred: self.roster().preferred().contains(self.id),
