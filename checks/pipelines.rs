@@ -35,19 +35,19 @@ fn up_to_four_stages_hand_on_every_output_once_under_faults() {
 
 #[test]
 fn a_stage_that_is_catching_up_leaves_room_for_other_commands() {
-    let starved = |backlog| {
+    let starved = |messages, backlog| {
         let plan = |seed| {
             let mut plan = Plan::draw_pipeline(seed, &vec![Workload::default(); 2]);
             plan.faults.clear();
             let stage = &mut plan.clusters[1].setup;
-            (stage.message_backlog, stage.settings.limits.backlog) = (1, backlog);
+            (stage.message_backlog, stage.settings.limits.backlog) = (messages, backlog);
             stage.stage_backlog = u64::MAX;
             plan
         };
         sweep(0..40, 2, plan).failed.len()
     };
-    assert_eq!(starved(16 << 10), 0);
-    assert!(starved(1) > 0, "the stage never falls far enough behind to show anything");
+    assert_eq!(starved(1, 16 << 10), 0);
+    assert!(starved(1024, 1024) > 0, "the stage never falls far enough behind to show anything");
 }
 
 #[test]

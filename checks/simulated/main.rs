@@ -4,6 +4,7 @@ mod command;
 mod failing;
 mod leases;
 mod linearizable;
+mod links;
 mod regressions;
 mod seeds;
 mod traces;

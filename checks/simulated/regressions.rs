@@ -9,6 +9,8 @@ use diarchy::simulation::{Cast, ClusterPlan, Harm, Plan, Target, Weather, Worklo
 
 use crate::{drawn, fault};
 
+const LEAST: usize = diarchy::server::Setup::LEAST_LIMIT;
+
 fn node(number: u8) -> Target {
     Target::Node(NodeId::new(number))
 }
@@ -23,7 +25,7 @@ fn passes(seeds: u64, plan: impl Fn(u64) -> Plan + Sync) {
 fn keeping_a_session_alive_does_not_starve_its_messages() {
     passes(60, |seed| {
         let mut plan = Plan { faults: Vec::new(), ..drawn(seed) };
-        plan.clusters[0].setup.settings.limits.backlog = 1;
+        plan.clusters[0].setup.settings.limits.backlog = LEAST;
         plan
     });
 }
@@ -41,14 +43,78 @@ fn the_news_that_a_disk_has_room_again_may_be_lost() {
 
 #[test]
 fn repeated_lease_requests_do_not_pile_up_in_a_slow_log() {
-    let limits = Limits { batch: 1, window: 1, ..Limits::default() };
+    let limits = Limits { batch: 1, window: LEAST, ..Limits::default() };
     passes(10, |seed| with_controllers(seed, limits, Duration::from_millis(20)));
 }
 
 #[test]
 fn a_full_log_takes_the_contenders_in_turn() {
-    let limits = Limits { backlog: 1, ..Limits::default() };
+    let limits = Limits { backlog: LEAST, ..Limits::default() };
     passes(40, |seed| with_controllers(seed, limits, Duration::from_millis(4)));
+}
+
+#[test]
+fn renewals_leave_room_for_messages() {
+    let limits = Limits { backlog: LEAST, ..Limits::default() };
+    passes(2, |seed| {
+        let mut plan = with_controllers(seed, limits, Duration::from_millis(40));
+        plan.actors.clear();
+        for id in 0..30 {
+            let terms =
+                Terms { ttl: Duration::from_secs(20), ..Terms::new("grid", id.to_string()) };
+            plan.actors.push(Cast::controller(terms, "a".into(), 0));
+        }
+        plan.actors.push(drawn(seed).actors.remove(0));
+        Plan { calm: Duration::from_secs(3), ..plan }
+    });
+}
+
+#[test]
+fn a_newcomer_outruns_renewals_with_the_least_window() {
+    let limits = Limits { batch: 1, window: LEAST, cache: 1, ..Limits::default() };
+    passes(10, |seed| {
+        let mut plan = with_controllers(seed, limits, Duration::from_millis(12));
+        plan.faults.push(fault(9000, 0, Harm::Add, node(2)));
+        plan
+    });
+}
+
+#[test]
+fn a_window_or_a_backlog_that_renewals_could_fill_is_refused() {
+    let (window, backlog) = (LEAST - 1, LEAST - 1);
+    for (limits, remedy) in [
+        (Limits { window, ..Limits::default() }, "set `limits.window` to 1024 or more"),
+        (Limits { backlog, ..Limits::default() }, "set `limits.backlog` to 1024 or more"),
+    ] {
+        let failure = with_controllers(0, limits, Duration::ZERO).run().failure.unwrap();
+        assert!(failure.sentence.contains(remedy), "{failure}");
+    }
+}
+
+/// A new cluster needs every node.
+#[test]
+fn a_quorum_that_needs_a_far_node_elects() {
+    passes(60, |seed| {
+        let settings = Settings { min_sites: 2, ..Settings::default() };
+        let cluster = ClusterPlan::new(&[2, 2, 1], 1, settings, &Workload::default());
+        let mut plan = Plan::quiet(seed, cluster, Duration::from_secs(2));
+        plan.far_sites.push(("c".into(), Duration::from_millis(63 + seed * 77 / 60)));
+        plan
+    });
+}
+
+#[test]
+fn a_newcomer_whose_empty_folder_was_moved_does_not_take_itself_for_removed() {
+    passes(10, |seed| {
+        let cluster = ClusterPlan::new(&[3], 0, Settings::default(), &Workload::default());
+        let faults = vec![
+            fault(1500, 3000, Harm::Deafen(Target::Several(0b0101)), node(1)),
+            fault(3000, 0, Harm::Add, node(0)),
+            fault(3004, 1000, Harm::Deafen(Target::Several(0b0101)), node(3)),
+            fault(3500, 100, Harm::Move, node(3)),
+        ];
+        Plan { faults, ..Plan::quiet(seed, cluster, Duration::from_secs(5)) }
+    });
 }
 
 #[test]

@@ -15,11 +15,18 @@ fn the_first_seeds_pass_and_reach_everything() {
     let stages = [Workload::default(), Workload::default()];
     let piped = sweep(0..10, 2, |seed| Plan::draw_pipeline(seed, &stages));
     assert!(piped.failed.is_empty(), "{:#?}", piped.failed);
-    let is_missed = |&&reach: &&Reach| count(reach) + piped.reached.count(reach) == 0;
-    let missed: Vec<_> = Reach::ALL.iter().filter(is_missed).collect();
+    let mut missed = Reach::ALL.to_vec();
+    missed.retain(|&reach| count(reach) + piped.reached.count(reach) == 0);
+    // Which seeds meet the rarest cases shifts with the code.
+    for first in (600..2000).step_by(200) {
+        if !missed.is_empty() {
+            let more = sweep(first..first + 200, 2, drawn).reached;
+            missed.retain(|&reach| more.count(reach) == 0);
+        }
+    }
     assert!(missed.is_empty(), "never reached: {missed:?}");
     assert_eq!(count(Reach::Recovery) + count(Reach::NoQuorumLeft), 600);
-    assert!(count(Reach::NoQuorumLeft) < 30, "too many runs are excused from recovering");
+    assert!(count(Reach::NoQuorumLeft) < 20, "too many runs are excused from recovering");
 }
 
 #[test]
@@ -31,6 +38,7 @@ fn every_size_is_drawn() {
 #[test]
 fn a_seed_gives_the_same_run_every_time_and_on_any_thread() {
     let alone = sweep(0..24, 1, drawn);
+    assert!([Reach::Datagram, Reach::SteeredFault].iter().all(|&it| alone.reached.count(it) > 0));
     assert_eq!(alone, sweep(0..24, 5, drawn));
     assert_eq!(drawn(3).record(), drawn(3).record());
     assert_eq!(drawn(3).record().0, drawn(3).run(), "recording changes the run");

@@ -60,11 +60,11 @@ impl<D: Disk> ArchiveWorker<D> {
                 }
                 Done::FreeSpace(self.free_space())
             }
-            ArchiveJob::ReadChunk { peer, index, offset } => Done::ChunkRead {
+            ArchiveJob::ReadChunk { peer, index, offset, limit } => Done::ChunkRead {
                 peer,
                 index,
                 offset,
-                chunk: self.read_chunk(peer, index, offset)?,
+                chunk: self.read_chunk(peer, index, offset, limit)?,
             },
             ArchiveJob::StoreChunk { offset, bytes, is_last } => {
                 self.store_chunk(offset, &bytes, is_last)?
@@ -137,6 +137,7 @@ impl<D: Disk> ArchiveWorker<D> {
         peer: NodeId,
         index: Index,
         offset: u64,
+        limit: usize,
     ) -> Result<Option<(Bytes, u64)>, Error> {
         let open = self.outgoing.remove(&peer).filter(|&(open, _)| open == index);
         let snapshot = match open {
@@ -144,7 +145,7 @@ impl<D: Disk> ArchiveWorker<D> {
             None => self.snapshots.send(index)?,
         };
         let Some(snapshot) = snapshot else { return Ok(None) };
-        let (bytes, size) = (snapshot.read(offset, CHUNK)?, snapshot.size());
+        let (bytes, size) = (snapshot.read(offset, limit)?, snapshot.size());
         if offset.saturating_add(bytes.len() as u64) < size {
             self.outgoing.insert(peer, (index, snapshot));
         }

@@ -184,7 +184,8 @@ impl<W: World> Driver<W> {
     }
 
     pub(super) fn is_full_of_messages(&self) -> bool {
-        self.is_sequencer() && self.node.log().backlog() >= self.setup.message_backlog
+        let messages = self.node.log().backlog().saturating_sub(self.leasing.weight_in_log());
+        self.is_sequencer() && messages >= self.setup.message_backlog
     }
 
     pub(super) fn deny(&mut self, link: ClientId, why: &str) {

@@ -28,6 +28,12 @@ pub enum Error {
         "cannot record in {folder}: {cause}\n  remedy: make that a writable folder, or do not record"
     )]
     Record { folder: std::path::PathBuf, cause: io::Error },
+    #[error(
+        "a {limit} of {size} bytes is too small: lease renewals alone could fill it\n  remedy: \
+         set `limits.{limit}` to {least} or more",
+        least = super::Setup::LEAST_LIMIT
+    )]
+    LimitTooSmall { limit: &'static str, size: usize },
     #[error("a disk thread has crashed")]
     DiskThread,
     #[error("the disk did not finish its last writes within {0:?}; nothing acknowledged is lost")]

@@ -58,6 +58,7 @@ pub enum ArchiveJob {
         peer: NodeId,
         index: Index,
         offset: u64,
+        limit: usize,
     },
     StoreChunk {
         offset: u64,

@@ -27,8 +27,9 @@ pub(super) struct LeaseQueue {
     /// The subjects of `latest`, longest waiting first.
     ready: VecDeque<Subject>,
     in_log: BTreeSet<Subject>,
-    /// Where the entry of each of `in_log` is.
-    places: VecDeque<(Index, Subject)>,
+    /// Where the entry of each of `in_log` is, and its weight.
+    places: VecDeque<(Index, Subject, usize)>,
+    weight: usize,
 }
 
 impl LeaseQueue {
@@ -58,15 +59,28 @@ impl LeaseQueue {
             let (came, client, command) = self.latest.remove(&subject)?;
             if now <= came + LONGEST_WAIT {
                 self.in_log.insert(subject.clone());
-                self.places.push_back((index, subject));
+                self.places.push_back((index, subject, 0));
                 return Some((client, command));
             }
         }
     }
 
+    /// The command just taken has become an entry of this weight.
+    pub(super) fn logged(&mut self, weight: usize) {
+        if let Some(place) = self.places.back_mut() {
+            place.2 = weight;
+            self.weight += weight;
+        }
+    }
+
+    pub(super) fn weight_in_log(&self) -> usize {
+        self.weight
+    }
+
     pub(super) fn applied(&mut self, through: Index) {
-        while let Some((_, subject)) = self.places.pop_front_if(|it| it.0 <= through) {
+        while let Some((_, subject, weight)) = self.places.pop_front_if(|it| it.0 <= through) {
             self.in_log.remove(&subject);
+            self.weight -= weight;
         }
     }
 }

@@ -16,6 +16,10 @@ const NOBODY: service::ClientId = service::ClientId([0; 8]);
 /// Entries that come while this many arrivals are unapplied are timed from when they are applied.
 const MOST_ARRIVALS: usize = 4096;
 
+/// Lease commands take one part in this many of the core's backlog. The rest is for messages, which
+/// enough contenders would otherwise keep out.
+const BACKLOG_SHARE: usize = 6;
+
 #[derive(Debug, Default)]
 pub(super) struct Leasing {
     pub(super) expiries: Expiries,
@@ -26,6 +30,12 @@ pub(super) struct Leasing {
     arrivals: VecDeque<(Txid, Duration)>,
     /// The latest change that watchers and contenders were told of.
     announced: Index,
+}
+
+impl Leasing {
+    pub(super) fn weight_in_log(&self) -> usize {
+        self.queue.weight_in_log()
+    }
 }
 
 impl<W: World> Driver<W> {
@@ -132,10 +142,13 @@ impl<W: World> Driver<W> {
     ) -> Result<(), Error> {
         self.leasing.queue.offer(self.clock.now, client, command);
         while self.may_log()
+            && self.leasing.weight_in_log() < self.setup.settings.limits.backlog / BACKLOG_SHARE
             && let index = self.node.log().last().index + 1
             && let Some((client, command)) = self.leasing.queue.take(self.clock.now, index)
         {
+            let before = self.node.log().backlog();
             self.log(client, Operation::Lease(Box::new(command)))?;
+            self.leasing.queue.logged(self.node.log().backlog() - before);
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::archive::CHUNK;
 use super::audit::{Claim, Testimony};
 use super::losses::Lineage;
 use super::{ArchiveJob, Driver, Error, Job, Reader, World};
@@ -143,6 +142,7 @@ impl<W: World> Driver<W> {
         if matches!(note, Note::WantOutputs { .. }) {
             self.tell_lineage(from, true);
         }
+        let limit = self.setup.chunk;
         match note {
             Note::Reminder { term, acked } => self.on_reminder(term, acked)?,
             Note::Lineage(lineage) => self.on_lineage(from, lineage)?,
@@ -151,15 +151,15 @@ impl<W: World> Driver<W> {
             Note::WantOutputs { .. } if self.withholds_outputs() => {}
             Note::Claim(claim) => self.on_claim(from, claim),
             Note::WantOutputs { .. } | Note::WantChunk { .. } if self.audit.outvoted.is_some() => {}
-            Note::WantOutputs { after } => match self.applier.recent.read(after, CHUNK) {
+            Note::WantOutputs { after } => match self.applier.recent.read(after, limit) {
                 Some(page) => self.tell_outputs(from, after, Ok(page)),
                 None => {
                     let reader = Reader::Peer { node: from, after };
-                    self.serve(from, ArchiveJob::Read { reader, after: Some(after), limit: CHUNK });
+                    self.serve(from, ArchiveJob::Read { reader, after: Some(after), limit });
                 }
             },
             Note::WantChunk { index, offset } => {
-                self.serve(from, ArchiveJob::ReadChunk { peer: from, index, offset });
+                self.serve(from, ArchiveJob::ReadChunk { peer: from, index, offset, limit });
             }
             Note::Outputs { after, page, snapshot } => self.on_outputs(from, after, page, snapshot),
             Note::Chunk { index, offset, chunk } => self.on_chunk(from, index, offset, chunk),
@@ -167,6 +167,8 @@ impl<W: World> Driver<W> {
             Note::ShortOfSpace(false) => drop(self.peers.short.remove(&from)),
             // A sender that is behind may simply not have heard of this node's admission.
             Note::Disowned { as_of, impostor: None } if as_of <= self.furthest_held() => {}
+            // Nor can a newcomer in doubt, whose own log lacks its admission, tell who is behind.
+            Note::Disowned { impostor: None, .. } if self.is_unadmitted_and_in_doubt() => {}
             Note::Disowned { impostor, .. } => {
                 return Err(impostor.map_or(Error::Removed, Error::Impostor));
             }
@@ -178,6 +180,10 @@ impl<W: World> Driver<W> {
     fn furthest_held(&self) -> Txid {
         let lost = self.node.ballot().lost.filter(|_| !self.node.is_in_doubt());
         self.node.log().last().max(lost.unwrap_or_default())
+    }
+
+    fn is_unadmitted_and_in_doubt(&self) -> bool {
+        self.node.is_in_doubt() && self.node.roster().member(self.node.id()).is_none()
     }
 
     /// One read for each peer at a time bounds the archive's queue.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::Error;
+use super::archive::CHUNK;
 use crate::client::{Routes, Source};
 use crate::config::{self, Cluster, Upstream};
 use crate::protocol::{Incarnation, NodeId, Roster, Settings};
@@ -20,14 +22,16 @@ pub struct Setup {
     pub storage: storage::Options,
     /// The weight of entries between two snapshots, which bounds the journal and a restart's work.
     pub snapshot_every: u64,
+    /// The most bytes of a snapshot, or of outputs, that a peer is sent at once.
+    pub chunk: usize,
     /// The bytes of outputs to keep. None keeps all.
     pub retain: Option<u64>,
     /// With fewer free bytes than this, besides room for a snapshot, new messages are refused.
     pub disk_reserve: u64,
     /// Those in this node's cluster file, as JSON. The log says which are in force.
     pub app_settings: String,
-    /// With this weight of entries unapplied, new messages are refused. The rest of the core's
-    /// backlog is kept for leases and other upkeep, which a flood of messages would starve.
+    /// With this weight of entries unapplied, leases' apart, new messages are refused. The rest of
+    /// the core's backlog is kept for leases and other upkeep, which a flood would starve.
     pub message_backlog: usize,
     /// With a stage downstream more than this many bytes behind, new messages are refused.
     pub stage_backlog: u64,
@@ -35,6 +39,19 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// The least window and backlog. Controllers renew their leases at their own pace, so with
+    /// less a replica might never catch up with them, and a message might never find room.
+    pub const LEAST_LIMIT: usize = 1024;
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let limits = self.settings.limits;
+        let named = [("window", limits.window), ("backlog", limits.backlog)];
+        match named.into_iter().find(|&(_, size)| size < Self::LEAST_LIMIT) {
+            Some((limit, size)) => Err(Error::LimitTooSmall { limit, size }),
+            None => Ok(()),
+        }
+    }
+
     pub fn new(
         cluster: &Cluster,
         id: NodeId,
@@ -58,6 +75,7 @@ impl Setup {
                 ..usual
             },
             snapshot_every: share(8, 64 << 20),
+            chunk: CHUNK,
             retain: cluster.retain,
             disk_reserve: (16 << 20) + share(16, usual.largest_segment),
             app_settings: serde_json::to_string(&cluster.app_settings).expect("keys are text"),

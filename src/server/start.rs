@@ -38,6 +38,7 @@ pub fn start<D: Disk>(
     mut application: Box<dyn Application>,
     clock: Clock,
 ) -> Result<Started<D>, Error> {
+    setup.check()?;
     // Settings that fail here never reach the log, where they would stop every node.
     if setup.app_settings.len() > MAX_MESSAGE {
         return Err(Error::Settings("they are more than 1 MiB as JSON; shorten them".into()));

@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use super::Dice;
 
+const SLOT_BITS: u32 = 26;
+
 /// Events at one moment come in the order that they were added.
 pub(super) struct Agenda<E> {
     pub now: Duration,
-    /// The time, the order of adding and the slot. Events stay put, so that the heap moves little.
-    due: BinaryHeap<Reverse<(Duration, u64, usize)>>,
+    /// The nanosecond, the order of adding and the slot, in one number so that it compares fast.
+    /// Events stay put, so that the heap moves little.
+    due: BinaryHeap<Reverse<u128>>,
     slots: Vec<Option<E>>,
     free: Vec<usize>,
     added: u64,
@@ -29,7 +32,8 @@ impl<E> Agenda<E> {
         });
         self.slots[slot] = Some(event);
         self.added += 1;
-        self.due.push(Reverse((time.max(self.now), self.added, slot)));
+        let nanos = time.max(self.now).as_nanos().min(u64::MAX.into());
+        self.due.push(Reverse(nanos << 64 | u128::from(self.added) << SLOT_BITS | slot as u128));
     }
 
     pub fn after(&mut self, delay: Duration, event: E) {
@@ -38,8 +42,9 @@ impl<E> Agenda<E> {
 
     /// Moves time on to the next event.
     pub fn next(&mut self) -> Option<E> {
-        let Reverse((time, _, slot)) = self.due.pop()?;
-        self.now = time;
+        let Reverse(key) = self.due.pop()?;
+        let slot = key as usize & ((1 << SLOT_BITS) - 1);
+        self.now = Duration::from_nanos((key >> 64) as u64);
         self.free.push(slot);
         self.slots[slot].take()
     }

@@ -97,6 +97,14 @@ impl SimDisk {
         self.volume().faults = Faults::default();
     }
 
+    /// Stores all that is waiting for a flush, as a kernel does in time.
+    pub fn write_back(&self) {
+        let volume = &mut *self.volume();
+        volume.unflushed_moves.clear();
+        volume.flushed_names.clone_from(&volume.names);
+        volume.inodes.values_mut().for_each(Inode::store);
+    }
+
     /// The next write stores half of its bytes and fails.
     pub fn fail_next_write(&self) {
         self.volume().faults.write = true;
@@ -252,6 +260,11 @@ impl Inode {
         }
     }
 
+    fn store(&mut self) {
+        self.dirty.clear();
+        self.flushed_size = self.bytes.len();
+    }
+
     fn crash(&mut self, survives: &mut impl FnMut() -> bool) {
         if self.bytes.len() != self.flushed_size && !survives() {
             self.bytes.resize(self.flushed_size, 0);
@@ -388,8 +401,7 @@ impl DiskFile for SimFile {
             inode.stranded.append(&mut inode.dirty);
             return Err(io::Error::other("a simulated flush error"));
         }
-        inode.dirty.clear();
-        inode.flushed_size = inode.bytes.len();
+        inode.store();
         Ok(())
     }
 }

@@ -7,18 +7,54 @@ use std::time::Duration;
 
 use super::reader::reader;
 use super::writer::writer;
-use super::{ClusterPlan, Cue, Dice, Fault, Harm, Plan, Target, Weather, Workload};
+use super::{
+    ClusterPlan, Cue, Dice, Fault, Harm, Plan, SteadyLoad, Target, TrafficSet, Weather,
+    Withholding, Workload,
+};
 use crate::protocol::{Limits, NodeId, Roster, Settings};
+use crate::server::Setup;
 use crate::storage;
 
-const KINDS_OF_HARM: u64 = 26;
+pub(super) const KINDS_OF_HARM: u64 = 31;
+
+/// What sets a run apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    Plain,
+    /// Faults come in episodes, and messages and disk outcomes are withheld.
+    Steered,
+    /// Nodes talk through the real link layer.
+    Datagrams,
+    FarSite,
+}
+
+impl Style {
+    fn for_any_layout(dice: &mut Dice) -> Self {
+        match dice.below(100) {
+            0..40 => Self::Steered,
+            40..57 => Self::Datagrams,
+            _ => Self::Plain,
+        }
+    }
+}
 
 impl Plan {
     /// One cluster of 3 to 15 nodes, with writers, readers and faults.
     pub fn draw(seed: u64, workload: &Workload) -> Self {
         let dice = &mut Dice::new(seed, 0);
-        let cluster = ClusterPlan::draw(dice, workload);
-        Self::draw_around(cluster, seed, dice, workload)
+        let style = if dice.percent(3) { Style::FarSite } else { Style::for_any_layout(dice) };
+        let cluster = match style {
+            // A smaller cluster has no voters to spare.
+            Style::Steered if dice.percent(60) => ClusterPlan::draw_nodes(dice, 5, workload),
+            // Each pair of nodes costs a key exchange at each start.
+            Style::Datagrams if dice.percent(90) => {
+                let nodes = dice.pick(&[3, 3, 3, 4, 5]);
+                ClusterPlan::draw_nodes(dice, nodes, workload)
+            }
+            Style::FarSite => ClusterPlan::draw_for_far_site(dice, workload),
+            _ => ClusterPlan::draw(dice, workload),
+        };
+        Self::draw_around(cluster, style, seed, dice, workload)
     }
 
     /// As [`Self::draw`], for the members of `layout`, which count from 0. `settings` gives the
@@ -31,12 +67,19 @@ impl Plan {
         setup.settings = Settings { min_sites, classic_layout, resizing, ..setup.settings };
         setup.has_peers = layout.members.len() > 1;
         setup.founding = layout.clone().into();
-        Self::draw_around(cluster, seed, dice, workload)
+        Self::draw_around(cluster, Style::for_any_layout(dice), seed, dice, workload)
     }
 
-    fn draw_around(cluster: ClusterPlan, seed: u64, dice: &mut Dice, workload: &Workload) -> Self {
+    fn draw_around(
+        cluster: ClusterPlan,
+        style: Style,
+        seed: u64,
+        dice: &mut Dice,
+        workload: &Workload,
+    ) -> Self {
         let timeout = cluster.timeout();
-        let length = if dice.percent(2) { 40 + dice.below(80) } else { 8 + dice.below(12) };
+        let is_long = style != Style::Steered && dice.percent(2);
+        let length = if is_long { 40 + dice.below(80) } else { 8 + dice.below(12) };
         let mut plan = Self::quiet(seed, cluster, timeout * length as u32);
         plan.weather = Weather::draw(dice, timeout);
         for number in 0..dice.pick(&[1, 1, 2, 2, 3]) {
@@ -47,11 +90,38 @@ impl Plan {
             let site = plan.any_site(dice, 0);
             plan.actors.push(reader(site));
         }
-        plan.add_faults(dice, 0);
+        if style != Style::Steered || dice.percent(20) {
+            plan.add_faults(dice, 0);
+        }
+        match style {
+            Style::Plain => {}
+            Style::Steered => plan.add_episodes(dice),
+            Style::Datagrams => {
+                // From half a second's worth at 10 Mbit/s, in each T.
+                let in_timeout = dice.pick(&[625_000, 6_250_000, 62_500_000]);
+                plan.weather.bandwidth = Some(in_timeout * 1000 / timeout.as_millis() as u64);
+            }
+            Style::FarSite => plan.add_far_site(dice),
+        }
         if dice.percent(15) {
             plan.add_controllers(dice);
         }
         plan
+    }
+
+    /// Puts the last node 125 to 280 ms of round trip away. It has to catch up under a steady load.
+    fn add_far_site(&mut self, dice: &mut Dice) {
+        let members = &self.clusters[0].setup.founding.members;
+        let far = members.last().expect("a cluster has nodes");
+        let one_way = Duration::from_micros(62_500 + dice.below(77_500));
+        self.weather = Weather { far: Duration::from_millis(1), ..self.weather };
+        self.far_sites.push((far.site.clone(), one_way - self.weather.far));
+        let at = self.calm - dice.up_to(self.clusters[0].timeout());
+        let every = Duration::from_millis(dice.pick(&[10, 20, 40]));
+        self.load = Some(SteadyLoad { from: at, every });
+        let (target, harm) =
+            (Target::Node(far.id), dice.pick(&[Harm::Replace, Harm::Add, Harm::Kill]));
+        self.faults.push(Fault { at, lasts: self.calm, cluster: 0, target, harm });
     }
 
     /// Adds a mix of faults for one cluster, from now to the calm.
@@ -73,6 +143,7 @@ impl Plan {
             let harm = self.any_harm(dice, cluster, kind);
             let target = match harm {
                 Harm::Waive if dice.percent(70) => Target::Nodes,
+                Harm::Move if dice.percent(25) => Target::Nodes,
                 Harm::Switchover | Harm::Remove | Harm::Replace => self.any_node(dice, cluster),
                 _ => self.any_target(dice, cluster),
             };
@@ -91,7 +162,7 @@ impl Plan {
         self
     }
 
-    fn any_harm(&self, dice: &mut Dice, cluster: usize, kind: u64) -> Harm {
+    pub(super) fn any_harm(&self, dice: &mut Dice, cluster: usize, kind: u64) -> Harm {
         let plan = &self.clusters[cluster];
         let mut others =
             || if dice.percent(50) { Target::Everyone } else { self.any_target(dice, cluster) };
@@ -118,7 +189,12 @@ impl Plan {
             22 => Harm::Waive,
             23 => Harm::Add,
             24 => Harm::Remove,
-            _ => Harm::Replace,
+            25 => Harm::Replace,
+            26 => Harm::Stall(TrafficSet::draw(dice, 50)),
+            27 => Harm::Flood(1 + dice.below(24) as usize),
+            28 => Harm::DamageEnd,
+            29 => Harm::RollBack,
+            _ => Harm::Move,
         }
     }
 
@@ -131,6 +207,7 @@ impl Plan {
             12 => Target::Nodes,
             13 | 14 => Target::Site(self.any_site(dice, cluster)),
             15 => Target::Actor(dice.below(self.actors.len() as u64) as usize),
+            16 | 17 => Target::AnyMember,
             _ => self.any_node(dice, cluster),
         }
     }
@@ -140,7 +217,7 @@ impl Plan {
         Target::Node(NodeId::new(dice.below(founders as u64) as u8))
     }
 
-    fn any_site(&self, dice: &mut Dice, cluster: usize) -> String {
+    pub(super) fn any_site(&self, dice: &mut Dice, cluster: usize) -> String {
         dice.pick(&self.clusters[cluster].setup.founding.members).site
     }
 }
@@ -155,14 +232,21 @@ impl ClusterPlan {
             90..97 => 6 + dice.below(2),
             _ => 8 + dice.below(8),
         };
+        Self::draw_nodes(dice, nodes, workload)
+    }
+
+    fn draw_nodes(dice: &mut Dice, nodes: u64, workload: &Workload) -> Self {
         let mut sites = vec![1; nodes.min(dice.pick(&[1, 2, 2, 3, 3, 4])) as usize];
         for _ in sites.len() as u64..nodes {
             let site = dice.below(sites.len() as u64);
             sites[site as usize] += 1;
         }
         let timeout = Duration::from_millis(dice.pick(&[100, 250, 500, 500]));
-        let mut size = || dice.pick(&[1, 256, 1024, 4096, 1 << 20]);
-        let limits = Limits { batch: size(), window: size(), backlog: size(), cache: size() };
+        // A node refuses to start with a smaller window or backlog.
+        let [window, backlog] =
+            [(); 2].map(|()| dice.pick(&[Setup::LEAST_LIMIT, Setup::LEAST_LIMIT, 4096, 1 << 20]));
+        let [batch, cache] = [(); 2].map(|()| dice.pick(&[1, 256, 1024, 4096, 1 << 20]));
+        let limits = Limits { batch, window, backlog, cache };
         let settings = Settings {
             timeout,
             recovery_time: timeout * dice.pick(&[2, 3, 6, 120]),
@@ -175,7 +259,8 @@ impl ClusterPlan {
         if dice.percent(40) {
             plan.setup.storage = storage::Options::TINY;
         }
-        plan.setup.message_backlog = limits.backlog;
+        plan.setup.message_backlog = dice.pick(&[1, 256, usize::MAX, usize::MAX]).min(backlog);
+        plan.setup.chunk = dice.pick(&[256, 1024, 1 << 20]);
         plan.setup.snapshot_every = dice.pick(&[400, 1000, 3000, 1 << 20]);
         plan.setup.retain = dice.pick(&[None, None, None, Some(500), Some(4000)]);
         plan.disk_time = timeout / dice.pick(&[50, 200, 1000]);
@@ -183,6 +268,13 @@ impl ClusterPlan {
         plan.drift = dice.pick(&[0, 1, 20, 150]);
         plan.link_room = dice.pick(&[16 << 10, 4 << 20, 4 << 20]);
         plan
+    }
+
+    /// The default T and limits, and a last site of one node.
+    fn draw_for_far_site(dice: &mut Dice, workload: &Workload) -> Self {
+        let sites = dice.pick(&[&[2, 2, 1][..], &[2, 2, 1], &[1, 1, 1], &[2, 1, 1]]);
+        let settings = Settings { min_sites: dice.pick(&[1, 2, 2]), ..Settings::default() };
+        Self::new(sites, dice.pick(&[0, 1]), settings, workload)
     }
 }
 
@@ -196,6 +288,8 @@ impl Weather {
             duplicates: dice.pick(&[0, 0, 2, 10]),
             stragglers: dice.pick(&[0, 0, 1, 5]),
             lateness: timeout / 4 * dice.pick(&[1, 4, 16]),
+            withholding: Withholding::default(),
+            bandwidth: None,
         }
     }
 }

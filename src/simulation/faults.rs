@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::Cue;
+use super::{Cue, TrafficSet};
 use crate::protocol::NodeId;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,11 +21,18 @@ pub struct Fault {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
     Node(NodeId),
+    /// One of the present members, at random.
+    AnyMember,
+    /// Likewise, but one whose vote is with the sequencer, if there is such a replica.
+    Elector,
     /// The latest, whether or not it still has the role.
     Sequencer,
     Processor,
     /// The first node to do this once the fault is due, straight after that turn.
     Next(Cue),
+    /// This target, once the fault is due, those before it have struck, and the cluster comes to a
+    /// state that the run has not met. A change of members is tried for as long as the fault lasts.
+    AtNewState(Box<Self>),
     /// Each node whose number, modulo 16, is a set bit.
     Several(u16),
     Nodes,
@@ -48,6 +55,11 @@ pub enum Harm {
     Lose(u32),
     /// Its messages take up to this much longer, in both directions.
     Delay(Duration),
+    /// Its peers' messages of these kinds wait until the fault ends, and then come in a rush. So do
+    /// all its datagrams.
+    Stall(TrafficSet),
+    /// This many entries are proposed to it at once.
+    Flood(usize),
     /// It loses any part of what was not flushed, perhaps in the middle of a job.
     PowerCut,
     /// Only the process dies, perhaps in the middle of a job.
@@ -64,6 +76,12 @@ pub enum Harm {
     FailingDisk,
     /// A byte of its journal or a snapshot decays, unless half of the voters would then be harmed.
     Damage,
+    /// It is killed, and the last block of its journal decays, within the same limit.
+    DamageEnd,
+    /// Its folder is copied. When the fault ends, the copy is put back, within the same limit.
+    RollBack,
+    /// It is killed, and its folder is copied to another disk. Nothing is lost.
+    Move,
     /// It comes back under its old number with an empty disk, within the same limit.
     Wipe,
     /// The disk reports flushes that a crash then undoes. No protocol survives that: it is here
@@ -90,6 +108,9 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Node(node) => write!(f, "node {}", node.number()),
+            Self::AnyMember => write!(f, "some member"),
+            Self::Elector => write!(f, "a member that voted for the sequencer"),
+            Self::AtNewState(target) => write!(f, "{target}, in a new state"),
             Self::Sequencer => write!(f, "the sequencer"),
             Self::Processor => write!(f, "the processor"),
             Self::Next(cue) => write!(f, "the next node at the cue {cue:?}"),

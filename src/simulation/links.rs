@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::machine::Arrival;
+use super::Withholding;
+use super::machine::{Arrival, Machine};
+use super::traffic::Label;
 use super::world::{Event, World};
 use crate::protocol::{NodeId, NodeSet};
 use crate::wire::{ClientId, Peer};
@@ -27,23 +29,43 @@ pub(super) fn peer(link: usize) -> Peer {
 
 impl World<'_> {
     pub fn send_to_peer(&mut self, at: usize, to: NodeId, bytes: Bytes, wait: Duration) {
-        let (now, cluster) = (self.now(), self.machines[at].cluster);
+        let Machine { cluster, id, .. } = self.machines[at];
         let Some(&to) = self.clusters[cluster].machines.get(&to) else { return };
-        let (there, sender) = (self.machines[to].place, &mut self.machines[at]);
+        let network = &self.network;
+        if network.weather.withholding != Withholding::default() || !network.stalls.is_empty() {
+            let label = Label::of_message(&bytes);
+            let stall = network.stall(self.machines[to].place, Some(label.kind), self.now());
+            if self.withhold_message(at, to, label, &bytes) {
+                return;
+            }
+            if !stall.is_zero() {
+                let arrival = Arrival::Message(Peer::Node(id), bytes);
+                return self.agenda.after(stall, Event::Arrive(to, arrival));
+            }
+        }
+        self.carry(at, to, wait, || Arrival::Message(Peer::Node(id), bytes.clone()));
+    }
+
+    /// Takes a message or a datagram from one machine to another, once, twice or not at all.
+    pub fn carry(&mut self, at: usize, to: usize, wait: Duration, arrival: impl Fn() -> Arrival) {
+        let (now, there) = (self.now(), self.machines[to].place);
+        let sender = &mut self.machines[at];
         let Some(delay) = self.network.delay(sender.place, there, now, &mut sender.dice) else {
             return;
         };
-        let delay = wait + delay;
-        let arrival = |bytes| Event::Arrive(to, Arrival::Message(Peer::Node(sender.id), bytes));
         if sender.dice.percent(self.network.weather.duplicates) {
             let lateness = sender.dice.up_to(self.network.weather.lateness);
-            self.agenda.after(delay + lateness, arrival(bytes.clone()));
+            self.agenda.after(wait + delay + lateness, Event::Arrive(to, arrival()));
         }
-        self.agenda.after(delay, arrival(bytes));
+        self.agenda.after(wait + delay, Event::Arrive(to, arrival()));
     }
 
-    /// Tells each node which of its links to the others have opened or closed.
+    /// Tells each node which of its links to the others have opened or closed, unless its own
+    /// link layer finds that out.
     pub fn relink(&mut self, cluster: usize) {
+        if self.network.weather.bandwidth.is_some() {
+            return;
+        }
         let (now, machines) = (self.now(), &self.clusters[cluster].machines);
         for &at in machines.values() {
             let here = self.machines[at].place;

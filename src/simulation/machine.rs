@@ -7,15 +7,19 @@ use bytes::Bytes;
 
 use super::agenda::OwnClock;
 use super::audit::Audit;
+use super::datagrams::Wire;
+use super::lanes::Lane;
 use super::network::Place;
+use super::novelty::NodeState;
 use super::port::{CONSOLE, Outgoing, Port};
 use super::referee::PROBE;
 use super::uplink::Uplink;
+use super::withholding::Withheld;
 use super::world::{Event, World};
 use super::{Dice, Failure, Reach, SimDisk};
 use crate::client::Conversation;
 use crate::protocol::{Credential, Incarnation, Member, Node, NodeId, NodeSet, Time};
-use crate::server::{self, Clock, Done, Error, Job, Launched, Setup};
+use crate::server::{self, Clock, Done, Driver, Error, Job, Launched, Setup};
 use crate::service::Response;
 use crate::storage;
 use crate::wire::Peer;
@@ -25,6 +29,7 @@ const EPOCH: Duration = Duration::from_secs(1_800_000_000);
 
 pub(super) enum Arrival {
     Message(Peer, Bytes),
+    Datagram(NodeId, Bytes),
     Opened(Peer, [u8; 8]),
     Closed(Peer),
     Done(Result<Done, Error>),
@@ -47,7 +52,12 @@ pub(super) struct Machine {
     /// Counts its processes, so that what was meant for one never reaches the next.
     pub life: u32,
     pub process: Option<Box<Process>>,
+    /// After its last turn. None while it is down.
+    pub state: Option<NodeState>,
     pub ills: Ills,
+    pub withheld: Withheld,
+    /// When the path to each peer will have sent all its datagrams.
+    pub paths_busy_until: BTreeMap<NodeId, Duration>,
     pub uplink: Option<Uplink>,
     /// It will not be started again.
     pub is_retired: bool,
@@ -66,15 +76,24 @@ pub(super) struct Ills {
     pub was_full: bool,
     pub is_damaged: bool,
     pub is_wiped: bool,
+    pub is_rolled_back: bool,
+    /// The copy of its folder that will be put back.
+    pub backup: Option<SimDisk>,
     /// What a lying disk really holds.
     pub truth: Option<SimDisk>,
+}
+
+impl Ills {
+    pub fn has_lost_data(&self) -> bool {
+        self.is_damaged || self.is_wiped || self.is_rolled_back
+    }
 }
 
 pub(super) struct Process {
     pub parts: Launched<Port, SimDisk>,
     pub clock: OwnClock,
-    /// The jobs of the journal, of the archive and the chores. The first of each is under way.
-    pub lanes: [VecDeque<Job>; 3],
+    /// The jobs of the journal, of the archive and the chores.
+    pub lanes: [Lane; 3],
     inbox: Vec<Arrival>,
     busy_until: Duration,
     wake_at: Duration,
@@ -90,11 +109,6 @@ pub(super) struct Process {
 impl Machine {
     pub fn node(&self) -> Option<&Node> {
         self.process.as_ref().map(|process| process.parts.driver.node())
-    }
-
-    fn job_time(&mut self, now: Duration, usual: Duration) -> Duration {
-        let slowness = if now < self.ills.slow_until { self.ills.slowness } else { Duration::ZERO };
-        self.dice.up_to(usual + slowness)
     }
 }
 
@@ -112,32 +126,26 @@ impl Process {
         let now = self.clock.read(now);
         driver.begin_turn(now);
         for arrival in self.inbox.drain(..) {
-            match arrival {
-                Arrival::Message(peer, bytes) => driver.on_message(peer, &bytes)?,
-                Arrival::Opened(peer, hello) => driver.on_opened(peer, &hello),
-                Arrival::Closed(peer) => driver.on_closed(peer),
-                Arrival::Done(done) => driver.on_done(done?)?,
-                Arrival::Relayed(from, credential) => driver.on_relayed(from, Some(credential))?,
-                Arrival::Stop => driver.begin_stop(),
-                Arrival::Upstream(news) => {
-                    let feeder = driver.upstream().expect("only a stage has an uplink");
-                    for (node, response) in news {
-                        match response {
-                            Some(response) => feeder.receive(now, node, response),
-                            None => feeder.link_reset(node),
-                        }
-                    }
-                }
-                Arrival::Room => {}
-            }
+            deliver(driver, now, arrival)?;
+        }
+        while let Some(arrival) = driver.world.wire.as_mut().and_then(Wire::next_arrival) {
+            deliver(driver, now, arrival)?;
         }
         driver.end_turn()
+    }
+
+    /// In true time.
+    fn next_deadline(&self) -> Duration {
+        let driver = &self.parts.driver;
+        let links = driver.world.wire.as_ref().and_then(|wire| wire.endpoint.next_deadline());
+        self.clock.when(driver.next_deadline().min(links.unwrap_or(Duration::MAX)))
     }
 
     /// Lets the disk finish, as a server does once it has handed over.
     fn finish(&mut self) -> Result<(), Error> {
         self.parts.driver.finish_stop();
-        let mut jobs: VecDeque<Job> = self.lanes.iter_mut().flat_map(std::mem::take).collect();
+        let mut jobs: VecDeque<Job> =
+            self.lanes.iter_mut().flat_map(|it| it.jobs.drain(..)).collect();
         for outgoing in self.parts.driver.world.outgoing.drain(..) {
             if let Outgoing::Job(job) = outgoing {
                 jobs.push_back(job);
@@ -150,6 +158,31 @@ impl Process {
         }
         Ok(())
     }
+}
+
+fn deliver(driver: &mut Driver<Port>, now: Duration, arrival: Arrival) -> Result<(), Error> {
+    match arrival {
+        Arrival::Message(peer, bytes) => driver.on_message(peer, &bytes)?,
+        Arrival::Datagram(from, bytes) => {
+            driver.world.wire.iter_mut().for_each(|wire| wire.receive(now, from, &bytes));
+        }
+        Arrival::Opened(peer, hello) => driver.on_opened(peer, &hello),
+        Arrival::Closed(peer) => driver.on_closed(peer),
+        Arrival::Done(done) => driver.on_done(done?)?,
+        Arrival::Relayed(from, credential) => driver.on_relayed(from, Some(credential))?,
+        Arrival::Stop => driver.begin_stop(),
+        Arrival::Upstream(news) => {
+            let feeder = driver.upstream().expect("only a stage has an uplink");
+            for (node, response) in news {
+                match response {
+                    Some(response) => feeder.receive(now, node, response),
+                    None => feeder.link_reset(node),
+                }
+            }
+        }
+        Arrival::Room => {}
+    }
+    Ok(())
 }
 
 impl World<'_> {
@@ -177,7 +210,10 @@ impl World<'_> {
                 dice,
                 life: 0,
                 process: None,
+                state: None,
                 ills: Ills::default(),
+                withheld: Withheld::default(),
+                paths_busy_until: BTreeMap::new(),
                 uplink: None,
                 is_retired: false,
             });
@@ -210,7 +246,9 @@ impl World<'_> {
             referee.borrow_mut().now = now;
             referee.borrow_mut().start(&setup, &started.durable);
             let (outgoing, unread) = (Vec::new(), BTreeMap::new());
-            started.launch(Port { referee, outgoing, link_room: plan.link_room, unread }, clock)
+            let wire = self.network.weather.bandwidth.map(|_| Wire::new(setup.id, plan.timeout()));
+            started
+                .launch(Port { referee, outgoing, wire, link_room: plan.link_room, unread }, clock)
         });
         let parts = match launched {
             Ok(parts) => parts,
@@ -254,7 +292,7 @@ impl World<'_> {
         let process = self.machines[at].process.as_mut();
         let Some(process) = process.filter(|it| it.wake_at == now) else { return Ok(()) };
         process.wake_at = Duration::MAX;
-        let due = process.clock.when(process.parts.driver.next_deadline());
+        let due = process.next_deadline();
         if process.inbox.is_empty() && due > now {
             self.wake_by(at, due);
             return Ok(());
@@ -293,7 +331,6 @@ impl World<'_> {
         self.pass_requests(at);
         let process = self.machines[at].process.as_mut().expect("it has just had a turn");
         let may_stop = process.parts.driver.may_stop();
-        let due = process.clock.when(process.parts.driver.next_deadline());
         self.take_failure(cluster)?;
         if self.referee(cluster).applied > applied {
             self.add_machines(cluster);
@@ -302,10 +339,14 @@ impl World<'_> {
             return self.fail(at, &error);
         }
         self.send_out(at);
+        self.transmit(at);
+        self.observe_state(at);
+        self.release_withheld(at);
         self.relay_credential(at);
         if may_stop {
             return self.stop_cleanly(at);
         }
+        let due = self.machines[at].process.as_ref().expect("it goes on").next_deadline();
         self.wake_by(at, due);
         self.spring_ambushes(at)
     }
@@ -341,46 +382,6 @@ impl World<'_> {
         }
     }
 
-    fn queue_job(&mut self, at: usize, job: Job) {
-        let lane = match job {
-            Job::Journal(_) => 0,
-            Job::Archive(_) => 1,
-            Job::Chore(_) => 2,
-        };
-        let Some(process) = &mut self.machines[at].process else { return };
-        process.lanes[lane].push_back(job);
-        if process.lanes[lane].len() == 1 {
-            self.begin_job(at, lane);
-        }
-    }
-
-    fn begin_job(&mut self, at: usize, lane: usize) {
-        let (now, machine) = (self.now(), &mut self.machines[at]);
-        let time = machine.job_time(now, self.clusters[machine.cluster].plan.disk_time);
-        let done = (now + time)
-            .min(now.max(self.plan.calm) + self.clusters[machine.cluster].plan.disk_time);
-        self.agenda.at(done, Event::JobDone { machine: at, life: machine.life, lane });
-    }
-
-    /// A job touches the disk all at once, when its time is up.
-    pub fn finish_job(&mut self, at: usize, life: u32, lane: usize) -> Result<(), Failure> {
-        let (now, machine) = (self.now(), &mut self.machines[at]);
-        let is_alive = machine.life == life;
-        let Some(process) = machine.process.as_mut().filter(|_| is_alive) else { return Ok(()) };
-        let free = machine.ills.hung_until.max(machine.ills.frozen_until);
-        if now < free {
-            self.agenda.at(free, Event::JobDone { machine: at, life, lane });
-            return Ok(());
-        }
-        let job = process.lanes[lane].pop_front().expect("a job was under way");
-        let done = process.perform(job);
-        // A worker takes no job after an error.
-        if done.is_ok() && !process.lanes[lane].is_empty() {
-            self.begin_job(at, lane);
-        }
-        self.arrive(at, Arrival::Done(done))
-    }
-
     fn stop_cleanly(&mut self, at: usize) -> Result<(), Failure> {
         let (now, machine) = (self.now(), &mut self.machines[at]);
         let (cluster, is_hung) = (machine.cluster, now < machine.ills.hung_until);
@@ -389,6 +390,7 @@ impl World<'_> {
         {
             return self.fail(at, &error);
         }
+        self.close_links(at);
         self.referee(cluster).reached.note(Reach::CleanStop);
         self.halt(at, Duration::ZERO);
         Ok(())
@@ -432,6 +434,7 @@ impl World<'_> {
             machine.life += 1;
             machine.ills.frozen_until = Duration::ZERO;
             self.referee(cluster).stop(id);
+            self.observe_state(at);
             self.break_links_of(at);
             self.reset_uplink(at);
         }

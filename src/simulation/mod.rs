@@ -16,15 +16,21 @@ mod audit;
 mod controller;
 mod crossings;
 mod cues;
+mod data_loss;
+mod datagrams;
 mod dice;
 mod disk;
 mod draw;
+mod episodes;
 mod faults;
 mod history;
+mod lanes;
 mod links;
+mod load;
 mod machine;
 mod merge;
 mod network;
+mod novelty;
 mod outcome;
 mod performer;
 mod pipeline;
@@ -37,9 +43,12 @@ mod referee;
 mod relaying;
 mod shrink;
 mod spells;
+mod steering;
 mod strike;
 mod sweep;
+mod traffic;
 mod uplink;
+mod withholding;
 mod workload;
 mod world;
 mod writer;
@@ -58,10 +67,13 @@ pub use self::{
     disk::{SimDisk, SimFile},
     faults::{Fault, Harm, Target},
     history::{Call, is_linearizable},
+    load::SteadyLoad,
     merge::{Coverage, MergeError, Merged, merge},
     network::Weather,
     plan::ClusterPlan,
     reached::{Reach, Reached},
     spells::Spell,
+    traffic::{Traffic, TrafficSet},
+    withholding::Withholding,
     workload::Factory,
 };

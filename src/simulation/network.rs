@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Dice;
+use super::{Dice, Traffic, TrafficSet, Withholding};
 
 /// The network when no fault strikes it. Its loss, duplicates and stragglers end at the calm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,13 +19,26 @@ pub struct Weather {
     pub stragglers: u32,
     /// How late a straggler or a duplicate may be.
     pub lateness: Duration,
+    pub withholding: Withholding,
+    /// With one, nodes talk through the real link layer, and the path from each to each carries
+    /// this many bytes a second. All that is said above of messages is then true of datagrams.
+    pub bandwidth: Option<u64>,
 }
 
 impl Weather {
     /// Nothing is lost, repeated or late.
     pub fn fair(near: Duration, far: Duration) -> Self {
-        let lateness = Duration::ZERO;
-        Self { near, far, jitter: 50, loss: 0, duplicates: 0, stragglers: 0, lateness }
+        Self {
+            near,
+            far,
+            jitter: 50,
+            loss: 0,
+            duplicates: 0,
+            stragglers: 0,
+            lateness: Duration::ZERO,
+            withholding: Withholding::default(),
+            bandwidth: None,
+        }
     }
 
     /// The delay of a message that is not late.
@@ -44,6 +57,14 @@ pub(super) struct Place {
     /// One bit, which no other place has.
     pub bit: Places,
     pub site: usize,
+    /// How much further its site is from the others.
+    distance: Duration,
+}
+
+impl Place {
+    pub fn is_far(self) -> bool {
+        !self.distance.is_zero()
+    }
 }
 
 pub(super) type Places = u128;
@@ -58,26 +79,43 @@ pub(super) struct Obstacle {
     pub until: Duration,
 }
 
+/// Holds back what peers send to some places.
+pub(super) struct Stall {
+    pub to: Places,
+    pub kinds: TrafficSet,
+    pub until: Duration,
+}
+
 pub(super) struct Network {
     pub weather: Weather,
     pub obstacles: Vec<Obstacle>,
+    pub stalls: Vec<Stall>,
+    far_sites: Vec<(String, Duration)>,
     sites: Vec<String>,
     places: u32,
 }
 
 impl Network {
-    pub fn new(weather: Weather) -> Self {
-        Self { weather, obstacles: Vec::new(), sites: Vec::new(), places: 0 }
+    pub fn new(weather: Weather, far_sites: Vec<(String, Duration)>) -> Self {
+        Self {
+            weather,
+            obstacles: Vec::new(),
+            stalls: Vec::new(),
+            far_sites,
+            sites: Vec::new(),
+            places: 0,
+        }
     }
 
     pub fn add_place(&mut self, site: &str) -> Place {
         assert!(self.places < Places::BITS, "a run has at most 128 nodes and actors");
+        let distance = self.far_sites.iter().filter(|it| it.0 == site).map(|it| it.1).sum();
         let site = self.site(site).unwrap_or_else(|| {
             self.sites.push(site.into());
             self.sites.len() - 1
         });
         self.places += 1;
-        Place { bit: 1 << (self.places - 1), site }
+        Place { bit: 1 << (self.places - 1), site, distance }
     }
 
     pub fn site(&self, name: &str) -> Option<usize> {
@@ -89,7 +127,10 @@ impl Network {
     }
 
     pub fn calm(&mut self) {
-        self.weather = Weather { loss: 0, duplicates: 0, stragglers: 0, ..self.weather };
+        let withholding = Withholding::default();
+        self.weather =
+            Weather { loss: 0, duplicates: 0, stragglers: 0, withholding, ..self.weather };
+        self.stalls.clear();
         self.obstacles.clear();
     }
 
@@ -104,6 +145,16 @@ impl Network {
         self.between(a, b, now).chain(self.between(b, a, now)).all(|it| it.loss < 100)
     }
 
+    /// How long a stall holds a message of this kind, or a datagram. What it has gathered comes in
+    /// order, in the last eighth of its time.
+    pub fn stall(&self, to: Place, kind: Option<Traffic>, now: Duration) -> Duration {
+        let holds = |it: &&Stall| {
+            it.to & to.bit != 0 && now < it.until && kind.is_none_or(|kind| it.kinds.contains(kind))
+        };
+        let wait = |it: &Stall| Duration::from_micros((it.until - now).as_micros() as u64 * 7 / 8);
+        self.stalls.iter().filter(holds).map(wait).max().unwrap_or_default()
+    }
+
     /// None if the message is lost.
     pub fn delay(
         &self,
@@ -113,6 +164,9 @@ impl Network {
         dice: &mut Dice,
     ) -> Option<Duration> {
         let mut delay = self.weather.delay(from.site == to.site, dice);
+        if from.site != to.site {
+            delay += from.distance + to.distance;
+        }
         for obstacle in self.between(from, to, now) {
             if dice.percent(obstacle.loss) {
                 return None;

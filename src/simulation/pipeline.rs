@@ -60,7 +60,9 @@ impl Plan {
         plan.actors.push(Cast { cluster: workloads.len() - 1, ..reader("a".into()) });
         (0..workloads.len()).for_each(|cluster| plan.add_faults(dice, cluster));
         // A stage that lost its quorum for good would rightly hold back all before it.
-        plan.faults.retain(|fault| !matches!(fault.harm, Harm::Damage | Harm::Wipe));
+        plan.faults.retain(|fault| {
+            !matches!(fault.harm, Harm::Damage | Harm::DamageEnd | Harm::RollBack | Harm::Wipe)
+        });
         plan
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::world::World;
-use super::{Cast, Factory, Fault, Outcome, Weather, Workload};
+use super::{Cast, Factory, Fault, Outcome, SteadyLoad, Weather, Workload};
 use crate::models::Recording;
 use crate::protocol::{Incarnation, Member, NodeId, Roster, Settings};
 use crate::server::Setup;
@@ -21,6 +21,9 @@ pub struct Plan {
     pub actors: Vec<Cast>,
     pub faults: Vec<Fault>,
     pub weather: Weather,
+    /// Each is this much further from every other site, each way.
+    pub far_sites: Vec<(String, Duration)>,
+    pub load: Option<SteadyLoad>,
     /// Every fault ends here. The run goes on until all has recovered, or has taken too long.
     pub calm: Duration,
 }
@@ -51,6 +54,8 @@ impl Plan {
             actors: Vec::new(),
             faults: Vec::new(),
             weather: Weather::fair(Duration::from_micros(100), Duration::from_millis(1)),
+            far_sites: Vec::new(),
+            load: None,
             calm: length,
         }
     }
@@ -101,6 +106,7 @@ impl ClusterPlan {
                 output_stride: 512,
             },
             snapshot_every: 1 << 20,
+            chunk: 1 << 20,
             retain: None,
             disk_reserve: 32 << 10,
             app_settings: NO_SETTINGS.into(),

@@ -1,7 +1,7 @@
 //! Counts what runs have reached. A check that never meets its case proves nothing.
 
 use crate::protocol::{
-    Effect, Event, Fault, Index, Input, Message, Refusal, RosterReason, StepDown, Timer,
+    Effect, Event, Fault, Index, Input, Message, Refusal, Roster, RosterReason, StepDown, Timer,
 };
 
 macro_rules! reaches {
@@ -21,6 +21,17 @@ macro_rules! reaches {
 
 reaches! {
     Step "steps"
+    NewState "states-new-to-their-run"
+    SteeredFault "faults-in-new-states"
+    CopyReleased "kept-messages-released"
+    OutcomeWithheld "disk-outcomes-withheld"
+    StaleAck "acks-of-earlier-terms-for-uncommitted-indexes"
+    LateSnapshot "snapshots-late-for-a-longer-log"
+    Datagram "datagrams"
+    Retransmit "datagrams-repeated"
+    BufferOverflow "datagrams-dropped-by-a-full-path"
+    LongMessage "messages-of-over-ten-datagrams"
+    LinkClosed "links-closed"
     Election "elections"
     BackedCredential "backed-credentials"
     RoundRetried "rounds-retried"
@@ -34,6 +45,9 @@ reaches! {
     Rejoin "rejoins"
     Retirement "retirements"
     Promotion "promotions"
+    VoterChange "changes-of-voters"
+    WaiverEnd "waivers-ended"
+    LossAfterWaiver "quorums-lost-after-a-waiver-ended"
     OrderedRoster "ordered-rosters"
     FaultCounted "faults-counted"
     StandAside "standings-aside"
@@ -41,6 +55,7 @@ reaches! {
     Load "loads"
     Compaction "compactions"
     Offer "snapshot-offers"
+    Chunk "snapshot-chunks-before-the-last"
     Restore "snapshots-restored"
     Copy "copies-from-peers"
     RefusedNotSequencer "refusals-not-sequencer"
@@ -51,6 +66,14 @@ reaches! {
     LogCut "runs-with-a-log-cut"
     WaiverCommit "runs-that-commit-under-a-waiver"
     Repair "runs-with-damage-repaired"
+    EndDamaged "last-blocks-damaged"
+    RollBack "folders-rolled-back"
+    FolderMoved "folders-moved"
+    Doubt "doubts"
+    DoubtProved "doubts-ended-by-a-sure-majority"
+    DoubtTrusted "doubts-ended-by-every-voter"
+    PeerRepair "logs-repaired-without-a-sequencer"
+    FarPromotion "far-replicas-promoted-under-load"
     Restart "restarts"
     CleanStop "clean-stops"
     DiskError "stops-for-disk-errors"
@@ -115,6 +138,11 @@ impl Reached {
         }
     }
 
+    pub(super) fn roster_commits(&mut self, old: &Roster, new: &Roster) {
+        self.add(Reach::VoterChange, (old.voters != new.voters).into());
+        self.add(Reach::WaiverEnd, (old.min_sites < new.min_sites).into());
+    }
+
     fn message(&mut self, message: &Message) {
         self.note(match message {
             Message::Credential { credential, .. } if credential.backed => Reach::BackedCredential,
@@ -130,7 +158,10 @@ impl Reached {
         let reach = match *event {
             Event::Elected { .. } => Reach::Election,
             Event::SteppedDown { why: StepDown::LaterTerm, .. } => Reach::DownForLaterTerm,
-            Event::SteppedDown { why: StepDown::NoQuorum, .. } => Reach::DownForNoQuorum,
+            Event::SteppedDown { why: StepDown::NoQuorum, .. } => {
+                self.add(Reach::LossAfterWaiver, self.count(Reach::WaiverEnd).min(1));
+                Reach::DownForNoQuorum
+            }
             Event::SteppedDown { why: StepDown::SlowFlush, .. } => Reach::DownForSlowFlush,
             Event::Roster { why: RosterReason::Review { silent, lagging, joined }, .. } => {
                 self.add(Reach::DropForSilence, silent.len() as u64);
@@ -140,6 +171,9 @@ impl Reached {
             Event::Roster { why: RosterReason::Retired(_), .. } => Reach::Retirement,
             Event::Roster { why: RosterReason::Promoted(_), .. } => Reach::Promotion,
             Event::Roster { why: RosterReason::Ordered, .. } => Reach::OrderedRoster,
+            Event::DoubtBegan => Reach::Doubt,
+            Event::DoubtEnded { on_trust: false, .. } => Reach::DoubtProved,
+            Event::DoubtEnded { on_trust: true, .. } => Reach::DoubtTrusted,
             Event::Fault(Fault::Dropped | Fault::SlowFlush) => Reach::FaultCounted,
             Event::Refused(Refusal::NotSequencer) => Reach::RefusedNotSequencer,
             Event::Refused(Refusal::HandingOver) => Reach::RefusedHandingOver,

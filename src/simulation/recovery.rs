@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use super::audit::Audit;
 use super::machine::Machine;
-use super::referee::PROBE;
 use super::world::{Event, World};
 use super::{Failure, Reach};
-use crate::protocol::{Index, Node};
-use crate::service::{Command, Operation, Position, Request, Response, SessionId, TailEnd};
+use crate::protocol::{Index, Node, NodeSet};
+use crate::service::{Position, Request, Response, TailEnd};
 use crate::wire::codec;
 
 /// The T within which an entry must commit: one to restart, one to miss the sequencer, and ten
@@ -99,10 +98,7 @@ impl World<'_> {
         if self.referee(cluster).has_committed_probe {
             return Ok(None);
         }
-        let operation = Operation::Touch { session: SessionId(Index::ZERO) };
-        let commands = vec![Command { client: PROBE, operation, payload: &[] }.encode()];
-        let attempt = self.now().as_micros() as u64;
-        self.tell_sequencers(cluster, &Request::Propose { attempt, commands })?;
+        self.propose_probe(cluster)?;
         Ok(Some("no new entry has committed".into()))
     }
 
@@ -183,18 +179,29 @@ impl World<'_> {
     }
 
     /// The condition of `recovers` is that some node has a quorum, none of it ahead of that node.
-    /// Only damage or a wiped disk can take that away.
+    /// A damaged node counts if that node can give it back all that it held, and one in doubt if
+    /// those whom it must ask are there. Only lost data can take that away.
     fn has_lost_its_quorum(&self, cluster: usize) -> bool {
         let machines = self.machines_of(cluster);
-        let is_harmed = machines.clone().any(|it| it.ills.is_damaged || it.ills.is_wiped);
-        let fit = machines.filter_map(Machine::node).filter(|node| node.takes_part_in_elections());
+        let nodes = machines.clone().filter_map(Machine::node);
         let has_quorum = |hub: &Node| {
-            let counts = |node: &&Node| {
-                node.log().last() <= hub.log().last()
-                    && !hub.roster().is_impostor(node.id(), node.incarnation())
+            let (roster, last) = (hub.roster(), hub.log().last());
+            let members = nodes.clone().filter(|node| {
+                !roster.is_impostor(node.id(), node.incarnation())
+                    && node.roster().member(node.id()).is_some()
+            });
+            let those = |test: &dyn Fn(&Node) -> bool| -> NodeSet {
+                members.clone().filter(|node| test(node)).map(Node::id).collect()
             };
-            hub.is_quorum(fit.clone().filter(counts).map(Node::id).collect())
+            let can_end_doubt = those(&|_| true).includes(roster.voters)
+                || those(&Node::takes_part_in_elections).is_majority_of(roster.voters);
+            let counted = those(&|node| match node.ballot().lost {
+                _ if node.log().last() > last => false,
+                Some(_) if node.is_in_doubt() => can_end_doubt,
+                lost => lost <= Some(last),
+            });
+            counted.contains(hub.id()) && hub.is_quorum(counted)
         };
-        is_harmed && !fit.clone().any(has_quorum)
+        machines.clone().any(|it| it.ills.has_lost_data()) && !nodes.clone().any(has_quorum)
     }
 }

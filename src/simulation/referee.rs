@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::history::History;
+use super::load::PROBED;
 use super::outcome::Digester;
 use super::spells::Spells;
 use super::{ClusterPlan, Cue, Failure, Reached};
@@ -33,6 +34,7 @@ pub(super) struct Referee {
     pub cues: u16,
     /// The latest sequencer, with the latest processor that it named.
     pub roles: Option<(NodeId, NodeId)>,
+    pub rosters_appended: u64,
     /// It applies each committed entry once, and never restarts or takes a snapshot.
     pub reference: Service,
     pub applied: Index,
@@ -56,6 +58,7 @@ impl Referee {
             failure: None,
             cues: 0,
             roles: None,
+            rosters_appended: 0,
             reference: Service::new((plan.application)()),
             applied: Index::ZERO,
             outputs: Vec::new(),
@@ -93,6 +96,13 @@ impl Referee {
             match effect {
                 Effect::Report(Event::Roster { roster, .. }) => {
                     self.roles = Some((node, roster.processor));
+                    self.rosters_appended += 1;
+                }
+                // No fault loses a commit, but for lying disks, which break a guard before this.
+                Effect::Report(Event::CommitsLost { theirs, .. }) => {
+                    let sentence =
+                        format!("node {} takes {theirs} for proof of lost commits", node.number());
+                    self.weigh(Err(Failure::new("keeps-running", sentence)));
                 }
                 Effect::Apply { first, entries } => {
                     let known = (self.applied + 1).since(*first) as usize;
@@ -107,10 +117,13 @@ impl Referee {
     fn apply(&mut self, entry: &Entry) -> Result<(), Failure> {
         self.applied += 1;
         match &entry.kind {
-            Kind::Roster(roster) => self.roster = roster.clone(),
+            Kind::Roster(roster) => {
+                self.reached.roster_commits(&self.roster, roster);
+                self.roster = roster.clone();
+            }
             Kind::Command(bytes) => {
                 self.has_committed_probe |= Command::decode(bytes).is_some_and(|it| {
-                    it.client == PROBE && matches!(it.operation, Operation::Touch { .. })
+                    it.client == PROBE && it.operation == Operation::Touch { session: PROBED }
                 });
             }
         }

@@ -1,6 +1,6 @@
 //! Makes a failing plan as small as it will go.
 
-use super::{Plan, Weather};
+use super::{Plan, Weather, Withholding};
 
 /// How many smaller plans may be tried.
 const TRIALS: u32 = 600;
@@ -44,6 +44,8 @@ impl Plan {
             Weather { loss: 0, ..weather },
             Weather { duplicates: 0, ..weather },
             Weather { stragglers: 0, ..weather },
+            Weather { withholding: Withholding::default(), ..weather },
+            Weather { bandwidth: None, ..weather },
         ];
         for fairer in fairer.into_iter().filter(|fairer| *fairer != weather) {
             add(&|plan| plan.weather = fairer);

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use super::machine::{Arrival, Machine};
-use super::network::{Obstacle, Places};
+use super::network::{Obstacle, Places, Stall};
 use super::port::CONSOLE;
 use super::world::{Event, World};
-use super::{Failure, Fault, Harm, SimDisk, Target};
-use crate::protocol::{Incarnation, Newcomer, NodeId, Order, Role};
+use super::{Failure, Fault, Harm, Target};
+use crate::protocol::{Newcomer, NodeId, Order, Role};
 use crate::service::Request;
-use crate::storage::{self, Disk, DiskFile};
 use crate::wire::codec;
 
 /// An operator leaves a cluster at least this large.
@@ -17,11 +16,33 @@ const FEWEST_MEMBERS: usize = 3;
 
 impl<'a> World<'a> {
     pub fn strike(&mut self, fault: &'a Fault) -> Result<(), Failure> {
-        if let Target::Next(_) = fault.target {
-            self.ambushes.push(fault);
-            return Ok(());
+        match &fault.target {
+            Target::Next(_) => self.ambushes.push(fault),
+            Target::AtNewState(target) => self.await_new_state(fault, target),
+            target => return self.harm_target(fault, target),
         }
-        self.harm(fault, self.places(fault.cluster, &fault.target))
+        Ok(())
+    }
+
+    pub fn harm_target(&mut self, fault: &Fault, target: &Target) -> Result<(), Failure> {
+        if !matches!(target, Target::AnyMember | Target::Elector) {
+            return self.harm(fault, self.places(fault.cluster, target));
+        }
+        let (roster, roles) = {
+            let referee = self.referee(fault.cluster);
+            (referee.roster.clone(), referee.roles)
+        };
+        let machines = &self.clusters[fault.cluster].machines;
+        let members: Vec<usize> = roster.members.iter().map(|it| machines[&it.id]).collect();
+        let is_elector = |at: &usize| {
+            let vote = self.machines[*at].node().and_then(|node| node.ballot().vote);
+            *target == Target::Elector
+                && vote.is_some_and(|vote| vote != self.machines[*at].id)
+                && vote == roles.map(|roles| roles.0)
+        };
+        let electors: Vec<usize> = members.iter().copied().filter(is_elector).collect();
+        let at = self.dice.pick(if electors.is_empty() { &members } else { &electors });
+        self.harm(fault, self.machines[at].place.bit)
     }
 
     pub fn spring_ambushes(&mut self, at: usize) -> Result<(), Failure> {
@@ -47,7 +68,10 @@ impl<'a> World<'a> {
             Target::Sequencer => nodes(&|id| roles.is_some_and(|roles| roles.0 == id)),
             Target::Processor => nodes(&|id| roles.is_some_and(|roles| roles.1 == id)),
             Target::Several(bits) => nodes(&|id| bits >> (id.number() % 16) & 1 == 1),
-            Target::Nodes | Target::Next(_) => nodes(&|_| true),
+            Target::Nodes | Target::AnyMember | Target::Elector | Target::Next(_) => {
+                nodes(&|_| true)
+            }
+            Target::AtNewState(target) => self.places(cluster, target),
             Target::Site(site) => {
                 let machines = self.machines.iter().map(|it| it.place);
                 let all = machines.chain(self.performers.iter().map(|it| it.place));
@@ -67,6 +91,10 @@ impl<'a> World<'a> {
             Harm::Deafen(others) => (0, rest(others), 100, Duration::ZERO),
             &Harm::Lose(loss) => (Places::MAX, !struck, loss, Duration::ZERO),
             &Harm::Delay(delay) => (Places::MAX, !struck, 0, delay),
+            &Harm::Stall(kinds) => {
+                self.network.stalls.push(Stall { to: struck, kinds, until });
+                return Ok(());
+            }
             harm => return self.harm_processes(harm, struck, until),
         };
         let now = self.now();
@@ -130,8 +158,11 @@ impl<'a> World<'a> {
                     _ => disk.fail_after(dice.below(12)),
                 }
             }
-            Harm::Damage | Harm::Wipe => self.destroy_data(at, *harm == Harm::Wipe, until),
+            Harm::Damage | Harm::DamageEnd | Harm::Wipe => self.destroy_data(at, harm, until),
+            Harm::RollBack => self.back_up(at, until),
+            Harm::Move => self.move_folder(at, until),
             Harm::LyingDisk => ills.truth = Some(disk.fork()),
+            Harm::Flood(count) => return self.flood(at, count),
             Harm::Waive => return self.tell(at, &Request::Order(Order::Waive)),
             _ => return self.order_about(cluster, id, harm),
         }
@@ -139,11 +170,11 @@ impl<'a> World<'a> {
     }
 
     /// The jobs under way get some part of their writes done.
-    fn crash(&mut self, at: usize, loses_power: bool, until: Duration) {
+    pub fn crash(&mut self, at: usize, loses_power: bool, until: Duration) {
         let (now, machine) = (self.now(), &mut self.machines[at]);
         if let Some(process) = machine.process.as_mut().filter(|_| machine.ills.hung_until <= now) {
             for lane in 0..process.lanes.len() {
-                if let Some(job) = process.lanes[lane].pop_front() {
+                if let Some(job) = process.lanes[lane].jobs.pop_front() {
                     machine.disk.fail_after(machine.dice.below(5));
                     drop(process.perform(job));
                 }
@@ -158,29 +189,6 @@ impl<'a> World<'a> {
             machine.disk.crash(machine.dice.any());
         } else {
             machine.disk.heal();
-        }
-    }
-
-    /// Not before the first commit, until which nobody has recorded whose disk is whose.
-    fn destroy_data(&mut self, at: usize, is_wipe: bool, until: Duration) {
-        let cluster = self.machines[at].cluster;
-        let roster = self.referee(cluster).roster.clone();
-        let is_harmed = |&(id, &other): &(&NodeId, &usize)| {
-            let ills = &self.machines[other].ills;
-            roster.member(*id).is_some() && (other == at || ills.is_damaged || ills.is_wiped)
-        };
-        let harmed = self.clusters[cluster].machines.iter().filter(is_harmed).count();
-        if roster.is_founding() || harmed * 2 >= roster.voters.len() {
-            return;
-        }
-        self.crash(at, true, until);
-        let machine = &mut self.machines[at];
-        if is_wipe {
-            machine.disk = SimDisk::new(machine.dice.any());
-            machine.incarnation = Incarnation(machine.dice.any());
-            machine.ills.is_wiped = true;
-        } else {
-            machine.ills.is_damaged |= self.clusters[cluster].plan.damage(machine).is_some();
         }
     }
 
@@ -219,32 +227,5 @@ impl<'a> World<'a> {
 
     pub fn tell(&mut self, at: usize, request: &Request) -> Result<(), Failure> {
         self.arrive(at, Arrival::Message(CONSOLE, codec::encode(request)))
-    }
-}
-
-impl super::ClusterPlan {
-    /// Spares the journal's last frame, whose damage nothing can tell from a torn write.
-    fn damage(&self, machine: &mut Machine) -> Option<()> {
-        let mut files = machine.disk.files();
-        files.retain(|(name, _)| name.ends_with(".log") || name.ends_with(".snap"));
-        let (name, size) = files.get(machine.dice.below(files.len() as u64) as usize)?;
-        let mut bytes = vec![0; *size as usize];
-        machine.disk.open(name).and_then(|file| file.read_at(0, &mut bytes)).ok()?;
-        let offset = machine.dice.below(bytes.iter().rposition(|&byte| byte != 0)? as u64);
-
-        let recover =
-            |disk| storage::recover(disk, self.setup.storage, self.setup.founding.clone());
-        let torn = |it: &storage::Recovered<SimDisk>| {
-            it.notices.iter().find(|it| matches!(it, storage::Notice::TornTail { .. })).cloned()
-        };
-        let trial = machine.disk.fork();
-        trial.damage(name, offset);
-        if let (Ok(before), Ok(after)) = (recover(machine.disk.fork()), recover(trial))
-            && torn(&before) != torn(&after)
-        {
-            return None;
-        }
-        machine.disk.damage(name, offset);
-        Some(())
     }
 }

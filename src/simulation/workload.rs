@@ -19,7 +19,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Its messages are random digits, mostly a few and now and then some thousands.
+    /// Its messages are random digits, mostly a few and now and then up to 60,000.
     pub fn new<A: Application + 'static>(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
         Self { application: Arc::new(move || Box::new(make())), message: Arc::new(digits) }
     }
@@ -38,7 +38,11 @@ impl Default for Workload {
 }
 
 fn digits(dice: &mut Dice) -> Vec<u8> {
-    let repeats = if dice.percent(3) { dice.below(600) } else { 1 };
+    let repeats = match dice.below(1000) {
+        0..3 => dice.below(10_000),
+        3..30 => dice.below(600),
+        _ => 1,
+    };
     dice.below(1_000_000).to_string().repeat(repeats as usize).into()
 }
 

@@ -12,14 +12,19 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::agenda::Agenda;
+use super::lanes::JobId;
 use super::links::Link;
 use super::machine::{Arrival, Machine};
 use super::network::Network;
+use super::novelty::Seen;
 use super::outcome::Digester;
 use super::performer::Performer;
 use super::recovery::Recovery;
 use super::referee::Referee;
-use super::{ClusterPlan, Dice, Failure, Fault, Outcome, Plan, Reach, Reached, is_linearizable};
+use super::steering::Waiting;
+use super::{
+    ClusterPlan, Dice, Failure, Fault, Outcome, Plan, Reach, Reached, SteadyLoad, is_linearizable,
+};
 use crate::models::{Property, Recording};
 use crate::protocol::NodeId;
 
@@ -31,17 +36,16 @@ pub(super) enum Event<'a> {
     Start(usize),
     Arrive(usize, Arrival),
     Wake(usize),
-    JobDone {
-        machine: usize,
-        life: u32,
-        lane: usize,
-    },
+    JobDone(JobId),
     MakeRoom(usize),
+    RollBack(usize),
     /// None closes the link.
     ToActor(usize, Option<Bytes>),
     WakeActor(usize),
     Relink(usize),
     Strike(&'a Fault),
+    Steer(usize),
+    Load(SteadyLoad),
     Calm,
     Inspect,
 }
@@ -51,6 +55,7 @@ pub(super) struct Cluster<'a> {
     pub referee: Rc<RefCell<Referee>>,
     pub machines: BTreeMap<NodeId, usize>,
     pub recovery: Recovery,
+    pub waiting: Waiting<'a>,
 }
 
 pub(super) struct World<'a> {
@@ -63,6 +68,7 @@ pub(super) struct World<'a> {
     pub links: Vec<Link>,
     /// The faults that wait for a cue.
     pub ambushes: Vec<&'a Fault>,
+    pub seen: Seen,
     pub dice: Dice,
 }
 
@@ -73,16 +79,18 @@ impl<'a> World<'a> {
             referee: Rc::new(RefCell::new(Referee::new(plan, is_recording))),
             machines: BTreeMap::new(),
             recovery: Recovery::Commit,
+            waiting: Waiting::default(),
         };
         let mut world = Self {
             plan,
             agenda: Agenda::new(),
-            network: Network::new(plan.weather),
+            network: Network::new(plan.weather, plan.far_sites.clone()),
             clusters: plan.clusters.iter().map(cluster).collect(),
             machines: Vec::new(),
             performers: Vec::new(),
             links: Vec::new(),
             ambushes: Vec::new(),
+            seen: Seen::default(),
             dice: Dice::new(plan.seed, 1),
         };
         (0..plan.clusters.len()).for_each(|cluster| world.add_machines(cluster));
@@ -90,6 +98,7 @@ impl<'a> World<'a> {
         for fault in plan.faults.iter().filter(|fault| fault.at < plan.calm) {
             world.agenda.at(fault.at, Event::Strike(fault));
         }
+        plan.load.into_iter().for_each(|load| world.agenda.at(load.from, Event::Load(load)));
         world.agenda.at(plan.calm, Event::Calm);
         world
     }
@@ -151,12 +160,15 @@ impl<'a> World<'a> {
                 Event::Start(machine) => self.start(machine)?,
                 Event::Arrive(machine, arrival) => self.arrive(machine, arrival)?,
                 Event::Wake(machine) => self.wake(machine)?,
-                Event::JobDone { machine, life, lane } => self.finish_job(machine, life, lane)?,
+                Event::JobDone(job) => self.finish_job(job)?,
                 Event::MakeRoom(machine) => self.machines[machine].disk.set_capacity(None),
+                Event::RollBack(machine) => self.roll_back(machine),
                 Event::ToActor(link, message) => self.reach_actor(link, message)?,
                 Event::WakeActor(performer) => self.wake_actor(performer)?,
                 Event::Relink(cluster) => self.relink(cluster),
                 Event::Strike(fault) => self.strike(fault)?,
+                Event::Steer(cluster) => self.steer(cluster)?,
+                Event::Load(load) => self.keep_loading(load)?,
                 Event::Calm => self.calm()?,
                 Event::Inspect if self.inspect()? => break,
                 Event::Inspect => {}

@@ -1,0 +1,78 @@
+//! Strikes with the faults that wait for a state which the run has not met.
+
+use std::collections::VecDeque;
+
+use super::machine::Machine;
+use super::novelty::{NodeState, digest};
+use super::world::{Event, World};
+use super::{Failure, Fault, Harm, Reach, Target};
+
+/// The chance, in percent, that a new state sets off the next fault. So a fault may strike at any
+/// depth of what the one before has set going.
+const CHANCE: u32 = 15;
+
+/// A cluster's faults of [`Target::AtNewState`], in the order in which they strike.
+#[derive(Default)]
+pub(super) struct Waiting<'a> {
+    faults: VecDeque<(&'a Fault, &'a Target)>,
+}
+
+impl<'a> World<'a> {
+    pub fn await_new_state(&mut self, fault: &'a Fault, target: &'a Target) {
+        self.clusters[fault.cluster].waiting.faults.push_back((fault, target));
+    }
+
+    /// After a node's turn, or its end.
+    pub fn observe_state(&mut self, at: usize) {
+        let machine = &mut self.machines[at];
+        let (state, cluster) = (machine.node().map(NodeState::of), machine.cluster);
+        let before = std::mem::replace(&mut machine.state, state);
+        if before == state {
+            return;
+        }
+        if let Some((before, after)) = before.zip(state) {
+            self.note_change(at, before, after);
+        }
+        let states = self.clusters[cluster].machines.values().map(|&at| self.machines[at].state);
+        let newest = states.clone().flatten().map(|it| it.term).max();
+        // A later term with all else the same is nothing new.
+        let relative = |it: NodeState| (Some(it.term) == newest, it.phase, it.voters, it.in_sync);
+        let whole = states.fold(cluster as u64, |sum, state| digest((sum, state.map(relative))));
+        if self.seen.is_new(whole) {
+            self.referee(cluster).reached.note(Reach::NewState);
+            if !self.clusters[cluster].waiting.faults.is_empty() {
+                self.agenda.at(self.now(), Event::Steer(cluster));
+            }
+        }
+    }
+
+    fn note_change(&self, at: usize, before: NodeState, after: NodeState) {
+        let Machine { cluster, id, place, .. } = self.machines[at];
+        let reached = &mut self.referee(cluster).reached;
+        let is_repaired = before.phase.has_lost_entries && !after.phase.has_lost_entries;
+        reached.add(Reach::PeerRepair, (is_repaired && !after.phase.hears_a_sequencer).into());
+        let is_promoted = after.voters.minus(before.voters).contains(id);
+        let is_loaded = self.plan.load.is_some_and(|load| load.from < self.now());
+        reached.add(Reach::FarPromotion, (is_promoted && is_loaded && place.is_far()).into());
+    }
+
+    /// A change of members is ordered in every new state until a sequencer takes it, and so comes
+    /// at the first moment that the core allows.
+    pub fn steer(&mut self, cluster: usize) -> Result<(), Failure> {
+        let Some(&(fault, target)) = self.clusters[cluster].waiting.faults.front() else {
+            return Ok(());
+        };
+        let is_change = matches!(fault.harm, Harm::Add | Harm::Remove | Harm::Replace);
+        if self.is_calm() || !(is_change || self.dice.percent(CHANCE)) {
+            return Ok(());
+        }
+        let before = self.referee(cluster).rosters_appended;
+        self.harm_target(fault, target)?;
+        let is_taken = self.referee(cluster).rosters_appended > before;
+        if !is_change || is_taken || self.now() > fault.at + fault.lasts {
+            self.clusters[cluster].waiting.faults.pop_front();
+            self.referee(cluster).reached.note(Reach::SteeredFault);
+        }
+        Ok(())
+    }
+}
