@@ -4,12 +4,13 @@
 use std::time::Duration;
 
 use diarchy::protocol::{Limits, NodeId, Settings};
+use diarchy::server::Setup;
 use diarchy::service::leases::Terms;
 use diarchy::simulation::{Cast, ClusterPlan, Harm, Plan, Target, Weather, Workload, sweep};
 
 use crate::{drawn, fault};
 
-const LEAST: usize = diarchy::server::Setup::LEAST_LIMIT;
+const LEAST: usize = Setup::LEAST_LIMIT;
 
 fn node(number: u8) -> Target {
     Target::Node(NodeId::new(number))
@@ -43,7 +44,7 @@ fn the_news_that_a_disk_has_room_again_may_be_lost() {
 
 #[test]
 fn repeated_lease_requests_do_not_pile_up_in_a_slow_log() {
-    let limits = Limits { batch: 1, window: LEAST, ..Limits::default() };
+    let limits = Limits { batch: Setup::LEAST_BATCH, window: LEAST, ..Limits::default() };
     passes(10, |seed| with_controllers(seed, limits, Duration::from_millis(20)));
 }
 
@@ -71,7 +72,7 @@ fn renewals_leave_room_for_messages() {
 
 #[test]
 fn a_newcomer_outruns_renewals_with_the_least_window() {
-    let limits = Limits { batch: 1, window: LEAST, cache: 1, ..Limits::default() };
+    let limits = Limits { batch: Setup::LEAST_BATCH, window: LEAST, cache: 1, ..Limits::default() };
     passes(10, |seed| {
         let mut plan = with_controllers(seed, limits, Duration::from_millis(12));
         plan.faults.push(fault(9000, 0, Harm::Add, node(2)));
@@ -80,11 +81,12 @@ fn a_newcomer_outruns_renewals_with_the_least_window() {
 }
 
 #[test]
-fn a_window_or_a_backlog_that_renewals_could_fill_is_refused() {
+fn a_limit_that_renewals_could_fill_is_refused() {
     let (window, backlog) = (LEAST - 1, LEAST - 1);
     for (limits, remedy) in [
         (Limits { window, ..Limits::default() }, "set `limits.window` to 1024 or more"),
         (Limits { backlog, ..Limits::default() }, "set `limits.backlog` to 1024 or more"),
+        (Limits { batch: 1, ..Limits::default() }, "set `limits.batch` to 256 or more"),
     ] {
         let failure = with_controllers(0, limits, Duration::ZERO).run().failure.unwrap();
         assert!(failure.sentence.contains(remedy), "{failure}");
@@ -114,6 +116,23 @@ fn a_newcomer_whose_empty_folder_was_moved_does_not_take_itself_for_removed() {
             fault(3500, 100, Harm::Move, node(3)),
         ];
         Plan { faults, ..Plan::quiet(seed, cluster, Duration::from_secs(5)) }
+    });
+}
+
+#[test]
+fn a_node_in_doubt_whose_old_peers_are_all_gone_is_sent_more_than_one_window() {
+    passes(3, |seed| {
+        let limits = Limits { window: LEAST, ..Limits::default() };
+        let settings = Settings { limits, ..Settings::default() };
+        let cluster = ClusterPlan::new(&[3], 0, settings, &Workload::default());
+        let faults = vec![
+            fault(1000, 6000, Harm::RollBack, node(2)),
+            fault(1500, 0, Harm::Flood(100), Target::Sequencer),
+            fault(2000, 0, Harm::Replace, node(1)),
+            fault(3500, 0, Harm::Switchover, node(3)),
+            fault(4500, 0, Harm::Replace, node(0)),
+        ];
+        Plan { faults, ..Plan::quiet(seed, cluster, Duration::from_secs(8)) }
     });
 }
 

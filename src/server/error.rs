@@ -30,10 +30,9 @@ pub enum Error {
     Record { folder: std::path::PathBuf, cause: io::Error },
     #[error(
         "a {limit} of {size} bytes is too small: lease renewals alone could fill it\n  remedy: \
-         set `limits.{limit}` to {least} or more",
-        least = super::Setup::LEAST_LIMIT
+         set `limits.{limit}` to {least} or more"
     )]
-    LimitTooSmall { limit: &'static str, size: usize },
+    LimitTooSmall { limit: &'static str, size: usize, least: usize },
     #[error("a disk thread has crashed")]
     DiskThread,
     #[error("the disk did not finish its last writes within {0:?}; nothing acknowledged is lost")]

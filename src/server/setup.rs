@@ -43,11 +43,18 @@ impl Setup {
     /// less a replica might never catch up with them, and a message might never find room.
     pub const LEAST_LIMIT: usize = 1024;
 
+    /// Of batches that overtake each other few are taken, so the same holds for their size.
+    pub const LEAST_BATCH: usize = 256;
+
     pub(super) fn check(&self) -> Result<(), Error> {
         let limits = self.settings.limits;
-        let named = [("window", limits.window), ("backlog", limits.backlog)];
-        match named.into_iter().find(|&(_, size)| size < Self::LEAST_LIMIT) {
-            Some((limit, size)) => Err(Error::LimitTooSmall { limit, size }),
+        let named = [
+            ("window", limits.window, Self::LEAST_LIMIT),
+            ("backlog", limits.backlog, Self::LEAST_LIMIT),
+            ("batch", limits.batch, Self::LEAST_BATCH),
+        ];
+        match named.into_iter().find(|&(_, size, least)| size < least) {
+            Some((limit, size, least)) => Err(Error::LimitTooSmall { limit, size, least }),
             None => Ok(()),
         }
     }

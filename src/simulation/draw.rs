@@ -245,7 +245,8 @@ impl ClusterPlan {
         // A node refuses to start with a smaller window or backlog.
         let [window, backlog] =
             [(); 2].map(|()| dice.pick(&[Setup::LEAST_LIMIT, Setup::LEAST_LIMIT, 4096, 1 << 20]));
-        let [batch, cache] = [(); 2].map(|()| dice.pick(&[1, 256, 1024, 4096, 1 << 20]));
+        let batch = dice.pick(&[Setup::LEAST_BATCH, Setup::LEAST_BATCH, 1024, 4096, 1 << 20]);
+        let cache = dice.pick(&[1, 256, 1024, 4096, 1 << 20]);
         let limits = Limits { batch, window, backlog, cache };
         let settings = Settings {
             timeout,

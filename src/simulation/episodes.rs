@@ -37,8 +37,6 @@ impl Plan {
         let theme = Theme::draw(dice);
         self.weather.withholding = Withholding::draw(dice);
         let setup = &mut self.clusters[0].setup;
-        // A flood in batches of one entry is resent whole for each that is overtaken, at great cost.
-        setup.settings.limits.batch = setup.settings.limits.batch.max(256);
         match theme {
             Theme::Succession => self.weather.withholding.split = Withholding::ELECTIONS,
             // So that all which the replica misses is appended, sent to it and compacted.

@@ -34,7 +34,6 @@ pub(super) struct Referee {
     pub cues: u16,
     /// The latest sequencer, with the latest processor that it named.
     pub roles: Option<(NodeId, NodeId)>,
-    pub rosters_appended: u64,
     /// It applies each committed entry once, and never restarts or takes a snapshot.
     pub reference: Service,
     pub applied: Index,
@@ -58,7 +57,6 @@ impl Referee {
             failure: None,
             cues: 0,
             roles: None,
-            rosters_appended: 0,
             reference: Service::new((plan.application)()),
             applied: Index::ZERO,
             outputs: Vec::new(),
@@ -96,7 +94,6 @@ impl Referee {
             match effect {
                 Effect::Report(Event::Roster { roster, .. }) => {
                     self.roles = Some((node, roster.processor));
-                    self.rosters_appended += 1;
                 }
                 // No fault loses a commit, but for lying disks, which break a guard before this.
                 Effect::Report(Event::CommitsLost { theirs, .. }) => {

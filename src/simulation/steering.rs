@@ -1,6 +1,7 @@
 //! Strikes with the faults that wait for a state which the run has not met.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use super::machine::Machine;
 use super::novelty::{NodeState, digest};
@@ -15,6 +16,9 @@ const CHANCE: u32 = 15;
 #[derive(Default)]
 pub(super) struct Waiting<'a> {
     faults: VecDeque<(&'a Fault, &'a Target)>,
+    /// When the first was last ordered, and how many orders had been taken before that.
+    ordered: Option<(Duration, u64)>,
+    will_look_again: bool,
 }
 
 impl<'a> World<'a> {
@@ -59,20 +63,33 @@ impl<'a> World<'a> {
     /// A change of members is ordered in every new state until a sequencer takes it, and so comes
     /// at the first moment that the core allows.
     pub fn steer(&mut self, cluster: usize) -> Result<(), Failure> {
-        let Some(&(fault, target)) = self.clusters[cluster].waiting.faults.front() else {
+        let (now, taken) = (self.now(), self.referee(cluster).reached.count(Reach::OrderedRoster));
+        let turn_time = self.clusters[cluster].plan.turn_time;
+        let waiting = &mut self.clusters[cluster].waiting;
+        if let Some((at, before)) = waiting.ordered {
+            // The order may still be in a busy sequencer's inbox.
+            if taken == before && now < at + turn_time {
+                if !std::mem::replace(&mut waiting.will_look_again, true) {
+                    self.agenda.at(at + turn_time, Event::Steer(cluster));
+                }
+                return Ok(());
+            }
+            (waiting.ordered, waiting.will_look_again) = (None, false);
+            waiting
+                .faults
+                .pop_front_if(|(fault, _)| taken > before || now > fault.at + fault.lasts);
+        }
+        let Some(&(fault, target)) = waiting.faults.front().filter(|_| now < self.plan.calm) else {
             return Ok(());
         };
-        let is_change = matches!(fault.harm, Harm::Add | Harm::Remove | Harm::Replace);
-        if self.is_calm() || !(is_change || self.dice.percent(CHANCE)) {
+        if matches!(fault.harm, Harm::Add | Harm::Remove | Harm::Replace) {
+            waiting.ordered = Some((now, taken));
+        } else if self.dice.percent(CHANCE) {
+            waiting.faults.pop_front();
+        } else {
             return Ok(());
         }
-        let before = self.referee(cluster).rosters_appended;
-        self.harm_target(fault, target)?;
-        let is_taken = self.referee(cluster).rosters_appended > before;
-        if !is_change || is_taken || self.now() > fault.at + fault.lasts {
-            self.clusters[cluster].waiting.faults.pop_front();
-            self.referee(cluster).reached.note(Reach::SteeredFault);
-        }
-        Ok(())
+        self.referee(cluster).reached.note(Reach::SteeredFault);
+        self.harm_target(fault, target)
     }
 }
