@@ -23,9 +23,9 @@ impl Theme {
     fn draw(dice: &mut Dice) -> Self {
         match dice.below(100) {
             0..40 => Self::Succession,
-            40..55 => Self::Isolation,
-            55..70 => Self::SiteLoss,
-            70..85 => Self::Stall,
+            40..53 => Self::Isolation,
+            53..66 => Self::SiteLoss,
+            66..88 => Self::Stall,
             _ => Self::Any,
         }
     }
@@ -44,6 +44,8 @@ impl Plan {
                 let limits = &mut setup.settings.limits;
                 (limits.window, limits.backlog, setup.snapshot_every) = (1 << 20, 1 << 20, 400);
                 limits.batch = limits.batch.max(1024);
+                let Withholding { split, kept, .. } = &mut self.weather.withholding;
+                (*split, *kept) = (TrafficSet::NONE, TrafficSet::draw(dice, 100));
             }
             _ => {}
         }
