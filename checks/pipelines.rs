@@ -35,19 +35,22 @@ fn up_to_four_stages_hand_on_every_output_once_under_faults() {
 
 #[test]
 fn a_stage_that_is_catching_up_leaves_room_for_other_commands() {
-    let starved = |messages, backlog| {
+    // One such message fills the least backlog.
+    let workload = Workload::default().messages(|dice| vec![dice.any() as u8; 1024]);
+    let starved = |backlog| {
         let plan = |seed| {
-            let mut plan = Plan::draw_pipeline(seed, &vec![Workload::default(); 2]);
+            let mut plan = Plan::draw_pipeline(seed, &vec![workload.clone(); 2]);
             plan.faults.clear();
+            plan.clusters[1].disk_time = plan.clusters[1].setup.settings.timeout / 8;
             let stage = &mut plan.clusters[1].setup;
-            (stage.message_backlog, stage.settings.limits.backlog) = (messages, backlog);
+            (stage.message_backlog, stage.settings.limits.backlog) = (1, backlog);
             stage.stage_backlog = u64::MAX;
             plan
         };
         sweep(0..40, 2, plan).failed.len()
     };
-    assert_eq!(starved(1, 16 << 10), 0);
-    assert!(starved(1024, 1024) > 0, "the stage never falls far enough behind to show anything");
+    assert_eq!(starved(16 << 10), 0);
+    assert!(starved(1024) > 0, "the stage never falls far enough behind to show anything");
 }
 
 #[test]
