@@ -129,7 +129,9 @@ impl<W: World> Driver<W> {
                 && (roster.member(from).is_none() || roster.is_impostor(from, incarnation))
         };
         let applied = self.node.log().checkpoint();
-        if is_stranger(&applied.roster) && is_stranger(self.node.roster()) {
+        // A node that has lost entries may have lost the one that admitted the sender.
+        let is_whole = self.node.ballot().lost.is_none();
+        if is_whole && is_stranger(&applied.roster) && is_stranger(self.node.roster()) {
             let impostor = applied.roster.member(from).map(|member| member.name.clone());
             if impostor.is_some() {
                 self.peers.impostors = self.peers.impostors.with(from);
