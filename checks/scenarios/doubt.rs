@@ -330,3 +330,18 @@ fn a_damaged_peers_old_voters_do_not_decide_whom_to_wait_for() {
     a5.fire(Timer::Inquiry);
     assert_eq!(story.names(a5.node.awaited_in_doubt()), "a3 a4");
 }
+
+#[test]
+fn a_sequencer_that_has_restarted_is_not_endorsed_again_after_an_inquiry() {
+    let mut story = Story::running(THREE);
+    let handover = Message::Handover { term: Term(2), to: story.id("a1") };
+    let is_passed_on = |story: &Story| {
+        let mut a1 = story.probe("a1");
+        a1.hear("a2", Message::Inquire { nonce: 7, term: Term(2) });
+        a1.hear("a2", handover.clone()).contains(&("a2 a3".into(), handover.clone()))
+    };
+    assert!(is_passed_on(&story));
+    story.crash("a1");
+    story.restart("a1");
+    assert!(!is_passed_on(&story));
+}

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::node::{Duty, Node, Step};
 use super::pre_election::Contact;
-use super::{Event, Incarnation, Index, Message, NodeId, NodeSet, StepDown, Term, Timer, Txid};
+use super::{
+    Event, Incarnation, Index, Message, NodeId, NodeSet, Role, StepDown, Term, Timer, Txid,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Inquiry {
@@ -211,10 +213,20 @@ impl Node {
         step.report(Event::DoubtEnded { term, last, on_trust });
     }
 
-    /// Phase two deposed it. Asking everyone to endorse it spares the cluster a timeout.
+    /// Phase two deposed it. Telling it that the inquiry is over spares the cluster a timeout.
     fn reelect_sequencer(&mut self, term: Term) {
         if let (Contact::Heard, Some((_, to))) = (&self.contact, self.last_sequencer) {
-            self.send_after_flush(self.roster().everyone(), Message::Handover { term, to });
+            self.send_after_flush(NodeSet::of(to), Message::Handover { term, to });
+        }
+    }
+
+    /// It asks everyone to endorse it again only if nobody can be ahead of it: it led the term just
+    /// before the inquiry's, and has not restarted since.
+    pub(super) fn resume_after_inquiry(&self, step: &mut Step, term: Term) {
+        let has_led = self.last_sequencer.is_some_and(|(led, it)| (led + 1, it) == (term, self.id));
+        if has_led && self.role() == Role::Follower && self.ballot.vote == Some(self.id) {
+            let others = self.roster().everyone().without(self.id);
+            step.send(others, Message::Handover { term, to: self.id });
         }
     }
 

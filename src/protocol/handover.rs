@@ -107,6 +107,9 @@ impl Node {
 
     pub(super) fn on_handover(&mut self, step: &mut Step, term: Term, to: NodeId) {
         if term == self.term() {
+            if to == self.id {
+                self.resume_after_inquiry(step, term);
+            }
             self.endorse(step, term + 1, to);
         }
     }
