@@ -263,3 +263,29 @@ fn a_node_with_a_hung_disk_makes_no_claim() {
     story.wait(MOMENT);
     assert_eq!(heir(story), "a3");
 }
+
+#[test]
+fn a_node_that_reached_a_quorum_does_not_settle_for_the_first_backed_answer() {
+    let story = Story::running(FIVE);
+    let mut a5 = story.probe("a5");
+    let claim = |round, reply| Message::Credential {
+        credential: Credential {
+            backed: true,
+            ..credential(Term(round), story.node("a5").log().last())
+        },
+        reply,
+    };
+    let endorses = |sent: Vec<(String, Message)>| {
+        sent.into_iter().find_map(|(to, it)| matches!(it, Message::Endorse { .. }).then_some(to))
+    };
+    a5.fire(Timer::NoSequencer);
+    a5.hear("a2", claim(2, true));
+    a5.hear("a3", claim(2, true));
+    a5.fire(Timer::Window);
+    a5.fire(Timer::Retry);
+
+    a5.hear("a4", claim(3, false));
+    assert_eq!(endorses(a5.fire(Timer::Window)), None);
+    a5.hear("a4", claim(3, true));
+    assert_eq!(endorses(a5.fire(Timer::Window)).as_deref(), Some("a4"), "now it is cut off");
+}

@@ -206,9 +206,12 @@ impl Node {
             // The only node that reaches a quorum may be behind one that does not. Endorsing that
             // one would fail in every round.
             let is_futile = round.reached_quorum && !best.backed && best.txid > self.log.last();
+            // A node that usually reaches a quorum may just be far from it, and have heard only the
+            // first answer. Taking that one would split every round in the same way.
+            let must_settle = !round.reached_quorum && choice != self.id && best.backed;
             if is_futile && self.term() < number {
                 self.catch_up_from(step, number, choice);
-            } else if self.is_quorum(self.heard_in_round()) || (choice != self.id && best.backed) {
+            } else if self.is_quorum(self.heard_in_round()) || must_settle {
                 self.endorse(step, number, choice);
             }
         }
