@@ -345,3 +345,25 @@ fn a_sequencer_that_has_restarted_is_not_endorsed_again_after_an_inquiry() {
     story.restart("a1");
     assert!(!is_passed_on(&story));
 }
+
+#[test]
+fn every_folder_can_be_moved_though_one_log_has_lost_the_roster_that_names_the_rest() {
+    let mut story = Story::running(THREE);
+    for (old, new) in [("a2", "a4"), ("a1", "a5")] {
+        story.order(Order::Switchover(story.id("a3"))).unwrap();
+        story.wait(T);
+        story.order(Order::Replace(story.id(old), newcomer(new))).unwrap();
+        story.crash(old);
+        story.start_newcomer(new);
+        story.wait(T);
+    }
+    story.commit("x");
+    story.crash("a4 a5");
+    story.damage("a3", story.node("a3").log().last().index.0 - 1);
+    let earlier = story.clone();
+    for name in ["a3", "a4", "a5"] {
+        story.put_back(name, &earlier);
+    }
+    story.elect_after(2);
+    story.within(4 * T, |story| story.all_applied("x"));
+}

@@ -47,6 +47,10 @@ impl Node {
     }
 
     pub(super) fn on_fetch(&mut self, step: &mut Step, from: NodeId, round: Term, after: Index) {
+        // Damage may have taken the roster that would tell it to ask this peer, which has more.
+        if self.needs_repair_from_peers() && round == NO_ROUND && after > self.log.last().index {
+            self.send_after_flush(NodeSet::of(from), Message::Fetch { round, after: self.commit });
+        }
         if self.serving_round() != Some(round) || after >= self.log.last().index {
             return;
         }

@@ -126,10 +126,11 @@ impl Node {
 
     /// A grant is a vote for nobody: like one, it ends this node's `Ack`s in every earlier term.
     pub(super) fn on_inquire(&mut self, step: &mut Step, from: NodeId, nonce: u64, term: Term) {
-        if self.is_impostor() || self.roster().member(from).is_none() {
+        let sure = self.ballot.lost.is_none();
+        // A damaged log may have lost the roster that admitted the sender, and grants nothing.
+        if self.is_impostor() || (sure && self.roster().member(from).is_none()) {
             return;
         }
-        let sure = self.ballot.lost.is_none();
         let granted = sure && self.term() < term;
         if granted {
             self.spend_vote(step, term);
