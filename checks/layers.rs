@@ -37,7 +37,10 @@ fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Each Rust file under `path`, with how many modules below the crate's root it is.
 fn sources(path: PathBuf, depth: usize) -> Vec<(PathBuf, usize)> {
-    if path.is_dir() {
+    // The proof is a crate of its own.
+    if path.ends_with("models/proof") {
+        Vec::new()
+    } else if path.is_dir() {
         paths_in(&path).flat_map(|inner| sources(inner, depth + 1)).collect()
     } else if path.extension().is_some_and(|extension| extension == "rs") {
         let depth = depth - usize::from(path.ends_with("mod.rs"));
