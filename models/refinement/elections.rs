@@ -2,7 +2,7 @@
 
 use super::disk::Promise;
 use super::{Office, Refinement, Step, guards};
-use crate::protocol::{Ballot, Effect, Envelope, Event, Index, Message, NodeSet, Role};
+use crate::protocol::{Ballot, Effect, Envelope, Event, Index, Input, Message, NodeSet, Role};
 
 impl Refinement {
     pub(super) fn follow_ballot(&mut self, step: &mut Step) {
@@ -20,6 +20,10 @@ impl Refinement {
         let moved = Ballot { vote: old.vote.filter(|_| new.term == old.term), ..new };
         let [before, moved, after] = [old, moved, new].map(|ballot| l.stored(ballot, last));
         step.check("changes its ballot", &guards::advance(&l, &before, &after));
+        // A flush can release two of its messages to itself, so that it stands and moves on unseen.
+        let may_have_stood = *step.input == Input::Flushed
+            && new.term > old.term
+            && guards::stand(&l, &before).iter().all(|&(_, is_met)| is_met);
         let is_own = new.vote == Some(step.node.id());
         if stands {
             step.check("stands", &guards::stand(&l, &moved));
@@ -38,6 +42,9 @@ impl Refinement {
             self.disk.promise(Promise::Testified(term, last, self.roster.voters));
         } else {
             step.expect(is_own || new.vote.is_none(), "votes for a node that has not asked");
+        }
+        if may_have_stood {
+            self.disk.promise(Promise::Stood(old.term, last));
         }
     }
 
