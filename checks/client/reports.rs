@@ -75,3 +75,13 @@ fn a_sequencer_is_not_enough() {
     assert_eq!(busy(Busy::NoSpace), Some(Hindrance::Busy(Busy::NoSpace)));
     assert_eq!(busy(Busy::Overloaded), None);
 }
+
+#[test]
+fn a_replica_whose_ack_lingers_is_not_blamed_once_all_has_committed() {
+    let unheard = |commit| {
+        let in_touch = NodeSet::from_iter(NODES).without(NODES[2]);
+        report(|nodes| (nodes[0].in_touch, nodes[0].commit) = (in_touch, Index(commit))).hindrance()
+    };
+    assert_eq!(unheard(9), None);
+    assert_eq!(unheard(8), Some(Hindrance::Awaiting(NodeSet::of(NODES[2]))));
+}

@@ -176,7 +176,11 @@ impl Report {
 
     fn hindrance_under(&self, sequencer: &NodeStatus) -> Option<Hindrance> {
         let stuck = self.those(|status| status.flush_overdue).union(self.replaced());
-        let mut awaited = self.roster.in_sync.minus(sequencer.in_touch.minus(stuck));
+        // An `Ack` to the sequencer may linger, so a new one can commit before it has heard everyone.
+        let is_idle = sequencer.commit == sequencer.last.index;
+        let done =
+            self.those(|status| is_idle && status.view.current && status.last == sequencer.last);
+        let mut awaited = self.roster.in_sync.minus(sequencer.in_touch.union(done).minus(stuck));
         let processor = self.nodes.get(&self.roster.processor);
         if !processor.is_some_and(|it| it.view.current && it.view.term == sequencer.view.term) {
             awaited = awaited.with(self.roster.processor);
