@@ -136,7 +136,7 @@ fn the_client_key_cannot_tell_a_client_that_its_cluster_is_superseded() {
     cluster.kill("a3");
     let options = cluster.client().cluster().client_options().unwrap();
     let Identity::Client { client_key, .. } = &options.identity else { panic!() };
-    let forged = diarchy::wire::Epitaph::new(options.cluster, client_key, client_key);
+    let forged = diarchy::wire::SupersededProof::new(options.cluster, client_key, client_key);
     let other = ONE.create_at(|_| cluster.address("a3"));
     other.set("supersedes", format!("[\"{}\"]", hex::encode(forged.0)));
     let other = other.started();

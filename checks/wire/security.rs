@@ -1,6 +1,6 @@
 //! Who is let in, and what is counted and dropped.
 
-use diarchy::wire::{ClientId, Counters, Epitaph, Identity, Key, Options, Peer};
+use diarchy::wire::{Counters, Identity, Key, LinkId, Options, Peer, SupersededProof};
 use rand::RngExt;
 
 use crate::network::{
@@ -88,8 +88,8 @@ fn a_node_can_tell_an_operator_from_a_client() {
     network.add(client(), &[0]);
     network.add(options(Identity::Operator { node_key: NODE_KEY }), &[0]);
     network.run(T);
-    let expected = [(1, false), (2, true)]
-        .map(|(number, operator)| Peer::Client(ClientId { number, operator }));
+    let expected =
+        [(1, false), (2, true)].map(|(number, operator)| Peer::Client(LinkId { number, operator }));
     assert_eq!(network.hosts[0].opened(), expected);
 }
 
@@ -196,25 +196,29 @@ fn keys_change_one_node_at_a_time_with_every_link_able_to_open() {
 
 #[test]
 fn only_a_holder_of_the_node_key_can_supersede_a_cluster() {
-    let is_believed = |hearer: Options, speaker: &Key, epitaph: Epitaph| {
+    let is_believed = |hearer: Options, speaker: &Key, proof: SupersededProof| {
         let (node_keys, client_keys) = (speaker.clone().into(), CLIENT_KEY.into());
         let identity =
             Identity::Node { id: diarchy::protocol::NodeId::new(0), node_keys, client_keys };
         let mut network = Network::new(0, Path::of(ms(1)));
         network
-            .add(Options { cluster: [7; 16], supersedes: vec![epitaph], identity, ..node(0) }, &[]);
+            .add(Options { cluster: [7; 16], supersedes: vec![proof], identity, ..node(0) }, &[]);
         network.add(hearer, &[0]);
         network.run(T);
         assert!(network.at(1).counters().datagrams_received > 0 && !network.at(0).is_superseded());
         network.at(1).is_superseded()
     };
-    let under = |node_key: &Key| Epitaph::new(CLUSTER, node_key, &CLIENT_KEY);
+    let under = |node_key: &Key| SupersededProof::new(CLUSTER, node_key, &CLIENT_KEY);
     let mut alike = CLUSTER;
     alike[15] ^= 1;
     for hearer in [node(1), client()] {
         assert!(is_believed(hearer.clone(), &NODE_KEY, under(&NODE_KEY)));
         assert!(!is_believed(hearer.clone(), &OTHER_KEY, under(&OTHER_KEY)));
         assert!(!is_believed(hearer.clone(), &CLIENT_KEY, under(&CLIENT_KEY)));
-        assert!(!is_believed(hearer, &NODE_KEY, Epitaph::new(alike, &NODE_KEY, &CLIENT_KEY)));
+        assert!(!is_believed(
+            hearer,
+            &NODE_KEY,
+            SupersededProof::new(alike, &NODE_KEY, &CLIENT_KEY)
+        ));
     }
 }

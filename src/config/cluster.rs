@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Ensemble, Error, FILE_NAME, KeyFile, Node, Upstream, file};
 use crate::protocol::{Member, NodeId, Roster, Settings};
-use crate::wire::{Epitaph, Identity, Keys, Options, PublicKey};
+use crate::wire::{Identity, Keys, Options, PublicKey, SupersededProof};
 
 /// It gives only the first roster, and whom to contact: the log holds the roster in force.
 /// [`super::Spec`] describes the settings.
@@ -17,7 +17,7 @@ pub struct Cluster {
     pub id: [u8; 16],
     pub public_key: PublicKey,
     /// The clusters that a takeover or a restore founded this one in place of.
-    pub supersedes: Vec<Epitaph>,
+    pub supersedes: Vec<SupersededProof>,
     pub nodes: Vec<Node>,
     pub min_sites: u8,
     pub prefer_site: String,

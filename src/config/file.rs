@@ -13,7 +13,7 @@ use super::error::Slip;
 use super::nodes::{self, NodeTable};
 use super::upstream::UpstreamTable;
 use super::{Cluster, Ensemble, Error, FILE_NAME, FORMAT_VERSION, Spec, parse_duration};
-use crate::wire::{Epitaph, MAX_PACKET, MIN_PACKET, PublicKey};
+use crate::wire::{MAX_PACKET, MIN_PACKET, PublicKey, SupersededProof};
 
 const SECOND: Duration = Duration::from_secs(1);
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -88,7 +88,7 @@ fn check(dir: &Path, text: &str) -> Result<Parsed, Slip> {
         dir: dir.into(),
         id: hexadecimal("id", &file.id)?,
         public_key: PublicKey(hexadecimal("public_key", &file.public_key)?),
-        supersedes: file.supersedes.iter().map(epitaph).collect::<Result<_, _>>()?,
+        supersedes: file.supersedes.iter().map(superseded_proof).collect::<Result<_, _>>()?,
         min_sites: nodes::min_sites(file.min_sites.as_ref(), &file.node)?,
         prefer_site: nodes::prefer_site(file.prefer_site.as_ref(), &file.node)?,
         timeout: duration("timeout", file.timeout, TIMEOUTS)?.unwrap_or(default.timeout),
@@ -160,8 +160,8 @@ pub(super) fn hexadecimal<const N: usize>(
     Ok(bytes)
 }
 
-fn epitaph(text: &Spanned<String>) -> Result<Epitaph, Slip> {
-    hexadecimal("an item of supersedes", text).map(Epitaph)
+fn superseded_proof(text: &Spanned<String>) -> Result<SupersededProof, Slip> {
+    hexadecimal("an item of supersedes", text).map(SupersededProof)
 }
 
 pub(super) fn duration(

@@ -7,22 +7,22 @@ use itertools::Itertools;
 use super::create::{PUBLIC, SECRET, create_new, fill, flush_folder};
 use super::template::{self, quoted};
 use super::{Cluster, Error, FILE_NAME, KeyFile, Node, file, secrets, text};
-use crate::wire::Epitaph;
+use crate::wire::SupersededProof;
 
 /// Writes into the empty folder `dir` the keys and settings of `old`, under a new id and with
 /// these nodes as its founders. It makes no data folders.
 pub fn write_successor(old: &Cluster, nodes: &[Node], dir: &Path) -> Result<Cluster, Error> {
     let (node_keys, client_keys) = (old.node_keys()?, KeyFile::Client.read(&old.dir)?);
-    let epitaph = Epitaph::new(old.id, &node_keys.first, &client_keys.first);
-    let epitaphs = old.supersedes.iter().chain([&epitaph]);
-    let epitaphs = epitaphs.map(|epitaph| quoted(&hex::encode(epitaph.0))).join(", ");
+    let proof = SupersededProof::new(old.id, &node_keys.first, &client_keys.first);
+    let proofs = old.supersedes.iter().chain([&proof]);
+    let proofs = proofs.map(|proof| quoted(&hex::encode(proof.0))).join(", ");
     let id = &KeyFile::Node.generate(dir)?.0[..old.id.len()];
     let sites = nodes.iter().map(|node| &node.site).unique().collect_vec();
     let all_are_standbys = nodes.iter().all(|node| node.standby);
 
     let mut new = file::read(&old.dir)?;
     text::set(&mut new, "id", &quoted(&hex::encode(id)));
-    text::set(&mut new, "supersedes", &format!("[{epitaphs}]"));
+    text::set(&mut new, "supersedes", &format!("[{proofs}]"));
     text::set(&mut new, "min_sites", &sites.len().min(old.min_sites.into()).to_string());
     if let Some(first) = sites.first().filter(|_| !sites.contains(&&old.prefer_site)) {
         text::set(&mut new, "prefer_site", &quoted(first));

@@ -8,16 +8,16 @@ use super::admission::{Barred, foregone_refusal};
 use super::{Driver, Error, World};
 use crate::protocol::{Index, NodeId, Refusal, Term, Txid};
 use crate::service::{self, Busy, Command, MAX_MESSAGE, Operation, Request, Response, View};
-use crate::wire::{ClientId, Peer, codec};
+use crate::wire::{LinkId, Peer, codec};
 
 #[derive(Debug, Default)]
 pub(super) struct Clients {
-    links: BTreeMap<ClientId, Link>,
+    links: BTreeMap<LinkId, Link>,
     /// Each client's newest link.
-    routes: BTreeMap<service::ClientId, ClientId>,
+    routes: BTreeMap<service::ClientId, LinkId>,
     announced: Roles,
     /// The entry whose outcome each link has asked for.
-    pub(super) awaited: BTreeMap<ClientId, Txid>,
+    pub(super) awaited: BTreeMap<LinkId, Txid>,
     pub(super) unreadable: u64,
 }
 
@@ -38,17 +38,17 @@ struct Roles {
 }
 
 impl Clients {
-    pub(super) fn client_on(&self, link: ClientId) -> Option<service::ClientId> {
+    pub(super) fn client_on(&self, link: LinkId) -> Option<service::ClientId> {
         self.links.get(&link).map(|link| link.client)
     }
 
-    pub(super) fn link_of(&self, client: service::ClientId) -> Option<ClientId> {
+    pub(super) fn link_of(&self, client: service::ClientId) -> Option<LinkId> {
         self.routes.get(&client).copied()
     }
 }
 
 impl<W: World> Driver<W> {
-    pub(super) fn on_client_opened(&mut self, link: ClientId, hello: &[u8]) {
+    pub(super) fn on_client_opened(&mut self, link: LinkId, hello: &[u8]) {
         let Ok(client) = hello.try_into().map(service::ClientId) else {
             return self.world.close(Peer::Client(link));
         };
@@ -57,7 +57,7 @@ impl<W: World> Driver<W> {
         self.respond(link, &Response::View(self.view()));
     }
 
-    pub(super) fn on_client_closed(&mut self, link: ClientId) {
+    pub(super) fn on_client_closed(&mut self, link: LinkId) {
         self.tails.end(link);
         self.rescues.end(link);
         self.snapshots.orders.remove(&link);
@@ -71,7 +71,7 @@ impl<W: World> Driver<W> {
         }
     }
 
-    pub(super) fn on_request(&mut self, link: ClientId, message: &Bytes) -> Result<(), Error> {
+    pub(super) fn on_request(&mut self, link: LinkId, message: &Bytes) -> Result<(), Error> {
         match codec::decode::<Request<&[u8]>>(message) {
             Ok(Request::Propose { attempt, commands }) => {
                 let commands = commands.into_iter().map(|command| message.slice_ref(command));
@@ -117,7 +117,7 @@ impl<W: World> Driver<W> {
 
     fn on_propose(
         &mut self,
-        link: ClientId,
+        link: LinkId,
         attempt: u64,
         commands: impl Iterator<Item = Bytes>,
     ) -> Result<(), Error> {
@@ -188,12 +188,12 @@ impl<W: World> Driver<W> {
         self.is_sequencer() && messages >= self.setup.message_backlog
     }
 
-    pub(super) fn deny(&mut self, link: ClientId, why: &str) {
+    pub(super) fn deny(&mut self, link: LinkId, why: &str) {
         self.respond(link, &Response::Denied(why.to_owned()));
     }
 
     /// A client that does not read loses its link, and asks again for whatever it missed.
-    pub(super) fn respond(&mut self, link: ClientId, response: &Response) {
+    pub(super) fn respond(&mut self, link: LinkId, response: &Response) {
         if !self.world.send(Peer::Client(link), codec::encode(response)) {
             self.world.close(Peer::Client(link));
         }

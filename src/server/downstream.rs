@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::{Driver, Error, World};
 use crate::service::{DownstreamStatus, Internal, MAX_STAGES, Position, StageStatus, StageToken};
-use crate::wire::{ClientId, sha256};
+use crate::wire::{LinkId, sha256};
 
 const LONGEST_NAME: usize = 128;
 const MOST_TOKENS: usize = 8;
@@ -31,7 +31,7 @@ impl<W: World> Driver<W> {
     /// A stage moves to its first token from any other that it holds, or from having none.
     pub(super) fn on_consumed(
         &mut self,
-        link: ClientId,
+        link: LinkId,
         stage: &str,
         through: Position,
         tokens: &[StageToken],
@@ -80,7 +80,7 @@ impl<W: World> Driver<W> {
         Ok(())
     }
 
-    pub(super) fn on_detach(&mut self, link: ClientId, stage: &str) -> Result<(), Error> {
+    pub(super) fn on_detach(&mut self, link: LinkId, stage: &str) -> Result<(), Error> {
         if !link.operator || stage.len() > LONGEST_NAME {
             self.deny(link, "detaching a stage needs the node key, and the stage's name");
             return Ok(());

@@ -8,7 +8,7 @@ use super::{Error, EvidenceRecord};
 use crate::protocol::{Checkpoint, Entry, Index, NodeId, Write};
 use crate::service::{Capture, Image, Page, Position, TailEnd};
 use crate::storage::{Block, RunState, Snapshot};
-use crate::wire::ClientId;
+use crate::wire::LinkId;
 
 /// Each kind has a thread of its own, so that no flush queues behind a reader or a snapshot.
 pub enum Job {
@@ -74,7 +74,7 @@ pub enum ArchiveJob {
 /// Whom outputs are read for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reader {
-    Tail { link: ClientId, stream: u64 },
+    Tail { link: LinkId, stream: u64 },
     Peer { node: NodeId, after: Position },
 }
 
@@ -122,7 +122,7 @@ pub enum Done {
     /// None if it did not arrive whole.
     SnapshotReceived(Option<Snapshot>),
     Captured {
-        link: ClientId,
+        link: LinkId,
         capture: Capture,
         copy: Bytes,
     },

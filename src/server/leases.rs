@@ -8,7 +8,7 @@ use super::{Driver, Error, World};
 use crate::protocol::{Index, Role, Txid};
 use crate::service::leases::{Expiries, LeaseCommand, LeaseRequest, Leases};
 use crate::service::{self, Answer, Command, FaultWindow, Operation, Response};
-use crate::wire::ClientId;
+use crate::wire::LinkId;
 
 /// The sender of a lapse, which has no answer.
 const NOBODY: service::ClientId = service::ClientId([0; 8]);
@@ -25,7 +25,7 @@ pub(super) struct Leasing {
     pub(super) expiries: Expiries,
     queue: LeaseQueue,
     /// Each link's unanswered request for a list: the lease, and the change that it knows.
-    pub(super) watchers: BTreeMap<ClientId, (Option<String>, Option<Index>)>,
+    pub(super) watchers: BTreeMap<LinkId, (Option<String>, Option<Index>)>,
     /// Where the log has ended, and by when, until that is applied.
     arrivals: VecDeque<(Txid, Duration)>,
     /// The latest change that watchers and contenders were told of.
@@ -46,7 +46,7 @@ impl<W: World> Driver<W> {
 
     pub(super) fn on_lease_request(
         &mut self,
-        link: ClientId,
+        link: LinkId,
         request: LeaseRequest,
     ) -> Result<(), Error> {
         let Some(client) = self.clients.client_on(link) else { return Ok(()) };
@@ -61,14 +61,14 @@ impl<W: World> Driver<W> {
     }
 
     /// One that cannot be logged is dropped, since its sender repeats it.
-    pub(super) fn on_mark(&mut self, link: ClientId, tag: u64) -> Result<(), Error> {
+    pub(super) fn on_mark(&mut self, link: LinkId, tag: u64) -> Result<(), Error> {
         let client = self.clients.client_on(link).filter(|_| self.may_log());
         client.map_or(Ok(()), |client| self.log(client, Operation::Mark { tag }))
     }
 
     pub(super) fn on_list_leases(
         &mut self,
-        link: ClientId,
+        link: LinkId,
         name: Option<String>,
         after: Option<Index>,
     ) {

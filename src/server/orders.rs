@@ -4,10 +4,10 @@ use super::admission::Barred;
 use super::{Driver, Error, World};
 use crate::protocol::{Order, Txid};
 use crate::service::Response;
-use crate::wire::ClientId;
+use crate::wire::LinkId;
 
 impl<W: World> Driver<W> {
-    pub(super) fn on_order(&mut self, link: ClientId, order: Order) -> Result<(), Error> {
+    pub(super) fn on_order(&mut self, link: LinkId, order: Order) -> Result<(), Error> {
         let barred = self.give_order(order.clone())?;
         if barred != Some(Barred::TooLong) {
             tracing::info!(?order, "an operator gave an order");
@@ -16,7 +16,7 @@ impl<W: World> Driver<W> {
         Ok(())
     }
 
-    pub(super) fn answer_order(&mut self, link: ClientId, barred: Option<Barred>) {
+    pub(super) fn answer_order(&mut self, link: LinkId, barred: Option<Barred>) {
         let outcome = match barred {
             None => Ok(self.node.log().last().index),
             Some(Barred::ByCore(refusal)) => Err(refusal),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Driver, Error, World};
 use crate::protocol::{Incarnation, Index, Term, Txid};
 use crate::service::Response;
-use crate::wire::{ClientId, Key, Peer, codec, sha256};
+use crate::wire::{Key, LinkId, Peer, codec, sha256};
 
 const ISSUE_EVERY: Duration = Duration::from_millis(250);
 
@@ -29,7 +29,7 @@ struct Receipt {
 pub(super) struct Receipts {
     /// Without it, none is given or heeded.
     secret: Option<[u8; 32]>,
-    keepers: BTreeSet<ClientId>,
+    keepers: BTreeSet<LinkId>,
     /// The last entry that one covered, and when the next may be given.
     covered: Index,
     next_at: Duration,
@@ -47,7 +47,7 @@ impl Receipts {
         }
     }
 
-    pub(super) fn end(&mut self, link: ClientId) {
+    pub(super) fn end(&mut self, link: LinkId) {
         self.keepers.remove(&link);
     }
 
@@ -67,7 +67,7 @@ impl Receipts {
 }
 
 impl<W: World> Driver<W> {
-    pub(super) fn on_receipt(&mut self, link: ClientId, sealed: &[u8]) -> Result<(), Error> {
+    pub(super) fn on_receipt(&mut self, link: LinkId, sealed: &[u8]) -> Result<(), Error> {
         self.receipts.keepers.insert(link);
         let Some(Receipt { committed, recollections }) = self.receipts.open(sealed) else {
             return Ok(());

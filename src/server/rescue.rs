@@ -7,13 +7,13 @@ use bytes::Bytes;
 use super::archive::CHUNK;
 use super::{Done, Driver, Error, Job, World};
 use crate::service::{Capture, Failure, Image, Outputs, Rescue, Response};
-use crate::wire::ClientId;
+use crate::wire::LinkId;
 
 #[derive(Debug, Default)]
 pub(super) struct Rescues {
-    suspenders: BTreeSet<ClientId>,
+    suspenders: BTreeSet<LinkId>,
     /// Empty while it is being made.
-    copies: BTreeMap<ClientId, Bytes>,
+    copies: BTreeMap<LinkId, Bytes>,
 }
 
 impl Rescues {
@@ -22,7 +22,7 @@ impl Rescues {
         !self.suspenders.is_empty()
     }
 
-    pub(super) fn end(&mut self, link: ClientId) {
+    pub(super) fn end(&mut self, link: LinkId) {
         self.copies.remove(&link);
         if self.suspenders.remove(&link) {
             tracing::warn!("the takeover was abandoned");
@@ -31,7 +31,7 @@ impl Rescues {
 }
 
 impl<W: World> Driver<W> {
-    pub(super) fn on_rescue(&mut self, link: ClientId, rescue: Rescue) -> Result<(), Error> {
+    pub(super) fn on_rescue(&mut self, link: LinkId, rescue: Rescue) -> Result<(), Error> {
         match rescue {
             Rescue::Suspend if self.node.sequencer().is_some() => {
                 self.deny(link, "it hears a sequencer, so the cluster is alive");
@@ -57,7 +57,7 @@ impl<W: World> Driver<W> {
     }
 
     /// It stays in memory, so that a node whose disk is full can still be backed up.
-    fn capture(&mut self, link: ClientId) -> Result<(), Failure> {
+    fn capture(&mut self, link: LinkId) -> Result<(), Failure> {
         if self.rescues.copies.insert(link, Bytes::new()).is_some() {
             self.deny(link, "a link may ask for one copy");
             return Ok(());
@@ -93,7 +93,7 @@ impl<W: World> Driver<W> {
         Ok((foreseen.into(), outputs.take(log.last().index).records))
     }
 
-    pub(super) fn on_captured(&mut self, link: ClientId, capture: Capture, copy: Bytes) {
+    pub(super) fn on_captured(&mut self, link: LinkId, capture: Capture, copy: Bytes) {
         if let Some(held) = self.rescues.copies.get_mut(&link) {
             *held = copy;
             self.respond(link, &Response::Captured(capture));

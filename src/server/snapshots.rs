@@ -7,7 +7,7 @@ use super::{ArchiveJob, Driver, Error, Job, JournalJob, World};
 use crate::protocol::{Index, Input};
 use crate::service::{Response, place_of};
 use crate::storage::Snapshot;
-use crate::wire::ClientId;
+use crate::wire::LinkId;
 
 #[derive(Debug, Default)]
 pub(super) struct Snapshots {
@@ -19,7 +19,7 @@ pub(super) struct Snapshots {
     /// A peer's, while the core decides whether to use it.
     pub(super) fetched: Option<Snapshot>,
     /// The entry that each operator waits for a snapshot to cover.
-    pub(super) orders: BTreeMap<ClientId, Index>,
+    pub(super) orders: BTreeMap<LinkId, Index>,
     storing: bool,
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Driver, World};
 use crate::service::{Busy, Condition, NodeStatus, Response};
-use crate::wire::ClientId;
+use crate::wire::LinkId;
 
 impl<W: World> Driver<W> {
     pub fn status(&self) -> NodeStatus {
@@ -33,7 +33,7 @@ impl<W: World> Driver<W> {
         }
     }
 
-    pub(super) fn send_details(&mut self, link: ClientId) {
+    pub(super) fn send_details(&mut self, link: LinkId) {
         let mut details = self.world.details(self.clock.now);
         details.version = env!("CARGO_PKG_VERSION").into();
         details.has_space = !self.space.is_short;

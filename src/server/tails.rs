@@ -6,7 +6,7 @@ use super::evidence::Served;
 use super::{ArchiveJob, Driver, Job, Reader, World};
 use crate::protocol::Index;
 use crate::service::{Page, Position, Response, TailEnd};
-use crate::wire::{ClientId, Peer, codec};
+use crate::wire::{LinkId, Peer, codec};
 
 const PAGE: usize = 256 << 10;
 
@@ -18,10 +18,10 @@ const MOST_READS: usize = 4;
 
 #[derive(Debug, Default)]
 pub(super) struct Tails {
-    by_link: BTreeMap<ClientId, Tail>,
+    by_link: BTreeMap<LinkId, Tail>,
     reads: usize,
     /// Who got the last disk read, so that readers take turns.
-    last_served: Option<ClientId>,
+    last_served: Option<LinkId>,
     /// The last entry of which a reader has been sent an output.
     read: Index,
 }
@@ -41,7 +41,7 @@ struct Tail {
 impl Tails {
     pub(super) fn start(
         &mut self,
-        link: ClientId,
+        link: LinkId,
         stream: u64,
         after: Option<Position>,
         credit: u32,
@@ -51,13 +51,13 @@ impl Tails {
         self.by_link.insert(link, tail);
     }
 
-    pub(super) fn add_credit(&mut self, link: ClientId, bytes: u32) {
+    pub(super) fn add_credit(&mut self, link: LinkId, bytes: u32) {
         if let Some(tail) = self.by_link.get_mut(&link) {
             tail.credit = tail.credit.saturating_add(bytes.into());
         }
     }
 
-    pub(super) fn end(&mut self, link: ClientId) {
+    pub(super) fn end(&mut self, link: LinkId) {
         self.by_link.remove(&link);
     }
 
@@ -69,7 +69,7 @@ impl Tails {
 
 impl Tail {
     /// How many bytes it may be sent now, if there is anything to tell it.
-    fn appetite(&self, world: &impl World, link: ClientId, end: Position) -> Option<usize> {
+    fn appetite(&self, world: &impl World, link: LinkId, end: Position) -> Option<usize> {
         let is_sated = self.told_of_end && self.after >= Some(end);
         if is_sated || self.reading || self.credit <= 0 {
             return None;
@@ -79,7 +79,7 @@ impl Tail {
     }
 
     /// Gives the last entry that the page covers, if any output was sent.
-    fn send(&mut self, world: &mut impl World, link: ClientId, page: Page, end: Position) -> Index {
+    fn send(&mut self, world: &mut impl World, link: LinkId, page: Page, end: Position) -> Index {
         let (reached, size) = (page.reached, page.records.len());
         let at_end = reached >= end;
         let is_news = size > 0 || (at_end && !self.told_of_end);
@@ -153,12 +153,7 @@ impl<W: World> Driver<W> {
         }
     }
 
-    pub(super) fn on_tail_read(
-        &mut self,
-        link: ClientId,
-        stream: u64,
-        page: Result<Page, TailEnd>,
-    ) {
+    pub(super) fn on_tail_read(&mut self, link: LinkId, stream: u64, page: Result<Page, TailEnd>) {
         self.tails.reads -= 1;
         let end = self.end_of_outputs();
         let tail = self.tails.by_link.get_mut(&link);

@@ -9,7 +9,7 @@ use super::machine::{Arrival, Machine};
 use super::traffic::Label;
 use super::world::{Event, World};
 use crate::protocol::{NodeId, NodeSet};
-use crate::wire::{ClientId, Peer};
+use crate::wire::{LinkId, Peer};
 
 pub(super) struct Link {
     pub performer: usize,
@@ -24,7 +24,7 @@ pub(super) struct Link {
 }
 
 pub(super) fn peer(link: usize) -> Peer {
-    Peer::Client(ClientId { number: link as u64, operator: false })
+    Peer::Client(LinkId { number: link as u64, operator: false })
 }
 
 impl World<'_> {

@@ -11,15 +11,15 @@ use super::referee::Referee;
 use super::{Failure, Reach};
 use crate::protocol::{Effect, Input, Node, NodeId, Roster};
 use crate::server::{Job, World};
-use crate::wire::{ClientId, MAX_MESSAGE, MIN_PACKET, Peer};
+use crate::wire::{LinkId, MAX_MESSAGE, MIN_PACKET, Peer};
 
 /// The link on which the run itself talks to a node. It has no delay, and never breaks.
-pub(super) const CONSOLE: Peer = Peer::Client(ClientId { number: u64::MAX, operator: true });
+pub(super) const CONSOLE: Peer = Peer::Client(LinkId { number: u64::MAX, operator: true });
 
 pub(super) enum Outgoing {
     Send(Peer, Bytes),
     Linger(NodeId, Bytes),
-    Close(ClientId),
+    Close(LinkId),
     Job(Job),
 }
 

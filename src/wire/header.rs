@@ -43,7 +43,7 @@ pub enum Header {
     Unknown {
         session: SessionId,
     },
-    /// Begins an [`super::Epitaph`].
+    /// Begins a [`super::SupersededProof`].
     Superseded,
     /// A client asks whether that is so.
     Challenge,

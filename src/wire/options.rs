@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Epitaph, Identity};
+use super::{Identity, SupersededProof};
 
 /// The longest message.
 pub const MAX_MESSAGE: usize = 4 << 20;
@@ -35,7 +35,7 @@ pub struct Options {
     pub cluster: [u8; 16],
     pub identity: Identity,
     /// The clusters that this one has taken the place of, whose datagrams are told so.
-    pub supersedes: Vec<Epitaph>,
+    pub supersedes: Vec<SupersededProof>,
     /// Given to each peer when its link opens.
     pub hello: Bytes,
     /// The largest IP packet to send.

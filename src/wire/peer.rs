@@ -9,15 +9,26 @@ use crate::protocol::NodeId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Peer {
     Node(NodeId),
-    Client(ClientId),
+    Client(LinkId),
 }
 
 /// Names one link from a client. A client that connects again gets a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ClientId {
+pub struct LinkId {
     pub number: u64,
     /// It proved that it holds the node key.
     pub operator: bool,
+}
+
+/// What a message between nodes may wait behind. Order holds within a class only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Small and urgent: heartbeats, acknowledgements and elections.
+    Control,
+    /// The entries of the log.
+    Replication,
+    /// Snapshots and copies of outputs.
+    Bulk,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

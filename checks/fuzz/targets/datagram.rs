@@ -6,7 +6,9 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use diarchy::protocol::NodeId;
-use diarchy::wire::{Endpoint, Epitaph, Event, Identity, Key, MIN_PACKET, Options, Peer, codec};
+use diarchy::wire::{
+    Endpoint, Event, Identity, Key, MIN_PACKET, Options, Peer, SupersededProof, codec,
+};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use snow::StatelessTransportState;
 use snow::resolvers::{CryptoResolver, RingResolver};
@@ -91,7 +93,7 @@ fn wide(number: impl Into<u64>) -> Vec<u8> {
 libfuzzer_sys::fuzz_target!(|input: (bool, Vec<Step>)| {
     let (is_node, steps) = input;
     let (key, other) = (Key::from_bytes(KEY), Key::from_bytes([2; 32]));
-    let supersedes = vec![Epitaph::new([0; 16], &key, &other)];
+    let supersedes = vec![SupersededProof::new([0; 16], &key, &other)];
     let identity =
         Identity::Node { id: NodeId::new(0), node_keys: key.into(), client_keys: other.into() };
     let options = Options::new(CLUSTER, identity, Duration::from_millis(500));

@@ -14,11 +14,11 @@ use diarchy::config::{self, Spec};
 use diarchy::protocol::{Incarnation, Index, Role, Roster, Time};
 use diarchy::server::{self, Clock, Done, Job, Launched, Setup, World};
 use diarchy::service::{Request, Response};
-use diarchy::wire::{ClientId, Peer, codec};
+use diarchy::wire::{LinkId, Peer, codec};
 use diarchy::{apps, storage};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 
-const CLIENT: Peer = Peer::Client(ClientId { number: 1, operator: false });
+const CLIENT: Peer = Peer::Client(LinkId { number: 1, operator: false });
 
 static SETUP: LazyLock<Setup> = LazyLock::new(|| {
     let (folder, mut spec) = (tempfile::tempdir().unwrap(), Spec::default());

@@ -13,7 +13,7 @@ use crate::wire::opening::Answered;
 use crate::wire::options::SAFE_DATAGRAM;
 use crate::wire::send_queue::SendQueue;
 use crate::wire::session::Session;
-use crate::wire::{ClientId, Event, Peer};
+use crate::wire::{Event, LinkId, Peer};
 
 /// Links beyond the limit that only operators may use, so that a full node can still be managed.
 const OPERATOR_RESERVE: usize = 64;
@@ -159,7 +159,7 @@ impl Endpoint {
                 self.check_room_for_client(operator)?;
                 self.clients += 1;
                 self.last_client += 1;
-                Peer::Client(ClientId { number: self.last_client, operator })
+                Peer::Client(LinkId { number: self.last_client, operator })
             }
         };
         let link = self.links.entry(peer).or_default();
@@ -185,7 +185,7 @@ impl Endpoint {
         self.stop_dialling(peer);
         // A backup needs one unbroken link, which falling back to smaller packets would close.
         let max_datagram = match peer {
-            Peer::Client(ClientId { operator: true, .. }) => SAFE_DATAGRAM,
+            Peer::Client(LinkId { operator: true, .. }) => SAFE_DATAGRAM,
             _ => self.max_datagram_to(address.ip()),
         };
         let link = self.links.entry(peer).or_default();

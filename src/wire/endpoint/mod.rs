@@ -51,7 +51,7 @@ pub struct Endpoint {
     narrow_paths: Vec<IpAddr>,
     is_relaxed: bool,
     is_superseded: bool,
-    challenge: Option<super::epitaph::Challenge>,
+    challenge: Option<super::superseded_proof::Challenge>,
     /// Scratch space: a datagram once opened, a frame to seal, and a run of datagrams.
     plain: Vec<u8>,
     frame: Vec<u8>,

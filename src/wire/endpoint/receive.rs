@@ -7,11 +7,11 @@ use std::time::Duration;
 use super::Endpoint;
 use super::paths::nodes;
 use crate::wire::counters::Dropped;
-use crate::wire::epitaph::Challenge;
 use crate::wire::frame::Body;
 use crate::wire::header::{Header, SessionId};
 use crate::wire::session::{self, Opened};
-use crate::wire::{Epitaph, Identity, Peer};
+use crate::wire::superseded_proof::Challenge;
+use crate::wire::{Identity, Peer, SupersededProof};
 
 impl Endpoint {
     /// Takes one datagram. One that cannot be used is counted and dropped.
@@ -21,7 +21,7 @@ impl Endpoint {
         if let Err(dropped) = self.dispatch(now, from, datagram) {
             self.counters.count(dropped);
             self.note_mismatch(now, from, dropped);
-            let reply_of = |it: &Epitaph| it.reply_to(datagram, &self.options.identity);
+            let reply_of = |it: &SupersededProof| it.reply_to(datagram, &self.options.identity);
             if let Some(reply) = self.options.supersedes.iter().find_map(reply_of) {
                 self.post(from, reply);
             }
@@ -65,7 +65,7 @@ impl Endpoint {
     fn on_superseded(&mut self, from: SocketAddr, proofs: &[u8]) -> Result<(), Dropped> {
         let (cluster, identity) = (self.options.cluster, &self.options.identity);
         let Identity::Client { nodes: public, .. } = identity else {
-            let is_proven = Epitaph::is_proven(proofs, cluster, identity);
+            let is_proven = SupersededProof::is_proven(proofs, cluster, identity);
             self.is_superseded |= is_proven;
             return is_proven.then_some(()).ok_or(Dropped::WrongKey);
         };

@@ -18,9 +18,9 @@ const MESSAGE: usize = 48;
 /// The old cluster's tag, and a proof under each of its two keys. It is no secret: what it says
 /// is true for ever, so anyone may repeat it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Epitaph(pub [u8; 4 + 2 * PROOF]);
+pub struct SupersededProof(pub [u8; 4 + 2 * PROOF]);
 
-impl Epitaph {
+impl SupersededProof {
     pub fn new(cluster: [u8; 16], node_key: &Key, client_key: &Key) -> Self {
         let parts = [&cluster[..4], &proof(cluster, node_key), &proof(cluster, client_key)];
         Self(parts.concat().try_into().expect("the parts fill it"))
@@ -85,7 +85,7 @@ fn confirm(challenge: &[u8], proofs: &[u8], identity: &Identity) -> Option<Vec<u
         state.read_message(message, &mut answer)?;
         state.write_message(&[], &mut answer).map(|_| answer.to_vec())
     };
-    let is_ours = message.len() == MESSAGE && Epitaph::is_proven(proofs, cluster, identity);
+    let is_ours = message.len() == MESSAGE && SupersededProof::is_proven(proofs, cluster, identity);
     node_keys.iter().filter(|_| is_ours).find_map(|key| answer(key).ok())
 }
 
