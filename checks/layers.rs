@@ -88,7 +88,8 @@ fn heads(code: &str) -> Vec<&str> {
 fn folders_used(code: &str, depth: usize) -> BTreeSet<&str> {
     let ways_to_the_root = ["crate::".into(), "diarchy::".into(), "super::".repeat(depth)];
     let paths = ways_to_the_root.iter().flat_map(|way: &String| {
-        code.match_indices(way.as_str()).flat_map(|(at, way)| heads(&code[at + way.len()..]))
+        let paths = code.match_indices(way.as_str()).filter(|(at, _)| !code[..*at].ends_with('"'));
+        paths.flat_map(|(at, way)| heads(&code[at + way.len()..]))
     });
     paths.collect()
 }
