@@ -88,7 +88,7 @@ fn watch(plan: &Plan, death: Duration) -> Option<Failover> {
     let (mut playback, mut seen) = (Playback::new(&recordings[0]), Failover::default());
     let (mut old_term, mut candidates) = (Term::ZERO, BTreeMap::<_, NodeSet>::new());
     while let Some(moment) = playback.advance().unwrap().filter(|it| it.time() < plan.calm) {
-        let committed = playback.judge().committed().term;
+        let committed = playback.invariants().committed().term;
         if moment.time() < death || moment.what == Happening::Stop {
             old_term = committed;
             continue;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use diarchy::protocol::{
-    Entry, Envelope, Incarnation, Index, Kind, Message, NodeId, Stretch, Term, Time, Txid,
+    Entry, Envelope, Incarnation, Index, Kind, LogSlice, Message, NodeId, Term, Time, Txid,
 };
 use diarchy::wire::codec::{decode_envelope, encode_envelope};
 use diarchy::wire::{Endpoint, Event, Identity, Key, Options, Peer};
@@ -18,12 +18,12 @@ fn codec(criterion: &mut Criterion) {
     for count in [1, 256] {
         let kind = Kind::Command(vec![7; 128].into());
         let entries = vec![Entry { term: Term(3), time: Time(1 << 50), kind }; count].into();
-        let stretch = Stretch {
+        let slice = LogSlice {
             previous: Txid { term: Term(3), index: Index(1 << 20) },
             entries,
             commit: Index(1 << 20),
         };
-        let message = Message::Sync { term: Term(3), stretch };
+        let message = Message::Sync { term: Term(3), slice };
         let envelope =
             Envelope { from: NodeId::new(1), incarnation: Incarnation(u64::MAX), message };
         let bytes = encode_envelope(&envelope);

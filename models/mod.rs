@@ -8,7 +8,7 @@ mod catalogue;
 mod cluster;
 #[cfg(feature = "node")]
 mod hand_off;
-mod judge;
+mod invariants;
 #[cfg(feature = "node")]
 mod lease;
 mod model;
@@ -41,7 +41,7 @@ pub use view::{About, Choice, EntryView, Finding, Lane, Letter, NodeView, Step, 
 #[doc(hidden)]
 pub use self::{
     catalogue::start_order,
-    judge::Judge,
+    invariants::Invariants,
     recording::{Happening, Moment, Narration, Playback, Recording, Told, TraceFile},
     refinement::{Misstep, Refinement, guards::Guard},
     search::Census,

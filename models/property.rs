@@ -52,7 +52,7 @@ properties! {
     SomeCandidate Always "some-candidate" "a pre-election among a connected majority gives a candidate"
     NeverStuck Always "never-stuck" "no state with a live majority is stuck with an entry waiting"
     OneHolder Always "one-holder" "no two controllers act as the holder of one lease at once"
-    TokensRise Always "tokens-rise" "each spell as the holder has a greater token than all before it"
+    TokensRise Always "tokens-rise" "each tenure as the holder has a greater token than all before it"
     ExactlyOnce Always "exactly-once" "a stage takes its upstream's outputs once each and in order"
     AllConsumed Always "all-consumed" "a pipeline comes to rest only with every output taken, and that noted upstream"
     SequencerElected Sometimes "sequencer-elected" "a sequencer is elected"

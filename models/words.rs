@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::view::listed;
 use super::{Choice, EntryView, Letter, NodeView, Step, StepKind};
 use crate::protocol::{
-    Credential, Effect, Entry, Event, Fault, Index, Input, Kind, Message, Node, NodeId, NodeSet,
-    Order, Role, Roster, StepDown, Stretch, Timer, Txid,
+    Credential, Effect, Entry, Event, Fault, Index, Input, Kind, LogSlice, Message, Node, NodeId,
+    NodeSet, Order, Role, Roster, StepDown, Timer, Txid,
 };
 
 /// A model's commands are plain text. Those of a real or simulated run are the service's.
@@ -239,11 +239,11 @@ impl Narrator<'_> {
                 ("RequestVote", format!("t{term}"), format!("txid {txid}"))
             }
             Message::Vote { term, txid } => ("Vote", format!("t{term}"), format!("txid {txid}")),
-            Message::Sync { term, stretch } if stretch.entries.is_empty() => {
-                ("Heartbeat", format!("t{term}"), stretch_words(stretch))
+            Message::Sync { term, slice } if slice.entries.is_empty() => {
+                ("Heartbeat", format!("t{term}"), slice_words(slice))
             }
-            Message::Sync { term, stretch } => {
-                ("Sync", span(stretch), format!("term {term}, {}", stretch_words(stretch)))
+            Message::Sync { term, slice } => {
+                ("Sync", span(slice), format!("term {term}, {}", slice_words(slice)))
             }
             Message::Ack { term, index, aside } => (
                 "Ack",
@@ -263,8 +263,8 @@ impl Narrator<'_> {
             Message::Fetch { round, after } => {
                 ("Fetch", format!("r{round}"), format!("after {after}"))
             }
-            Message::Copy { round, last, stretch } => {
-                let more = format!("{} of {last}, {}", span(stretch), stretch_words(stretch));
+            Message::Copy { round, last, slice } => {
+                let more = format!("{} of {last}, {}", span(slice), slice_words(slice));
                 ("Copy", format!("r{round}"), more)
             }
             Message::Canvass { term, successor } => {
@@ -282,8 +282,8 @@ impl Narrator<'_> {
 
     /// Saved traces hold these names, so they are not derived from the wording above.
     fn slug(self, message: &Message) -> String {
-        let stretch =
-            |it: &Stretch| format!("{}-n{}-c{}", slug(it.previous), it.entries.len(), it.commit);
+        let slice =
+            |it: &LogSlice| format!("{}-n{}-c{}", slug(it.previous), it.entries.len(), it.commit);
         match message {
             Message::Credential { credential: it, reply } => {
                 let kind = if *reply { "reply" } else { "credential" };
@@ -294,7 +294,7 @@ impl Narrator<'_> {
             Message::Endorse { round, txid } => format!("endorse-{round}-{}", slug(*txid)),
             Message::RequestVote { term, txid } => format!("request-vote-{term}-{}", slug(*txid)),
             Message::Vote { term, txid } => format!("vote-{term}-{}", slug(*txid)),
-            Message::Sync { term, stretch: it } => format!("sync-{term}-{}", stretch(it)),
+            Message::Sync { term, slice: it } => format!("sync-{term}-{}", slice(it)),
             Message::Ack { term, index, aside: false } => format!("ack-{term}-{index}"),
             Message::Ack { term, index, aside: true } => format!("ack-{term}-{index}-aside"),
             Message::Reject { term, hint } => format!("reject-{term}-{hint}"),
@@ -302,8 +302,8 @@ impl Narrator<'_> {
             Message::Offer { term, base } => format!("offer-{term}-{}", slug(*base)),
             Message::Handover { term, to } => format!("handover-{term}-{}", self.name(*to)),
             Message::Fetch { round, after } => format!("fetch-{round}-{after}"),
-            Message::Copy { round, last, stretch: it } => {
-                format!("copy-{round}-{}-{}", slug(*last), stretch(it))
+            Message::Copy { round, last, slice: it } => {
+                format!("copy-{round}-{}-{}", slug(*last), slice(it))
             }
             Message::Canvass { term, successor } => {
                 format!("canvass-{term}-{}", self.name(*successor))
@@ -390,19 +390,19 @@ fn slug(txid: Txid) -> String {
     format!("{}_{}", txid.term, txid.index)
 }
 
-/// The txids of a stretch's entries: `1:2`, or `1:2 to 2:4`.
-fn span(stretch: &Stretch) -> String {
+/// The txids of a slice's entries: `1:2`, or `1:2 to 2:4`.
+fn span(slice: &LogSlice) -> String {
     let txid = |at: usize| Txid {
-        term: stretch.entries[at].term,
-        index: stretch.previous.index + 1 + at as u64,
+        term: slice.entries[at].term,
+        index: slice.previous.index + 1 + at as u64,
     };
-    match stretch.entries.len() {
+    match slice.entries.len() {
         0 => "nothing".into(),
         1 => txid(0).to_string(),
         count => format!("{} to {}", txid(0), txid(count - 1)),
     }
 }
 
-fn stretch_words(stretch: &Stretch) -> String {
-    format!("after {}, commit {}", stretch.previous, stretch.commit)
+fn slice_words(slice: &LogSlice) -> String {
+    format!("after {}, commit {}", slice.previous, slice.commit)
 }

@@ -7,7 +7,7 @@ mod actor;
 mod catalogue;
 mod command;
 mod flawed;
-mod judge;
+mod invariants;
 mod large;
 mod layouts;
 mod reductions;

@@ -1,4 +1,4 @@
-//! The node, its disk, and the judge of its steps.
+//! The node, its disk, and the monitor of its steps.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -200,7 +200,7 @@ impl Peers<'_> {
             0 => Message::Commit { term, index: commit },
             1 => Message::Offer { term, base: sent },
             2 => Message::Handover { term, to: self.one() },
-            _ => Message::Sync { term, stretch: self.host.tree.stretch(sent, after, commit) },
+            _ => Message::Sync { term, slice: self.host.tree.slice(sent, after, commit) },
         };
         self.send(from, message)
     }
@@ -229,10 +229,10 @@ impl Peers<'_> {
             let last = if self.dice.one_in(2) { txid } else { self.log_before(Term::MAX) };
             let end = self.index_in(last);
             let (after, commit) = (end.saturating_sub(self.dice.below(8)), self.index_in(last));
-            let stretch = self.host.tree.stretch(self.host.tree.up_to(last, end), after, commit);
+            let slice = self.host.tree.slice(self.host.tree.up_to(last, end), after, commit);
             let round = if self.dice.one_in(4) { Term::ZERO } else { self.term() };
             let from = self.one();
-            self.send(from, Message::Copy { round, last, stretch })?;
+            self.send(from, Message::Copy { round, last, slice })?;
             self.send(from, Message::Fetch { round, after })?;
         }
         Ok(())

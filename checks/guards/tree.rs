@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use diarchy::protocol::{Checkpoint, Entry, Index, Kind, Roster, Stretch, Term, Txid};
+use diarchy::protocol::{Checkpoint, Entry, Index, Kind, LogSlice, Roster, Term, Txid};
 
 pub struct Tree {
     founding: Arc<Roster>,
@@ -50,8 +50,12 @@ impl Tree {
         entries
     }
 
-    pub fn stretch(&self, log: Txid, after: Index, commit: Index) -> Stretch {
-        Stretch { previous: self.up_to(log, after), entries: self.after(log, after).into(), commit }
+    pub fn slice(&self, log: Txid, after: Index, commit: Index) -> LogSlice {
+        LogSlice {
+            previous: self.up_to(log, after),
+            entries: self.after(log, after).into(),
+            commit,
+        }
     }
 
     pub fn checkpoint(&self, last: Txid) -> Checkpoint {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use diarchy::protocol::{
-    Credential, Durable, Effect, Entry, Envelope, Incarnation, Index, Input, Kind, Message, Node,
-    NodeId, NodeSet, Order, Roster, Settings, Stretch, Term, Time, Timer, Txid,
+    Credential, Durable, Effect, Entry, Envelope, Incarnation, Index, Input, Kind, LogSlice,
+    Message, Node, NodeId, NodeSet, Order, Roster, Settings, Term, Time, Timer, Txid,
 };
 use proptest::prelude::*;
 
@@ -61,7 +61,7 @@ impl Dice {
         }
     }
 
-    fn stretch(&mut self, node: &Node, term: u64) -> Stretch {
+    fn slice(&mut self, node: &Node, term: u64) -> LogSlice {
         let entries = (0..self.roll(3)).map(|_| {
             let is_roster = self.roll(4) == 0;
             let kind = if is_roster {
@@ -72,7 +72,7 @@ impl Dice {
             Entry { term: Term(self.near(term)), time: Time::ZERO, kind }
         });
         let entries = entries.collect();
-        Stretch {
+        LogSlice {
             entries,
             previous: self.txid(node),
             commit: Index(self.near(node.log().last().index.0)),
@@ -83,7 +83,7 @@ impl Dice {
         let (term, txid) = (self.near(node.term().0), self.txid(node));
         let (round, index) = (self.near(node.round().unwrap_or(Term(term)).0), txid.index);
         match self.roll(21) {
-            0 => Message::Sync { term: Term(term), stretch: self.stretch(node, term) },
+            0 => Message::Sync { term: Term(term), slice: self.slice(node, term) },
             1 => Message::RequestVote { term: Term(term), txid },
             2 => Message::Reject { term: Term(term), hint: index },
             3 => Message::Commit { term: Term(term), index },
@@ -93,7 +93,7 @@ impl Dice {
             7 => Message::Copy {
                 round: Term(round),
                 last: txid,
-                stretch: self.stretch(node, txid.term.0),
+                slice: self.slice(node, txid.term.0),
             },
             8 | 9 => Message::Endorse { round: Term(round), txid },
             10 | 11 => Message::Vote { term: Term(term), txid },

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use diarchy::protocol::{
-    Checkpoint, Durable, Entry, Envelope, Incarnation, Index, Input, Kind, Message, Node, NodeId,
-    Roster, Settings, Stretch, Term, Time, Txid,
+    Checkpoint, Durable, Entry, Envelope, Incarnation, Index, Input, Kind, LogSlice, Message, Node,
+    NodeId, Roster, Settings, Term, Time, Txid,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -85,8 +85,8 @@ impl Pair {
         self.entries.truncate(after + 1);
         self.entries.extend(kind.map(|kind| Entry { term: self.term, time: Time::ZERO, kind }));
         let (previous, entries) = (self.txid(after), self.entries[after + 1..].into());
-        let stretch = Stretch { previous, entries, commit: Index(self.applied as u64) };
-        let message = Message::Sync { term: self.term, stretch };
+        let slice = LogSlice { previous, entries, commit: Index(self.applied as u64) };
+        let message = Message::Sync { term: self.term, slice };
         self.give(Input::Message(Envelope {
             from: NodeId::new(1),
             incarnation: Incarnation(1),

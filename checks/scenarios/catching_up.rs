@@ -2,7 +2,7 @@
 
 use diarchy::protocol::{Credential, Effect, Index, Input, Message, Order, Term, Timer, Txid};
 
-use crate::story::{FIVE, Probe, Story, T, credential, stretch, txid};
+use crate::story::{FIVE, Probe, Story, T, credential, slice, txid};
 
 const MISSED: &str = "1 2 3 4 5 6 7 8";
 
@@ -80,11 +80,8 @@ fn it_copies_in_place_of_endorsing_only_from_a_node_that_is_ahead_and_not_backed
 fn it_takes_only_the_copy_that_it_awaits_from_a_log_that_is_ahead() {
     let story = Story::running(FIVE);
     let own = story.node("a5").log().last();
-    let copy = |round, last: Txid| Message::Copy {
-        round,
-        last,
-        stretch: stretch(own, &[Term(1)], Index(99)),
-    };
+    let copy =
+        |round, last: Txid| Message::Copy { round, last, slice: slice(own, &[Term(1)], Index(99)) };
     let ahead = txid(Term(1), own.index + 2);
 
     let (mut endorser, _) = after_hearing(&story, credential(Term(3), own));
@@ -115,8 +112,8 @@ fn a_peer_serves_only_its_own_round_and_what_it_has() {
     let (base, last) = (a2.node.log().base(), a2.last());
     a2.fire(Timer::NoSequencer);
     let copy = |terms| {
-        let stretch = stretch(base, terms, last.index);
-        [("a5".to_owned(), Message::Copy { round: Term(2), last, stretch })]
+        let slice = slice(base, terms, last.index);
+        [("a5".to_owned(), Message::Copy { round: Term(2), last, slice })]
     };
 
     assert!(a2.ignores_from("a5", Message::Fetch { round: Term(3), after: base.index }));

@@ -136,8 +136,8 @@ fn a_node_in_doubt_follows_but_neither_acknowledges_nor_commits_nor_votes() {
 
     assert_eq!(b1.hear("a2", Message::Ack { term, index: last.index, aside: false }), []);
     assert_eq!(b1.node.commit(), commit);
-    let stretch = crate::story::stretch(last, &[term], commit);
-    assert_eq!(b1.hear("a1", Message::Sync { term, stretch }), []);
+    let slice = crate::story::slice(last, &[term], commit);
+    assert_eq!(b1.hear("a1", Message::Sync { term, slice }), []);
     assert_eq!(b1.last().index, last.index + 1);
     assert_eq!(b1.hear("a1", Message::Handover { term, to: story.id("a2") }), []);
     b1.fire(Timer::NoSequencer);

@@ -4,7 +4,7 @@ use diarchy::protocol::{
     Ballot, Effect, Event, Index, Input, Message, Role, RosterReason, Term, Timer,
 };
 
-use crate::story::{FIVE, MOMENT, Probe, SITES, Story, T, THREE, stretch, txid};
+use crate::story::{FIVE, MOMENT, Probe, SITES, Story, T, THREE, slice, txid};
 
 /// `a2`, endorsed for term 2.
 fn candidate<'a>(story: &'a Story, endorsers: &str) -> Probe<'a> {
@@ -97,7 +97,7 @@ fn a_vote_says_where_to_start_sending() {
         let mut a2 = candidate(&story, "a1 a3");
         let sent = a2.hear("a3", Message::Vote { term: Term(2), txid: voters_last });
         let start = |(to, message): &(String, Message)| match message {
-            Message::Sync { stretch, .. } if to.contains("a3") => Some(stretch.previous),
+            Message::Sync { slice, .. } if to.contains("a3") => Some(slice.previous),
             _ => None,
         };
         sent.iter().find_map(start).unwrap()
@@ -114,7 +114,7 @@ fn a_vote_says_where_to_start_sending() {
 fn a_candidate_that_hears_a_sequencer_gives_up() {
     let story = Story::running(THREE);
     let mut a2 = candidate(&story, "a1 a3");
-    a2.hear("a3", Message::Sync { term: Term(3), stretch: stretch(a2.last(), &[], Index::ZERO) });
+    a2.hear("a3", Message::Sync { term: Term(3), slice: slice(a2.last(), &[], Index::ZERO) });
     assert!(a2.ignores_from("a1", Message::Vote { term: Term(3), txid: a2.last() }));
 }
 

@@ -4,13 +4,13 @@ use diarchy::protocol::{
     Effect, Entry, Index, Input, Message, Newcomer, Order, Refusal, Term, Timer,
 };
 
-use crate::story::{HOP, MOMENT, Story, T, THREE, command, newcomer, stretch};
+use crate::story::{HOP, MOMENT, Story, T, THREE, command, newcomer, slice};
 
 /// What a command of one letter counts for.
 const LETTER: usize = Entry::OVERHEAD + 1;
 
 fn is_batch(message: &Message) -> bool {
-    matches!(message, Message::Sync { stretch, .. } if !stretch.entries.is_empty())
+    matches!(message, Message::Sync { slice, .. } if !slice.entries.is_empty())
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn one_load_fills_the_window_and_goes_out_in_batches() {
     let entries = vec![command(Term(1), "x"); 5];
     let sent = a1.give(Input::Loaded { peer, first: last - 6, entries });
     let shape = |message: &Message| match message {
-        Message::Sync { stretch, .. } => (last - stretch.previous.index, stretch.entries.len()),
+        Message::Sync { slice, .. } => (last - slice.previous.index, slice.entries.len()),
         other => panic!("{other:?}"),
     };
     assert_eq!(sent.iter().map(|(_, it)| shape(it)).collect::<Vec<_>>(), [(7, 2), (5, 2), (3, 1)]);
@@ -139,8 +139,8 @@ fn a_load_that_is_answered_during_a_round_is_cut_to_one_batch() {
     a2.fire(Timer::NoSequencer);
     let (first, entries) = (a2.last().index - 4, vec![command(Term(1), "x"); 5]);
     let sent = a2.give(Input::Loaded { peer, first, entries });
-    let [(_, Message::Copy { stretch, .. })] = &sent[..] else { panic!("{sent:?}") };
-    assert_eq!(stretch.entries.len(), 2);
+    let [(_, Message::Copy { slice, .. })] = &sent[..] else { panic!("{sent:?}") };
+    assert_eq!(slice.entries.len(), 2);
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn a_replica_whose_disk_hangs_holds_a_bounded_backlog_whatever_it_is_sent() {
     for _ in 0..20 {
         a3.step(a3.letter(
             "a1",
-            Message::Sync { term: Term(1), stretch: stretch(a3.last(), &[Term(1)], Index::ZERO) },
+            Message::Sync { term: Term(1), slice: slice(a3.last(), &[Term(1)], Index::ZERO) },
         ));
         a3.step(Input::BatchEnd);
     }

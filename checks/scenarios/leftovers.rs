@@ -1,8 +1,10 @@
 //! What was gathered under one roster is not counted under another.
 
-use diarchy::protocol::{Envelope, Incarnation, Index, Input, Message, Order, Role, Stretch, Term};
+use diarchy::protocol::{
+    Envelope, Incarnation, Index, Input, LogSlice, Message, Order, Role, Term,
+};
 
-use crate::story::{FIVE, MOMENT, SITES, Story, T, THREE, newcomer, stretch, txid};
+use crate::story::{FIVE, MOMENT, SITES, Story, T, THREE, newcomer, slice, txid};
 
 #[test]
 fn a_waiver_ends_with_a_snapshot() {
@@ -26,10 +28,7 @@ fn a_waiver_ends_when_a_cut_brings_back_an_earlier_roster() {
     story.wait(MOMENT);
     let mut b2 = story.probe("b2");
     b2.give(Input::Order(Order::Waive));
-    b2.hear(
-        "b1",
-        Message::Sync { term: Term(2), stretch: stretch(shared, &[Term(2)], Index::ZERO) },
-    );
+    b2.hear("b1", Message::Sync { term: Term(2), slice: slice(shared, &[Term(2)], Index::ZERO) });
     assert_eq!((b2.node.roster().preferred_site.as_str(), b2.node.min_sites()), ("a", 2));
 }
 
@@ -45,9 +44,9 @@ fn endorsements_end_with_their_roster() {
 
     story.order(Order::Remove(story.id("a5"))).unwrap();
     let entries = story.node("a1").log().entries_from(previous.index + 1).cloned().collect();
-    let stretch = Stretch { previous, entries, commit: previous.index };
+    let slice = LogSlice { previous, entries, commit: previous.index };
     let (mut restored, mut unchanged) = (a2.clone(), a2.clone());
-    a2.hear("a1", Message::Sync { term: Term(1), stretch });
+    a2.hear("a1", Message::Sync { term: Term(1), slice });
     story.wait(MOMENT);
     restored.give(Input::Fetched(story.node("a1").log().checkpoint()));
 
@@ -67,7 +66,7 @@ fn no_endorsements_make_a_candidate_in_a_term_that_its_log_has_an_entry_of() {
     let mut a2 = story.probe("a2");
     a2.hear(
         "a1",
-        Message::Sync { term: Term(2), stretch: stretch(a2.last(), &[Term(2)], Index::ZERO) },
+        Message::Sync { term: Term(2), slice: slice(a2.last(), &[Term(2)], Index::ZERO) },
     );
     for endorser in ["a1", "a3"] {
         a2.hear(endorser, Message::Endorse { round: Term(2), txid: txid(Term(1), Index(1)) });

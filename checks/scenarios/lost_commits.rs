@@ -2,7 +2,7 @@
 
 use diarchy::protocol::{Event, Index, Input, Message, Term, Txid};
 
-use crate::story::{MOMENT, Story, T, THREE, stretch, txid};
+use crate::story::{MOMENT, Story, T, THREE, slice, txid};
 
 const OLD: &str = "1 2 3 4 5 6 7 8";
 
@@ -93,10 +93,7 @@ fn a_term_that_is_held_twice_shows_in_its_sequencer_or_in_its_entries() {
         [("a3", &[][..], true), ("a1", &[Term(1)], true), ("a1", &[], false)]
     {
         let mut a2 = story.probe("a2");
-        a2.hear(
-            sender,
-            Message::Sync { term: Term(1), stretch: stretch(before, terms, Index::ZERO) },
-        );
+        a2.hear(sender, Message::Sync { term: Term(1), slice: slice(before, terms, Index::ZERO) });
         assert_eq!(a2.node.is_frozen(), is_proof);
     }
 }
@@ -107,8 +104,8 @@ fn entries_that_their_sender_has_not_committed_prove_nothing() {
     story.commit(OLD);
     for (commit, is_proof) in [(1, false), (2, true)] {
         let mut a2 = story.probe("a2");
-        let stretch = stretch(txid(Term(1), Index(1)), &[Term(2)], Index(commit));
-        a2.hear("a3", Message::Sync { term: Term(2), stretch });
+        let slice = slice(txid(Term(1), Index(1)), &[Term(2)], Index(commit));
+        a2.hear("a3", Message::Sync { term: Term(2), slice });
         assert_eq!((a2.node.is_frozen(), a2.last().index), (is_proof, Index(9)));
     }
 }

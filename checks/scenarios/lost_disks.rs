@@ -1,8 +1,8 @@
 //! Nodes that come back without what they promised with.
 
-use diarchy::protocol::{Envelope, Incarnation, Index, Input, Message, Stretch, Term, Timer};
+use diarchy::protocol::{Envelope, Incarnation, Index, Input, LogSlice, Message, Term, Timer};
 
-use crate::story::{MOMENT, Story, T, THREE, credential, stretch, txid};
+use crate::story::{MOMENT, Story, T, THREE, credential, slice, txid};
 
 #[test]
 fn a_wiped_node_is_not_counted_as_its_old_self() {
@@ -54,9 +54,9 @@ fn a_node_whose_log_shows_it_to_be_an_impostor_keeps_silent() {
     let entries = story.node("a1").log().entries_from(Index(1)).cloned().collect();
     story.wipe("a3");
     let mut a3 = story.probe("a3");
-    let stretch = Stretch { entries, ..stretch(txid(Term::ZERO, Index::ZERO), &[], Index::ZERO) };
+    let slice = LogSlice { entries, ..slice(txid(Term::ZERO, Index::ZERO), &[], Index::ZERO) };
 
-    assert_eq!(a3.hear("a1", Message::Sync { term: Term(1), stretch }), []);
+    assert_eq!(a3.hear("a1", Message::Sync { term: Term(1), slice }), []);
     assert!(a3.node.is_impostor());
     assert_eq!(a3.fire(Timer::NoSequencer), []);
     assert_eq!(a3.hear("a2", Message::RequestVote { term: Term(2), txid: a3.last() }), []);
@@ -91,7 +91,7 @@ fn a_repair_is_finished_only_when_the_log_is_as_far_as_it_was() {
     for is_repaired in [false, true] {
         a3.hear(
             "a1",
-            Message::Sync { term: Term(1), stretch: stretch(a3.last(), &[Term(1)], Index::ZERO) },
+            Message::Sync { term: Term(1), slice: slice(a3.last(), &[Term(1)], Index::ZERO) },
         );
         assert_eq!(a3.node.takes_part_in_elections(), is_repaired);
     }
@@ -124,8 +124,7 @@ fn commits_do_not_wait_for_a_long_repair() {
 fn a_sequencer_is_followed_though_an_old_roster_gave_its_number_to_another() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
-    let message =
-        Message::Sync { term: Term(2), stretch: stretch(a2.last(), &[Term(2)], Index::ZERO) };
+    let message = Message::Sync { term: Term(2), slice: slice(a2.last(), &[Term(2)], Index::ZERO) };
     let from = story.id("a3");
     a2.give(Input::Message(Envelope { from, incarnation: Incarnation(99), message }));
     assert_eq!((a2.node.sequencer(), a2.last().term), (Some(from), Term(2)));

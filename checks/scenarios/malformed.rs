@@ -2,7 +2,7 @@
 
 use diarchy::protocol::{Envelope, Index, Input, Message, Term, Timer};
 
-use crate::story::{Story, THREE, credential, stretch, txid};
+use crate::story::{Story, THREE, credential, slice, txid};
 
 #[test]
 fn a_term_with_no_successor_is_ignored() {
@@ -24,7 +24,7 @@ fn entries_whose_terms_fall_or_pass_the_senders_are_ignored() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     for terms in [&[Term(0)][..], &[Term(2), Term(1)], &[Term(2), Term(3)]] {
-        let sync = Message::Sync { term: Term(2), stretch: stretch(a2.last(), terms, Index::ZERO) };
+        let sync = Message::Sync { term: Term(2), slice: slice(a2.last(), terms, Index::ZERO) };
         assert!(a2.ignores_from("a3", sync));
     }
 }
@@ -33,10 +33,8 @@ fn entries_whose_terms_fall_or_pass_the_senders_are_ignored() {
 fn a_message_in_the_nodes_own_name_is_ignored() {
     let story = Story::running(THREE);
     let (from, incarnation) = (story.id("a2"), story.node("a2").incarnation());
-    let message = Message::Sync {
-        term: Term(2),
-        stretch: stretch(txid(Term(2), Index(9)), &[], Index::ZERO),
-    };
+    let message =
+        Message::Sync { term: Term(2), slice: slice(txid(Term(2), Index(9)), &[], Index::ZERO) };
     assert!(story.probe("a2").ignores(Input::Message(Envelope { from, incarnation, message })));
 }
 

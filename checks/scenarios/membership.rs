@@ -130,7 +130,7 @@ fn a_newcomer_is_no_voter_until_it_holds_its_own_admission() {
     story.trap(
         "a1",
         "a4",
-        |message| matches!(message, Message::Sync { stretch, .. } if stretch.previous.index == Index(1)),
+        |message| matches!(message, Message::Sync { slice, .. } if slice.previous.index == Index(1)),
     );
     story.throughout(T, |story| story.voters() == THREE);
     assert_eq!(story.node("a1").acknowledged_by(story.id("a4")), Index(1), "it has all the rest");

@@ -2,7 +2,7 @@
 
 use diarchy::protocol::{Credential, Effect, Index, Input, Message, Role, Term, Timer, Txid};
 
-use crate::story::{FIVE, MOMENT, Probe, ROUND, Story, T, THREE, credential, stretch, txid};
+use crate::story::{FIVE, MOMENT, Probe, ROUND, Story, T, THREE, credential, slice, txid};
 
 fn call(credential: Credential) -> Message {
     Message::Credential { credential, reply: false }
@@ -241,7 +241,7 @@ fn an_endorser_takes_no_more_entries_from_the_old_sequencer() {
     let story = Story::running(THREE);
     let (mut a3, last) = in_round_two(&story, "a3");
     a3.hear("a2", reply(credential(Term(2), last)));
-    a3.hear("a1", Message::Sync { term: Term(1), stretch: stretch(last, &[Term(1)], Index::ZERO) });
+    a3.hear("a1", Message::Sync { term: Term(1), slice: slice(last, &[Term(1)], Index::ZERO) });
     assert_eq!(a3.last(), last);
 }
 

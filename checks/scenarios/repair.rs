@@ -2,7 +2,7 @@
 
 use diarchy::protocol::{Index, Input, Message, Term, Timer};
 
-use crate::story::{FIVE, MOMENT, Story, T, THREE, credential, stretch, txid};
+use crate::story::{FIVE, MOMENT, Story, T, THREE, credential, slice, txid};
 
 const WORDS: &str = "1 2 3 4 5 6 7 8";
 
@@ -102,9 +102,9 @@ fn it_asks_only_a_peer_that_is_ahead_and_only_while_it_hears_no_sequencer() {
     assert_eq!(a3.hear("a2", call(ahead)), [("a2".into(), fetch)]);
 
     let copy =
-        |last| Message::Copy { round: Term(7), last, stretch: stretch(own, &[Term(1)], own.index) };
+        |last| Message::Copy { round: Term(7), last, slice: slice(own, &[Term(1)], own.index) };
     assert!(a3.ignores_from("a2", copy(own)));
-    a3.hear("a1", Message::Sync { term: Term(1), stretch: stretch(own, &[], own.index) });
+    a3.hear("a1", Message::Sync { term: Term(1), slice: slice(own, &[], own.index) });
     assert!(a3.ignores_from("a2", call(ahead)) && a3.ignores_from("a2", copy(ahead)));
 }
 
@@ -112,8 +112,8 @@ fn it_asks_only_a_peer_that_is_ahead_and_only_while_it_hears_no_sequencer() {
 fn a_copy_from_a_later_term_brings_that_term() {
     let story = stranded(|_| {});
     let mut a3 = story.probe("a3");
-    let (last, stretch) = (txid(Term(3), Index(2)), stretch(a3.last(), &[Term(3)], Index::ZERO));
-    a3.hear("a2", Message::Copy { round: Term(4), last, stretch });
+    let (last, slice) = (txid(Term(3), Index(2)), slice(a3.last(), &[Term(3)], Index::ZERO));
+    a3.hear("a2", Message::Copy { round: Term(4), last, slice });
     assert_eq!((a3.last(), a3.node.term()), (last, Term(3)));
     assert!(a3.node.takes_part_in_elections());
 }
@@ -126,13 +126,13 @@ fn what_a_copy_cuts_is_no_longer_acknowledged() {
     let mut a5 = story.probe("a5");
     let (first, own) = (txid(Term(1), Index(1)), a5.last());
     let heartbeat =
-        |previous| Message::Sync { term: Term(3), stretch: stretch(previous, &[], Index::ZERO) };
+        |previous| Message::Sync { term: Term(3), slice: slice(previous, &[], Index::ZERO) };
     a5.step(a5.letter("a1", heartbeat(own)));
     a5.step(Input::BatchEnd);
     a5.step(Input::Timer(Timer::NoSequencer));
 
-    let (last, stretch) = (txid(Term(2), Index(2)), stretch(first, &[Term(2)], Index::ZERO));
-    let sent = a5.hear("a2", Message::Copy { round: Term(4), last, stretch });
+    let (last, slice) = (txid(Term(2), Index(2)), slice(first, &[Term(2)], Index::ZERO));
+    let sent = a5.hear("a2", Message::Copy { round: Term(4), last, slice });
     assert!(!sent.iter().any(|(_, message)| matches!(message, Message::Ack { .. })), "{sent:?}");
     let ack = Message::Ack { term: Term(3), index: first.index, aside: false };
     assert_eq!(a5.hear("a1", heartbeat(first)), [("a1".into(), ack)]);

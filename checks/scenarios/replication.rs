@@ -2,10 +2,10 @@
 
 use diarchy::protocol::{Effect, Index, Input, Message, Refusal, Term, Time, Timer};
 
-use crate::story::{HOP, MOMENT, SITES, Story, T, THREE, stretch, txid};
+use crate::story::{HOP, MOMENT, SITES, Story, T, THREE, slice, txid};
 
 fn is_batch(message: &Message) -> bool {
-    matches!(message, Message::Sync { stretch, .. } if !stretch.entries.is_empty())
+    matches!(message, Message::Sync { slice, .. } if !slice.entries.is_empty())
 }
 
 fn is_ack(message: &Message) -> bool {
@@ -134,14 +134,12 @@ fn a_late_copy_of_an_old_sync_undoes_nothing() {
         "a1",
         Message::Sync {
             term: Term(1),
-            stretch: stretch(start, &[Term(1), Term(1), Term(1)], Index::ZERO),
+            slice: slice(start, &[Term(1), Term(1), Term(1)], Index::ZERO),
         },
     );
 
-    let answer = a2.hear(
-        "a1",
-        Message::Sync { term: Term(1), stretch: stretch(start, &[Term(1)], Index::ZERO) },
-    );
+    let answer = a2
+        .hear("a1", Message::Sync { term: Term(1), slice: slice(start, &[Term(1)], Index::ZERO) });
     let index = start.index + 3;
     assert_eq!(a2.last().index, index);
     assert_eq!(answer, [("a1".into(), Message::Ack { term: Term(1), index, aside: false })]);
@@ -154,11 +152,11 @@ fn a_replica_acknowledges_and_commits_only_what_matches_this_terms_log() {
     let agreed = a2.last();
     a2.hear(
         "a1",
-        Message::Sync { term: Term(1), stretch: stretch(agreed, &[Term(1), Term(1)], Index::ZERO) },
+        Message::Sync { term: Term(1), slice: slice(agreed, &[Term(1), Term(1)], Index::ZERO) },
     );
 
     let answer =
-        a2.hear("a3", Message::Sync { term: Term(2), stretch: stretch(agreed, &[], Index(99)) });
+        a2.hear("a3", Message::Sync { term: Term(2), slice: slice(agreed, &[], Index(99)) });
     let ack = Message::Ack { term: Term(2), index: agreed.index, aside: false };
     assert_eq!(answer, [("a1 a3".into(), ack)]);
     a2.hear("a3", Message::Commit { term: Term(2), index: Index(99) });
@@ -172,16 +170,13 @@ fn a_reject_hints_at_the_end_of_a_short_log_and_otherwise_at_the_commit() {
     let commit = a2.node.commit();
     a2.hear(
         "a1",
-        Message::Sync {
-            term: Term(1),
-            stretch: stretch(a2.last(), &[Term(1), Term(1)], Index::ZERO),
-        },
+        Message::Sync { term: Term(1), slice: slice(a2.last(), &[Term(1), Term(1)], Index::ZERO) },
     );
     let last = a2.last().index;
     let reject = |hint| [("a3".to_owned(), Message::Reject { term: Term(2), hint })];
     let after = |index| Message::Sync {
         term: Term(2),
-        stretch: stretch(txid(Term(2), index), &[], Index::ZERO),
+        slice: slice(txid(Term(2), index), &[], Index::ZERO),
     };
 
     assert_eq!(a2.hear("a3", after(last + 1)), reject(last));
@@ -197,10 +192,7 @@ fn an_earlier_terms_sequencer_is_told_the_term_and_its_other_messages_are_ignore
 
     let reject = [("a1".to_owned(), Message::Reject { term: Term(2), hint: last.index })];
     assert_eq!(
-        a2.hear(
-            "a1",
-            Message::Sync { term: Term(1), stretch: stretch(last, &[Term(1)], Index::ZERO) }
-        ),
+        a2.hear("a1", Message::Sync { term: Term(1), slice: slice(last, &[Term(1)], Index::ZERO) }),
         reject
     );
     assert_eq!(
@@ -218,9 +210,9 @@ fn an_earlier_terms_entry_does_not_commit_by_being_acknowledged() {
     let committed = b1.node.commit();
     b1.hear(
         "a1",
-        Message::Sync { term: Term(1), stretch: stretch(b1.last(), &[Term(1)], Index::ZERO) },
+        Message::Sync { term: Term(1), slice: slice(b1.last(), &[Term(1)], Index::ZERO) },
     );
-    b1.hear("a2", Message::Sync { term: Term(2), stretch: stretch(b1.last(), &[], Index::ZERO) });
+    b1.hear("a2", Message::Sync { term: Term(2), slice: slice(b1.last(), &[], Index::ZERO) });
 
     for replica in ["a1", "a2"] {
         b1.hear(replica, Message::Ack { term: Term(2), index: committed + 1, aside: false });
@@ -236,20 +228,18 @@ fn an_ack_that_waits_for_a_flush_is_dropped_when_the_term_changes() {
     let agreed = a2.last();
     a2.step(a2.letter(
         "a1",
-        Message::Sync { term: Term(1), stretch: stretch(agreed, &[Term(1)], Index::ZERO) },
+        Message::Sync { term: Term(1), slice: slice(agreed, &[Term(1)], Index::ZERO) },
     ));
     a2.step(Input::BatchEnd);
     a2.step(a2.letter(
         "a1",
-        Message::Sync { term: Term(1), stretch: stretch(a2.last(), &[Term(1)], Index::ZERO) },
+        Message::Sync { term: Term(1), slice: slice(a2.last(), &[Term(1)], Index::ZERO) },
     ));
     a2.step(Input::BatchEnd);
 
     // The second entry is replaced before it was ever written.
-    let answer = a2.hear(
-        "a3",
-        Message::Sync { term: Term(2), stretch: stretch(agreed, &[Term(2)], Index::ZERO) },
-    );
+    let answer = a2
+        .hear("a3", Message::Sync { term: Term(2), slice: slice(agreed, &[Term(2)], Index::ZERO) });
     let ack = Message::Ack { term: Term(2), index: agreed.index + 1, aside: false };
     assert_eq!(answer, [("a1 a3".into(), ack)]);
 }
@@ -258,8 +248,7 @@ fn an_ack_that_waits_for_a_flush_is_dropped_when_the_term_changes() {
 fn an_idle_cluster_sends_only_heartbeats_and_flushes_nothing() {
     let story = Story::running(THREE);
     let mut a1 = story.probe("a1");
-    let heartbeat =
-        Message::Sync { term: Term(1), stretch: stretch(a1.last(), &[], a1.last().index) };
+    let heartbeat = Message::Sync { term: Term(1), slice: slice(a1.last(), &[], a1.last().index) };
 
     assert_eq!(a1.fire(Timer::Heartbeat), [("a2 a3".into(), heartbeat)]);
     assert!(a1.effects.contains(&Effect::SetTimer(Timer::Heartbeat, T / 4)));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use diarchy::protocol::{Checkpoint, Effect, Index, Input, Message, Term};
 
-use crate::story::{MOMENT, Story, T, THREE, stretch, txid};
+use crate::story::{MOMENT, Story, T, THREE, slice, txid};
 
 /// `a1` is cut off with entries of its own, while the rest commit and compact past them.
 fn left_behind(kept: u64) -> Story {
@@ -66,10 +66,7 @@ fn an_offer_is_acknowledged_whether_or_not_the_snapshot_is_needed() {
     let story = Story::running(THREE);
     let mut a2 = story.probe("a2");
     let agreed = a2.last();
-    a2.hear(
-        "a1",
-        Message::Sync { term: Term(1), stretch: stretch(agreed, &[Term(1)], Index::ZERO) },
-    );
+    a2.hear("a1", Message::Sync { term: Term(1), slice: slice(agreed, &[Term(1)], Index::ZERO) });
     let ack = |index| [("a1 a3".to_owned(), Message::Ack { term: Term(2), index, aside: false })];
     let fetch = Effect::FetchSnapshot(story.id("a3"));
 
@@ -94,7 +91,7 @@ fn a_snapshot_that_brings_nothing_new_is_ignored() {
     let mut a2 = story.probe("a2");
     a2.hear(
         "a1",
-        Message::Sync { term: Term(1), stretch: stretch(a2.last(), &[Term(1)], Index::ZERO) },
+        Message::Sync { term: Term(1), slice: slice(a2.last(), &[Term(1)], Index::ZERO) },
     );
 
     assert!(a2.ignores(Input::Fetched(old.clone())));
@@ -123,7 +120,7 @@ fn no_sync_cuts_into_what_is_committed() {
 
     let answer = a2.hear(
         "a3",
-        Message::Sync { term: Term(2), stretch: stretch(earlier, &[Term(2)], Index::ZERO) },
+        Message::Sync { term: Term(2), slice: slice(earlier, &[Term(2)], Index::ZERO) },
     );
     assert_eq!(answer, [("a3".into(), Message::Reject { term: Term(2), hint: last.index })]);
     assert_eq!(a2.last(), last);

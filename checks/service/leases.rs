@@ -156,7 +156,7 @@ fn a_lapse_is_void_once_a_later_renewal_is_logged() {
 }
 
 #[test]
-fn a_holder_counts_from_the_request_and_never_resumes_a_spell() {
+fn a_holder_counts_from_the_request_and_never_resumes_a_tenure() {
     let mut lessor = Lessor::new();
     let mut holder = lessor.join("holder", 0);
     let first = lessor.token(&holder).unwrap();

@@ -105,5 +105,5 @@ fn lying_disks_break_safety_and_the_failure_shrinks_to_them() {
 
     let mut playback = Playback::new(&recordings[0]);
     while playback.advance().unwrap().is_some() {}
-    assert_eq!(playback.judge().violations()[0].property.name(), failure.property);
+    assert_eq!(playback.invariants().violations()[0].property.name(), failure.property);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use diarchy::protocol::Settings;
 use diarchy::service::leases::Terms;
 use diarchy::simulation::{
-    Cast, ClusterPlan, Dice, Fault, Harm, Plan, Reach, Spell, Target, Workload,
+    Cast, ClusterPlan, Dice, Fault, Harm, Plan, Reach, Target, Tenure, Workload,
 };
 
 use crate::{drawn, fault};
@@ -32,14 +32,14 @@ fn two_controllers(seed: u64, faults: impl IntoIterator<Item = Fault>) -> Plan {
 }
 
 #[track_caller]
-fn spells(plan: &Plan) -> Vec<Spell> {
+fn tenures(plan: &Plan) -> Vec<Tenure> {
     let outcome = plan.run();
     assert_eq!(outcome.failure, None, "seed {}", plan.seed);
-    outcome.spells
+    outcome.tenures
 }
 
 #[test]
-fn under_any_faults_spells_never_overlap_and_some_controller_ends_up_acting() {
+fn under_any_faults_tenures_never_overlap_and_some_controller_ends_up_acting() {
     let has_none = |plan: &Plan| plan.actors.iter().all(|it| !it.name.starts_with("controller"));
     let mut passed_on = 0;
     for mut plan in (0..40).map(drawn).filter(has_none) {
@@ -61,12 +61,12 @@ fn the_next_controller_starts_within_the_ttl_and_a_second_even_through_a_failove
         let of_cluster =
             failover.map(|after| fault(SETTLED + after, 60_000, Harm::Kill, Target::Sequencer));
         let of_holder = fault(SETTLED, 60_000, harm, Target::Actor(0));
-        let spells = spells(&two_controllers(seed, of_cluster.into_iter().chain([of_holder])));
-        let [first, second, ..] = &spells[..] else { panic!("seed {seed}: {spells:?}") };
+        let tenures = tenures(&two_controllers(seed, of_cluster.into_iter().chain([of_holder])));
+        let [first, second, ..] = &tenures[..] else { panic!("seed {seed}: {tenures:?}") };
         assert_eq!((&*first.id, &*second.id), ("x", "y"), "seed {seed}");
         assert!(
             second.from <= Duration::from_millis(SETTLED + TTL + 1000),
-            "seed {seed}: {spells:?}"
+            "seed {seed}: {tenures:?}"
         );
     }
 }
@@ -77,8 +77,8 @@ fn a_renewal_that_an_outage_leaves_uncommitted_counts_from_its_arrival() {
     for seed in 0..4 {
         let cut = |site: &str| fault(SETTLED, 2000, Harm::Freeze, Target::Site(site.into()));
         let faults = [cut("b"), cut("c"), fault(death, 60_000, Harm::Kill, Target::Actor(0))];
-        let spells = spells(&two_controllers(seed, faults));
-        assert!(spells[1].from <= Duration::from_millis(death + TTL + 1000), "{spells:?}");
+        let tenures = tenures(&two_controllers(seed, faults));
+        assert!(tenures[1].from <= Duration::from_millis(death + TTL + 1000), "{tenures:?}");
     }
 }
 
@@ -95,8 +95,11 @@ fn an_outage_shorter_than_the_lease_does_not_disturb_the_holder() {
     ];
     for (seed, (harm, target, lasts)) in (0..).zip(outages) {
         let plan = two_controllers(seed, [fault(SETTLED, lasts, harm, target)]);
-        let spells = spells(&plan);
-        assert!(matches!(&spells[..], [only] if only.until > plan.calm), "seed {seed}: {spells:?}");
+        let tenures = tenures(&plan);
+        assert!(
+            matches!(&tenures[..], [only] if only.until > plan.calm),
+            "seed {seed}: {tenures:?}"
+        );
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use diarchy::protocol::{
-    Credential, Entry, Envelope, Incarnation, Index, Kind, Member, Message, NodeId, NodeSet,
-    Roster, Stretch, Term, Time, Txid,
+    Credential, Entry, Envelope, Incarnation, Index, Kind, LogSlice, Member, Message, NodeId,
+    NodeSet, Roster, Term, Time, Txid,
 };
 use diarchy::wire::codec::{
     DecodeError, ENVELOPE_TAG, decode, decode_envelope, encode, encode_envelope,
@@ -28,9 +28,9 @@ fn envelope(message: Message) -> Envelope {
 fn sync(kinds: Vec<Kind>) -> Envelope {
     let entries =
         kinds.into_iter().map(|kind| Entry { term: Term(7), time: Time(9), kind }).collect();
-    let stretch =
-        Stretch { previous: Txid { term: Term(6), index: Index(5) }, entries, commit: Index(4) };
-    envelope(Message::Sync { term: Term(7), stretch })
+    let slice =
+        LogSlice { previous: Txid { term: Term(6), index: Index(5) }, entries, commit: Index(4) };
+    envelope(Message::Sync { term: Term(7), slice })
 }
 
 fn envelopes() -> impl Strategy<Value = Envelope> {
@@ -43,7 +43,7 @@ fn envelopes() -> impl Strategy<Value = Envelope> {
     (any::<(u64, u64, bool)>(), entries, 0..16_usize).prop_map(
         |((term, index, flag), entries, which)| {
             let (txid, round) = (Txid { term: Term(term), index: Index(index) }, term);
-            let stretch = Stretch { previous: txid, entries: entries.into(), commit: Index(index) };
+            let slice = LogSlice { previous: txid, entries: entries.into(), commit: Index(index) };
             let credential = Credential {
                 round: Term(round),
                 txid,
@@ -57,14 +57,14 @@ fn envelopes() -> impl Strategy<Value = Envelope> {
                 Message::Endorse { round: Term(round), txid },
                 Message::RequestVote { term: Term(term), txid },
                 Message::Vote { term: Term(term), txid },
-                Message::Sync { term: Term(term), stretch: stretch.clone() },
+                Message::Sync { term: Term(term), slice: slice.clone() },
                 Message::Ack { term: Term(term), index: Index(index), aside: flag },
                 Message::Reject { term: Term(term), hint: Index(index) },
                 Message::Commit { term: Term(term), index: Index(index) },
                 Message::Offer { term: Term(term), base: txid },
                 Message::Handover { term: Term(term), to: NodeId::new(index as u8 % 64) },
                 Message::Fetch { round: Term(round), after: Index(index) },
-                Message::Copy { round: Term(round), last: txid, stretch },
+                Message::Copy { round: Term(round), last: txid, slice },
                 Message::Inquire { nonce: index, term: Term(term) },
                 Message::Testify {
                     nonce: index,
@@ -136,11 +136,11 @@ fn the_bytes_of_format_one_are_pinned() {
 #[test]
 fn commands_are_slices_of_the_received_buffer() {
     let bytes = encode_envelope(&sync(vec![Kind::Command(vec![1; 128].into()); 2000]));
-    let Message::Sync { stretch, .. } = decode_envelope(&bytes).unwrap().message else {
+    let Message::Sync { slice, .. } = decode_envelope(&bytes).unwrap().message else {
         panic!("not a Sync")
     };
-    assert_eq!(stretch.entries.len(), 2000);
-    for entry in stretch.entries.iter() {
+    assert_eq!(slice.entries.len(), 2000);
+    for entry in slice.entries.iter() {
         assert!(
             matches!(&entry.kind, Kind::Command(command) if bytes.as_ptr_range().contains(&command.as_ptr()))
         );

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::disk::Disk;
 use crate::models::Refinement;
-use crate::models::judge::{Fact, Watch};
+use crate::models::invariants::{Fact, Watch};
 use crate::protocol::{
     Effect, Entry, Envelope, Incarnation, Index, Input, Kind, Node, NodeId, NodeSet, Roster,
     Settings, Timer, Write,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Act, Bounds, Cause, Flaw, Host, Outcome, Packet, Parcel, Scope, World};
-use crate::models::judge::History;
+use crate::models::invariants::History;
 use crate::protocol::{Envelope, Incarnation, Message, NodeId, Term};
 
 /// A model's first state.

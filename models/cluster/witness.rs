@@ -1,4 +1,4 @@
-//! The witnesses that tie what a node did to the input that made it, which the judge cannot see.
+//! The witnesses that tie what a node did to the input that made it, which the monitor cannot see.
 
 use itertools::Itertools;
 
@@ -48,11 +48,11 @@ impl Step<'_> {
                 let would_commit = old.commit() < index && index <= old.log().last().index;
                 is_sequencer && term < old.term() && is_in_sync && would_commit
             }
-            (Property::RivalChanges, Some(Message::Sync { term, stretch }))
+            (Property::RivalChanges, Some(Message::Sync { term, slice }))
                 if *term >= old.term() =>
             {
                 let own = old.roster().voters;
-                let mut sent = stretch.entries.iter().filter_map(voters);
+                let mut sent = slice.entries.iter().filter_map(voters);
                 sent.any(|(_, sent)| !sent.includes(own) && !own.includes(sent))
             }
             (Property::EndorsedAfterChanges, Some(&Message::Endorse { round, .. })) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::disk::{Disk, checkpoint};
 use super::witness::witnesses;
 use super::{Budget, Cause, Choosing, Flaw, Host, Outcome, Packet, Parcel, Scope};
-use crate::models::judge::{Charter, Fact};
+use crate::models::invariants::{Charter, Fact};
 use crate::models::{Lane, Property};
 use crate::protocol::{
     Effect, Envelope, Incarnation, Index, Input, Member, Message, NodeId, Role, Roster, Term,

@@ -15,7 +15,7 @@ use super::{About, Lane, Model, Properties, Property};
 const CONTROLLERS: [&str; 2] = ["x", "y"];
 const CLUSTER: &str = "cluster";
 
-const BOUNDS: Bounds = Bounds { requests: [2, 1], ttls: [2, 10], allows_mishap: false };
+const BOUNDS: Bounds = Bounds { requests: [2, 1], ttls: [2, 10], allows_fault: false };
 
 pub fn all() -> [Arc<dyn Model>; 6] {
     let lease = "For 3 s, x holds a lease with a ttl of 2 s and y waits, with clocks as slow as the \
@@ -28,7 +28,7 @@ pub fn all() -> [Arc<dyn Model>; 6] {
     let same = "Flawed: as `lease`, but every holder is given the same token.";
     [
         model("lease", lease, BOUNDS, None),
-        model("lease-mishaps", mishaps, Bounds { allows_mishap: true, ..BOUNDS }, None),
+        model("lease-mishaps", mishaps, Bounds { allows_fault: true, ..BOUNDS }, None),
         model("lease-both-lapse", both, Bounds { requests: [2, 2], ttls: [2, 2], ..BOUNDS }, None),
         model("lease-counts-from-answer", late, BOUNDS, Some(Flaw::CountsFromAnswer)),
         model("lease-slow-clock", slow, BOUNDS, Some(Flaw::SlowClock)),

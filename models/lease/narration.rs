@@ -31,7 +31,7 @@ impl Narrated for LeaseRules {
             step.outcomes.extend(match (self.token(state, who), self.token(&next, who)) {
                 (before, after) if before == after => None,
                 (_, Some(token)) => Some(format!("starts to act with token {token}")),
-                (_, None) => Some(format!("ends the spell of {name}")),
+                (_, None) => Some(format!("ends the tenure of {name}")),
             });
         }
         step
@@ -65,10 +65,10 @@ impl Narrated for LeaseRules {
 
     fn violation(&self, state: &State, property: Property) -> Violation {
         let [x, y] = CONTROLLERS;
-        let sentence = match state.stale_spell.filter(|_| property == Property::TokensRise) {
+        let sentence = match state.stale_tenure.filter(|_| property == Property::TokensRise) {
             Some((who, token)) => {
                 let (name, newest) = (CONTROLLERS[who], state.newest);
-                format!("{name} starts to act with token {token}, after a spell with {newest}")
+                format!("{name} starts to act with token {token}, after a tenure with {newest}")
             }
             None => format!("{x} and {y} both act as the holder"),
         };

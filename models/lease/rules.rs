@@ -28,7 +28,7 @@ pub struct Bounds {
     /// Each controller's ttl, in ticks.
     pub ttls: [u32; 2],
     /// Whether one request may be repeated, or else one resignation, leaving or failover happen.
-    pub allows_mishap: bool,
+    pub allows_fault: bool,
 }
 
 /// The model commits these; the code that it runs is the same.
@@ -51,11 +51,11 @@ pub struct State {
     pub commands: Vec<Arc<LeaseCommand>>,
     /// By index. Any of them may arrive next, or never.
     pub answers: Vec<LeaseAnswer>,
-    had_mishap: bool,
-    /// The token of the latest spell to begin.
+    had_fault: bool,
+    /// The token of the latest tenure to begin.
     pub newest: Token,
-    /// A spell began with a token that was no greater.
-    pub stale_spell: Option<(usize, Token)>,
+    /// A tenure began with a token that was no greater.
+    pub stale_tenure: Option<(usize, Token)>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -128,7 +128,7 @@ impl LeaseRules {
         state.answers.extract_if(..at, is_older).for_each(|older| holder.receive(now, older));
         match self.token(state, who).filter(|&token| Some(token) != before) {
             Some(token) if token > state.newest => state.newest = token,
-            Some(token) => state.stale_spell = Some((who, token)),
+            Some(token) => state.stale_tenure = Some((who, token)),
             None => {}
         }
     }
@@ -147,7 +147,7 @@ impl State {
 
     fn log(&mut self, at: usize, repeats: bool) {
         let command = if repeats { self.commands[at].clone() } else { self.commands.remove(at) };
-        self.had_mishap |= repeats;
+        self.had_fault |= repeats;
         self.last += 1;
         let table = Arc::make_mut(&mut self.table);
         self.answers.extend(table.apply(self.last, TICK * self.tick, ClientId([0; 8]), &command));
@@ -182,9 +182,9 @@ impl Space for LeaseRules {
             expiries: Arc::default(),
             commands: Vec::new(),
             answers: Vec::new(),
-            had_mishap: false,
+            had_fault: false,
             newest: Index::ZERO,
-            stale_spell: None,
+            stale_tenure: None,
         };
         for who in [0, 1].into_iter().flat_map(|who| (0..OPENING).map(move |_| who)) {
             self.send(&mut state, who);
@@ -199,15 +199,15 @@ impl Space for LeaseRules {
         let may_send =
             |&who: &usize| state.controllers[who].sent < OPENING + self.bounds.requests[who];
         actions.extend((0..CONTROLLERS.len()).filter(may_send).map(Action::Send));
-        let allows_mishap = self.bounds.allows_mishap && !state.had_mishap;
+        let allows_fault = self.bounds.allows_fault && !state.had_fault;
         for (command, content) in state.commands.iter().enumerate() {
             actions.push(Action::Log { command, repeats: false });
-            if allows_mishap && matches!(**content, LeaseCommand::Request { .. }) {
+            if allows_fault && matches!(**content, LeaseCommand::Request { .. }) {
                 actions.push(Action::Log { command, repeats: true });
             }
         }
         actions.extend((0..state.answers.len()).map(Action::Answer));
-        if allows_mishap {
+        if allows_fault {
             actions.push(Action::Failover);
             if self.token(state, 0).is_some() {
                 actions.extend([Action::Resign, Action::Leave]);
@@ -217,7 +217,7 @@ impl Space for LeaseRules {
 
     fn next(&self, state: &State, action: &Action) -> State {
         let mut next = state.clone();
-        next.had_mishap |= matches!(action, Action::Resign | Action::Leave | Action::Failover);
+        next.had_fault |= matches!(action, Action::Resign | Action::Leave | Action::Failover);
         match *action {
             Action::Tick => {
                 next.tick += 1;
@@ -240,8 +240,8 @@ impl Space for LeaseRules {
         let [x, y] = [0, 1].map(|who| self.token(state, who).is_some());
         let found = [
             (x && y, Property::OneHolder),
-            (state.stale_spell.is_some(), Property::TokensRise),
-            (y && !state.had_mishap, Property::LeasePassesOn),
+            (state.stale_tenure.is_some(), Property::TokensRise),
+            (y && !state.had_fault, Property::LeasePassesOn),
         ];
         found.into_iter().filter_map(|(is_found, property)| is_found.then_some(property)).collect()
     }

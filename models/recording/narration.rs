@@ -93,7 +93,8 @@ fn roster_in(entry: &Entry) -> Option<&std::sync::Arc<Roster>> {
 
 fn findings(playback: &Playback) -> Vec<Finding> {
     let finding = |property: Property| {
-        let violation = playback.judge().violations().iter().find(|it| it.property == property);
+        let violation =
+            playback.invariants().violations().iter().find(|it| it.property == property);
         let (expectation, says) = (property.expectation(), property.says());
         Finding {
             property,
@@ -111,7 +112,7 @@ impl Iterator for Narration<'_> {
 
     fn next(&mut self) -> Option<Told> {
         let playback = &mut self.playback;
-        let broken = playback.judge().violations().len();
+        let broken = playback.invariants().violations().len();
         let &Moment { micros, node: id, ref what } = playback.advance().ok()??;
         let narrator = Narrator(&self.everyone);
         let name = narrator.name(id);
@@ -133,7 +134,7 @@ impl Iterator for Narration<'_> {
             Some(node) => narrator.node(node, ENTRIES_SHOWN),
             None => NodeView { name, role: "down", ..NodeView::default() },
         };
-        let is_news = playback.judge().violations().len() > broken;
+        let is_news = playback.invariants().violations().len() > broken;
         Some(Told {
             micros,
             step,

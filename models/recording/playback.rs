@@ -1,25 +1,25 @@
-//! Takes a recording through the core and the judge again.
+//! Takes a recording through the core and the monitor again.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Happening, Moment, Recording};
-use crate::models::{Judge, TraceError};
+use crate::models::{Invariants, TraceError};
 use crate::protocol::{Durable, Effect, Node, NodeId, Settings, Txid};
 
 pub struct Playback<'a> {
     recording: &'a Recording,
     done: usize,
     running: BTreeMap<NodeId, (Node, &'a Settings)>,
-    judge: Judge,
+    invariants: Invariants,
     effects: Vec<Effect>,
 }
 
 impl<'a> Playback<'a> {
     pub fn new(recording: &'a Recording) -> Self {
-        let mut judge = Judge::new(&recording.founding, &recording.settings);
-        (0..NodeId::COUNT).for_each(|number| judge.lose_sight(NodeId::new(number)));
-        Self { recording, done: 0, running: BTreeMap::new(), judge, effects: Vec::new() }
+        let mut invariants = Invariants::new(&recording.founding, &recording.settings);
+        (0..NodeId::COUNT).for_each(|number| invariants.lose_sight(NodeId::new(number)));
+        Self { recording, done: 0, running: BTreeMap::new(), invariants, effects: Vec::new() }
     }
 
     /// Plays the next moment, if there is one.
@@ -47,36 +47,36 @@ impl<'a> Playback<'a> {
         self.running.get(&id).map(|(node, _)| node)
     }
 
-    pub fn judge(&self) -> &Judge {
-        &self.judge
+    pub fn invariants(&self) -> &Invariants {
+        &self.invariants
     }
 
-    /// The judge keeps each violation, so its answers are not needed here.
+    /// The monitor keeps each violation, so its answers are not needed here.
     fn play(&mut self, &Moment { node: id, ref what, .. }: &'a Moment) -> Option<()> {
         match what {
             Happening::Start(incarnation, disk, settings) => {
                 let durable = Durable::clone(disk);
                 let node = Node::restart(id, *incarnation, durable, settings, &mut self.effects);
-                let _ = self.judge.start(id, disk, &self.effects);
-                let _ = self.judge.refine_start((id, *incarnation), disk, settings);
+                let _ = self.invariants.start(id, disk, &self.effects);
+                let _ = self.invariants.refine_start((id, *incarnation), disk, settings);
                 self.running.insert(id, (node, settings));
             }
             Happening::Resume(node, settings) => {
-                self.judge.lose_sight(id);
-                let _ = self.judge.start(id, &as_if_flushed(node)?, &[]);
-                self.judge.refine_from(node);
+                self.invariants.lose_sight(id);
+                let _ = self.invariants.start(id, &as_if_flushed(node)?, &[]);
+                self.invariants.refine_from(node);
                 self.running.insert(id, (Node::clone(node), settings));
             }
             Happening::Input(input) => {
                 let (node, settings) = self.running.get_mut(&id)?;
                 node.step(settings, input.clone(), &mut self.effects);
-                let _ = self.judge.refine_step((node, settings), input, &self.effects);
-                let _ = self.judge.step(id, input, &self.effects);
+                let _ = self.invariants.refine_step((node, settings), input, &self.effects);
+                let _ = self.invariants.step(id, input, &self.effects);
             }
             Happening::Stop => drop(self.running.remove(&id)),
             Happening::Unrecorded => {
                 self.running.remove(&id);
-                self.judge.lose_sight(id);
+                self.invariants.lose_sight(id);
             }
         }
         Some(())

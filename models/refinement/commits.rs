@@ -28,7 +28,7 @@ impl Refinement {
                 let told = Txid { index: told, ..entry };
                 step.check("learns of a commit", &guards::learn(&l, entry, told, matched));
             } else {
-                self.judge_commit_rule(step, entry);
+                self.check_commit_rule(step, entry);
                 announced = commit;
             }
             self.log = Txids::of(log, commit);
@@ -48,14 +48,14 @@ impl Refinement {
         };
         match (step.input, step.message()) {
             (Input::Fetched(snapshot), _) => Some((snapshot.last.index, snapshot.last)),
-            (_, Some(Message::Copy { stretch, .. })) => Some((stretch.commit, end_of(stretch))),
-            (_, Some(Message::Sync { term, stretch })) => Some(by_sequencer(*term, stretch.commit)),
+            (_, Some(Message::Copy { slice, .. })) => Some((slice.commit, end_of(slice))),
+            (_, Some(Message::Sync { term, slice })) => Some(by_sequencer(*term, slice.commit)),
             (_, Some(Message::Commit { term, index })) => Some(by_sequencer(*term, *index)),
             _ => None,
         }
     }
 
-    fn judge_commit_rule(&self, step: &mut Step, entry: Txid) {
+    fn check_commit_rule(&self, step: &mut Step, entry: Txid) {
         let (settings, node, term) = (step.settings, step.node, self.ballot.term);
         let has_acked = |id| {
             self.acks.get(&id).is_some_and(|&index| index >= entry.index)
@@ -80,7 +80,7 @@ impl Refinement {
         }
     }
 
-    pub(super) fn judge_acks_sent(&self, step: &mut Step) {
+    pub(super) fn check_acks_sent(&self, step: &mut Step) {
         for (_, message) in step.sent() {
             if let &Message::Ack { term, index, .. } = message {
                 let guards = self.ack_guards(step, term, index);

@@ -44,7 +44,7 @@ impl Refinement {
             if let &Effect::Report(Event::DoubtEnded { term, last, on_trust }) = effect {
                 // Without one, the run was joined in the middle of it.
                 if let Some(inquiry) = self.inquiry.take() {
-                    self.judge_recall(step, &inquiry, (term, last), on_trust);
+                    self.check_recall(step, &inquiry, (term, last), on_trust);
                 }
                 let has_spent = (self.ballot.term, self.ballot.vote.is_some()) >= (term, true);
                 step.expect(has_spent, "leaves doubt with its vote to give");
@@ -60,7 +60,7 @@ impl Refinement {
         self.ballot.lost = lost;
     }
 
-    fn judge_recall(
+    fn check_recall(
         &self,
         step: &mut Step,
         inquiry: &Inquiry,

@@ -1,17 +1,17 @@
 //! The actions `advance`, `stand`, `vote`, `win` and `testify`.
 
 use super::disk::Promise;
-use super::{Office, Refinement, Step, guards};
+use super::{ProofRole, Refinement, Step, guards};
 use crate::protocol::{Ballot, Effect, Envelope, Event, Index, Input, Message, NodeSet, Role};
 
 impl Refinement {
     pub(super) fn follow_ballot(&mut self, step: &mut Step) {
         let (old, new) = (self.ballot, Ballot { lost: self.ballot.lost, ..step.node.ballot() });
         if new.term != old.term {
-            (self.office, self.matched) = (Office::None, Index::ZERO);
+            (self.role, self.matched) = (ProofRole::None, Index::ZERO);
             self.acks.clear();
         }
-        let stands = step.node.role() == Role::Candidate && self.office == Office::None;
+        let stands = step.node.role() == Role::Candidate && self.role == ProofRole::None;
         if new == old && !stands {
             return;
         }
@@ -29,7 +29,7 @@ impl Refinement {
             step.check("stands", &guards::stand(&l, &moved));
             step.expect(is_own, "stands without its own vote");
             self.disk.promise(Promise::Stood(new.term, last));
-            self.office = Office::Candidate(NodeSet::EMPTY);
+            self.role = ProofRole::Candidate(NodeSet::EMPTY);
         } else if let Some(&Envelope { from, message: Message::RequestVote { term, txid }, .. }) =
             step.mail()
             && new.vote == Some(from)
@@ -50,10 +50,10 @@ impl Refinement {
 
     pub(super) fn count_votes(&mut self, step: &mut Step) {
         if let Some(mail @ Envelope { message: Message::Vote { .. }, .. }) = step.mail()
-            && let Office::Candidate(votes) = self.office
+            && let ProofRole::Candidate(votes) = self.role
             && self.counts(mail)
         {
-            self.office = Office::Candidate(votes.with(mail.from));
+            self.role = ProofRole::Candidate(votes.with(mail.from));
         }
         let is_win = |effect: &Effect| matches!(effect, Effect::Report(Event::Elected { .. }));
         if !step.effects.iter().any(is_win) {
@@ -61,18 +61,18 @@ impl Refinement {
         }
         let (id, voters) = (step.node.id(), self.roster.voters);
         let has_stood = self.disk.shows(Promise::Voted(self.ballot.term, id));
-        let (stands, votes) = match self.office {
-            Office::Candidate(votes) => (has_stood, votes.with(id)),
-            Office::None | Office::Sequencer => (false, NodeSet::EMPTY),
+        let (stands, votes) = match self.role {
+            ProofRole::Candidate(votes) => (has_stood, votes.with(id)),
+            ProofRole::None | ProofRole::Sequencer => (false, NodeSet::EMPTY),
         };
         step.check("wins", &guards::win(&self.values(step.settings), stands, votes, voters));
         // Until a roster names their data folders, only all of them together are the founders.
         let unnamed = self.roster.those(|member| member.incarnation.is_none());
         step.expect(votes.includes(unnamed.intersection(voters)), "wins without every founder");
-        self.office = Office::Sequencer;
+        self.role = ProofRole::Sequencer;
     }
 
-    pub(super) fn judge_promises(&self, step: &mut Step) {
+    pub(super) fn check_promises(&self, step: &mut Step) {
         for (to, message) in step.sent() {
             let is_flushed = |promise| self.disk.shows(promise) || step.released.contains(&promise);
             match *message {

@@ -1,6 +1,6 @@
 //! The guards of the proved protocol: what a node must check before each action.
 //!
-//! Each is written once, over a [`Logic`]. The proof reads them as formulas, and the judge runs
+//! Each is written once, over a [`Logic`]. The proof reads them as formulas, and the monitor runs
 //! them on the values in the real core.
 
 use std::fmt;

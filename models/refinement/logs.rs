@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::guards::{self, Sequencer};
 use super::values::{Txids, Values};
-use super::{Office, Refinement, Step};
-use crate::protocol::{Effect, Index, Input, Kind, Log, Message, Roster, Stretch, Txid};
+use super::{ProofRole, Refinement, Step};
+use crate::protocol::{Effect, Index, Input, Kind, Log, LogSlice, Message, Roster, Txid};
 
 /// The last entry that it carries.
-pub fn end_of(stretch: &Stretch) -> Txid {
-    let term = stretch.entries.last().map_or(stretch.previous.term, |entry| entry.term);
-    Txid { term, index: stretch.previous.index.saturating_add(stretch.entries.len() as u64) }
+pub fn end_of(slice: &LogSlice) -> Txid {
+    let term = slice.entries.last().map_or(slice.previous.term, |entry| entry.term);
+    Txid { term, index: slice.previous.index.saturating_add(slice.entries.len() as u64) }
 }
 
 /// The rosters after the last applied entry, with where each takes effect.
@@ -30,7 +30,7 @@ impl Refinement {
         let log = step.node.log();
         let is_restored = step.effects.iter().any(|effect| matches!(effect, Effect::Restore(_)));
         if log.last() != self.log.last() || is_restored {
-            let is_appended = !self.judge_adoption(step);
+            let is_appended = !self.check_adoption(step);
             let shared = self.log.shared_with(log).filter(|_| !is_restored);
             step.expect(shared.is_some() || is_restored, "cuts committed entries from its log");
             let (old, kept) = (self.log.last(), shared.unwrap_or_default());
@@ -40,16 +40,16 @@ impl Refinement {
             let first = (kept + 1).max(log.first_cached());
             if is_appended {
                 step.expect(kept == old.index, "cuts its log unasked");
-                self.judge_appends(step, first);
+                self.check_appends(step, first);
                 self.matched = log.last().index;
             } else {
-                self.office = Office::None;
+                self.role = ProofRole::None;
                 self.waived &= !is_restored && rosters_from(log, first).next().is_none();
             }
             self.roster = log.roster().clone();
         }
         let shown = match step.message() {
-            Some(Message::Sync { term, stretch }) => Some((*term, end_of(stretch))),
+            Some(Message::Sync { term, slice }) => Some((*term, end_of(slice))),
             Some(Message::Offer { term, base }) => Some((*term, *base)),
             _ => None,
         };
@@ -61,17 +61,17 @@ impl Refinement {
     }
 
     /// False if the input brings no log.
-    fn judge_adoption(&self, step: &mut Step) -> bool {
+    fn check_adoption(&self, step: &mut Step) -> bool {
         let (l, old) = (self.values(step.settings), self.log.last());
         let me = l.stored(self.ballot, old);
-        let (does, stretch, sent) = match (step.input, step.message()) {
-            (_, Some(Message::Sync { term, stretch })) => {
+        let (does, slice, sent) = match (step.input, step.message()) {
+            (_, Some(Message::Sync { term, slice })) => {
                 step.check("takes a Sync", &guards::sync(&l, &me, *term));
-                ("takes a Sync", Some(stretch), end_of(stretch))
+                ("takes a Sync", Some(slice), end_of(slice))
             }
-            (_, Some(Message::Copy { last, stretch, .. })) => {
+            (_, Some(Message::Copy { last, slice, .. })) => {
                 step.check("takes a Copy", &guards::copy(&l, &me, *last));
-                ("takes a Copy", Some(stretch), end_of(stretch))
+                ("takes a Copy", Some(slice), end_of(slice))
             }
             (Input::Fetched(snapshot), _) => {
                 step.check("restores a snapshot", &guards::restore(&l, &me, snapshot.last));
@@ -80,15 +80,15 @@ impl Refinement {
             _ => return false,
         };
         step.check(does, &guards::adopt(&l, old, sent, step.node.log().last()));
-        let follows = stretch.is_none_or(|it| self.log.has(it.previous));
+        let follows = slice.is_none_or(|it| self.log.has(it.previous));
         step.expect(follows, "appends entries after one that they do not follow");
         true
     }
 
     /// A command has the roster of the entry before it, so only rosters can break the other guards.
-    fn judge_appends(&mut self, step: &mut Step, first: Index) {
+    fn check_appends(&mut self, step: &mut Step, first: Index) {
         let (log, term) = (step.node.log(), self.ballot.term);
-        let has_won = self.office == Office::Sequencer;
+        let has_won = self.role == ProofRole::Sequencer;
         step.check("appends", &[(guards::Guard::Leads, has_won)]);
         let is_own = log.entries_from(first).all(|entry| entry.term == term);
         step.expect(is_own, "makes an entry of another term");
@@ -113,17 +113,17 @@ impl Refinement {
     }
 
     /// Receivers take these as true.
-    pub(super) fn judge_entries_sent(&self, step: &mut Step) {
-        let leads = |term| self.office == Office::Sequencer && term == self.ballot.term;
-        let is_own = |stretch: &Stretch| {
-            let is_held = self.log.has(stretch.previous) && self.log.has(end_of(stretch));
-            is_held && stretch.commit <= self.log.commit()
+    pub(super) fn check_entries_sent(&self, step: &mut Step) {
+        let leads = |term| self.role == ProofRole::Sequencer && term == self.ballot.term;
+        let is_own = |slice: &LogSlice| {
+            let is_held = self.log.has(slice.previous) && self.log.has(end_of(slice));
+            is_held && slice.commit <= self.log.commit()
         };
         for (_, message) in step.sent() {
             let is_true = match message {
-                Message::Sync { term, stretch } => leads(*term) && is_own(stretch),
+                Message::Sync { term, slice } => leads(*term) && is_own(slice),
                 Message::Offer { term, base } => leads(*term) && base.index <= self.log.commit(),
-                Message::Copy { last, stretch, .. } => *last == self.log.last() && is_own(stretch),
+                Message::Copy { last, slice, .. } => *last == self.log.last() && is_own(slice),
                 _ => continue,
             };
             step.expect(is_true, "sends a log, or a commit index, that is not its own to send");

@@ -2,7 +2,7 @@
 //! every guard met.
 //!
 //! It follows one node, and needs no other. A message that arrives is taken as evidence of the
-//! action that it tells of, and the sender's own judge holds the sender to that. It counts votes and
+//! action that it tells of, and the sender's own monitor holds the sender to that. It counts votes and
 //! `Ack`s by itself, and reads only the node's ballot, log, commit index and role.
 
 mod commits;
@@ -58,7 +58,7 @@ pub struct Refinement {
     disk: Disk,
     /// The run was joined midway, so `disk` is a guess until a flush ends.
     is_guess: bool,
-    office: Office,
+    role: ProofRole,
     inquiry: Option<Inquiry>,
     waived: bool,
     /// How far this term's sequencer has shown that the log matches its own.
@@ -68,7 +68,7 @@ pub struct Refinement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Office {
+enum ProofRole {
     None,
     /// With the votes of this term that have arrived.
     Candidate(NodeSet),
@@ -142,7 +142,7 @@ impl Refinement {
             disk: Disk::new(disk.ballot, log.last(), earlier.map(|it| &it.disk)),
             log,
             is_guess: false,
-            office: Office::None,
+            role: ProofRole::None,
             inquiry: None,
             waived: false,
             matched: Index::ZERO,
@@ -168,10 +168,10 @@ impl Refinement {
             roster: node.roster().clone(),
             disk,
             is_guess: true,
-            office: match node.role() {
-                Role::Follower => Office::None,
-                Role::Candidate => Office::Candidate(everyone),
-                Role::Sequencer => Office::Sequencer,
+            role: match node.role() {
+                Role::Follower => ProofRole::None,
+                Role::Candidate => ProofRole::Candidate(everyone),
+                Role::Sequencer => ProofRole::Sequencer,
             },
             inquiry: None,
             waived: node.min_sites() == 1,
@@ -194,7 +194,7 @@ impl Refinement {
         let released = if *input == Input::Flushed { self.disk.end_flush() } else { Vec::new() };
         let step = &mut Step { settings, node, input, effects, released, verdict: Ok(()) };
         self.waived |= *input == Input::Order(Order::Waive);
-        self.judge_acks_sent(step);
+        self.check_acks_sent(step);
         // A message moves the node to its term first, but a handover ends the term's last batch.
         if *input != Input::BatchEnd {
             self.follow_ballot(step);
@@ -202,13 +202,13 @@ impl Refinement {
         self.count_votes(step);
         self.follow_log(step);
         self.follow_commit(step);
-        self.judge_promises(step);
-        self.judge_entries_sent(step);
+        self.check_promises(step);
+        self.check_entries_sent(step);
         self.follow_ballot(step);
         self.follow_doubt(step);
         self.follow_write(step);
         if node.role() == Role::Follower {
-            self.office = Office::None;
+            self.role = ProofRole::None;
         }
         step.verdict
     }

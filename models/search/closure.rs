@@ -19,7 +19,7 @@ use super::plain::place;
 use super::tables::{Addressed, Deeds, Inbox, Output, Post, Tables};
 use crate::models::Control;
 use crate::models::cluster::{Cause, Host, MOST_NODES, Parcel};
-use crate::models::judge::{Fact, History};
+use crate::models::invariants::{Fact, History};
 use crate::protocol::{Envelope, NodeId};
 
 /// Sorted.

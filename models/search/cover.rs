@@ -15,7 +15,7 @@ use super::plain::place;
 use super::reduced::Standing;
 use super::tables::{Addressed, Inbox, Tables};
 use crate::models::cluster::MOST_NODES;
-use crate::models::judge::History;
+use crate::models::invariants::History;
 
 #[derive(Default)]
 pub struct Covering {

@@ -18,7 +18,7 @@ use super::plain::{Plain, place};
 use crate::models::cluster::{Cause, Host, Parcel, World};
 use crate::models::model::Space;
 use crate::models::{Budget, Control};
-use crate::protocol::{Credential, Envelope, Index, Message, Role, Stretch, Term, Txid};
+use crate::protocol::{Credential, Envelope, Index, LogSlice, Message, Role, Term, Txid};
 
 /// The earliest that a node can ever be again, in each respect.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -112,7 +112,7 @@ impl Floor {
         let (node, ballot) = (&host.node, host.disk.ballot);
         let standing = ballot.term + u64::from(ballot.vote.is_some());
         let candidacy = (node.role() == Role::Candidate).then(|| node.term());
-        let office = (node.role() != Role::Follower).then(|| node.term());
+        let own_term = (node.role() != Role::Follower).then(|| node.term());
         let may_resend = world.scope.bounds.resends != Budget::Most(host.used.resends);
         Self {
             term: ballot.term,
@@ -121,7 +121,7 @@ impl Floor {
             repairs,
             counting: candidacy.unwrap_or(Term::MAX).min(standing),
             resending: if may_resend {
-                office.unwrap_or(Term::MAX).min(standing)
+                own_term.unwrap_or(Term::MAX).min(standing)
             } else {
                 Term::MAX
             },
@@ -149,12 +149,12 @@ impl Floor {
         match *message {
             // Its sender is told the later term.
             Message::Sync { term, .. } | Message::Offer { term, .. } if term < self.term => {
-                let stretch = Stretch {
+                let slice = LogSlice {
                     previous: Txid::default(),
                     entries: Arc::new([]),
                     commit: Index::ZERO,
                 };
-                Fate::Like(Message::Sync { term: Term::ZERO, stretch })
+                Fate::Like(Message::Sync { term: Term::ZERO, slice })
             }
             Message::Credential { .. } | Message::Fetch { .. } | Message::Copy { .. }
                 if self.repairs =>

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::intern::{Id, Memo};
 use super::tables::{Addressed, Edge, Inbox, Output, Post, Tables};
 use crate::models::cluster::{Cause, Host, MOST_NODES, Parcel, Stall, Start, World};
-use crate::models::judge::History;
+use crate::models::invariants::History;
 use crate::models::model::{Narrated, Space};
 use crate::models::run::{self, Goal};
 use crate::models::view::listed;

@@ -19,7 +19,7 @@ use super::intern::{Id, Interner, Memo};
 use super::plain::{Plain, place};
 use super::tables::{Output, Tables};
 use crate::models::cluster::MOST_NODES;
-use crate::models::judge::History;
+use crate::models::invariants::History;
 use crate::models::model::Space;
 use crate::models::{Control, Properties};
 use crate::protocol::NodeId;

@@ -4,7 +4,7 @@ use ahash::AHashMap;
 
 use super::intern::{Id, Interner};
 use crate::models::cluster::{Cause, Host, World};
-use crate::models::judge::{Fact, History};
+use crate::models::invariants::{Fact, History};
 use crate::protocol::NodeId;
 
 /// The deliveries that a node may get, sorted.

@@ -1,40 +1,18 @@
 //! The command line: one file for each command.
 
-mod application;
 mod args;
-mod backup;
-mod check;
+mod cluster;
 mod completions;
+mod data;
 mod demo;
-mod detach;
 mod duration;
-mod elect;
-mod explore;
-mod history;
-mod init;
-mod key;
-mod leases;
-mod load;
 mod logging;
 mod man;
-mod member;
-mod node;
-mod operating;
 mod outcome;
 mod printing;
-mod private;
-mod replay;
-mod restore;
 mod signals;
-mod simulate;
-mod snapshot;
-mod status;
 mod stderr;
-mod submit;
-mod switchover;
-mod systemd;
-mod tail;
-mod takeover;
+mod verify;
 
 use std::process::ExitCode;
 

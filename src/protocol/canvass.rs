@@ -3,7 +3,7 @@
 //! The sequencer knows only its own links. A successor that reaches nobody else would stop commits
 //! for a whole failed election, every t0.
 
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
 use super::{Message, NodeId, NodeSet, Term};
 
 impl Node {
@@ -27,7 +27,7 @@ impl Node {
         if successor != self.id {
             step.send(NodeSet::of(from), Message::Support { term });
         } else if self.sequencer() == Some(from) {
-            self.duty = Duty::Canvassing(NodeSet::of(self.id));
+            self.role_state = RoleState::Canvassing(NodeSet::of(self.id));
             let others = self.roster().voters.without(self.id);
             step.send(others, Message::Canvass { term, successor });
         }
@@ -39,12 +39,13 @@ impl Node {
         }
         if self.preferred_successors().contains(from) {
             self.begin_handover(step, from);
-        } else if let (Duty::Canvassing(reached), Some(sequencer)) = (&self.duty, self.sequencer())
+        } else if let (RoleState::Canvassing(reached), Some(sequencer)) =
+            (&self.role_state, self.sequencer())
         {
             let reached = reached.with(from);
-            self.duty = Duty::Canvassing(reached);
+            self.role_state = RoleState::Canvassing(reached);
             if self.is_quorum(reached) {
-                self.duty = Duty::Follower;
+                self.role_state = RoleState::Follower;
                 step.send(NodeSet::of(sequencer), Message::Support { term });
             }
         }

@@ -6,7 +6,7 @@ use super::node::{Node, Step};
 use super::pre_election::Contact;
 use super::repair::NO_ROUND;
 use super::{
-    Checkpoint, Effect, Entry, Index, Log, Message, NodeId, NodeSet, Role, Stretch, Term, Txid,
+    Checkpoint, Effect, Entry, Index, Log, LogSlice, Message, NodeId, NodeSet, Role, Term, Txid,
 };
 
 impl Node {
@@ -73,9 +73,9 @@ impl Node {
         entries: Arc<[Entry]>,
     ) {
         if let Some(round) = self.serving_round()
-            && let Some(stretch) = self.stretch(after, entries)
+            && let Some(slice) = self.slice(after, entries)
         {
-            step.send(NodeSet::of(to), Message::Copy { round, last: self.log.last(), stretch });
+            step.send(NodeSet::of(to), Message::Copy { round, last: self.log.last(), slice });
         }
     }
 
@@ -89,17 +89,17 @@ impl Node {
         from: NodeId,
         round: Term,
         last: Txid,
-        stretch: &Stretch,
+        slice: &LogSlice,
     ) {
         let is_awaited = self.current_round().is_some_and(|round| round.catching_up)
             && (self.round(), self.term(), self.role()) == (Some(round), round, Role::Follower);
         if !is_awaited || last <= self.log.last() || last.term > round {
             return;
         }
-        let Some(after) = self.accept(step, stretch) else {
+        let Some(after) = self.accept(step, slice) else {
             return step.emit(Effect::FetchSnapshot(from));
         };
-        self.commit = self.commit.max(stretch.commit.min(after));
+        self.commit = self.commit.max(slice.commit.min(after));
         if after < last.index {
             self.send_after_flush(NodeSet::of(from), Message::Fetch { round, after });
             // The next round would start again from the commit index, and get no further.

@@ -5,7 +5,7 @@ use alloc::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
 use super::pre_election::Contact;
 use super::{
     Event, Incarnation, Index, Message, NodeId, NodeSet, Role, StepDown, Term, Timer, Txid,
@@ -82,18 +82,19 @@ impl Node {
         self.withdraw(step, StepDown::Doubt);
         self.ballot.lost = Some(Txid::UNKNOWN);
         let answers = Answers::new();
-        self.duty = Duty::Doubting(Inquiry { nonce, term: Term::ZERO, attempts: 0, answers });
+        self.role_state =
+            RoleState::Doubting(Inquiry { nonce, term: Term::ZERO, attempts: 0, answers });
         self.inquire(step, Term::ZERO);
         self.weigh_answers(step, self.roster().everyone());
     }
 
     fn inquiry(&self) -> Option<&Inquiry> {
-        if let Duty::Doubting(inquiry) = &self.duty { Some(inquiry) } else { None }
+        if let RoleState::Doubting(inquiry) = &self.role_state { Some(inquiry) } else { None }
     }
 
     /// Begins the phase that asks for `term`, or repeats phase one.
     fn inquire(&mut self, step: &mut Step, term: Term) {
-        let Duty::Doubting(inquiry) = &mut self.duty else { return };
+        let RoleState::Doubting(inquiry) = &mut self.role_state else { return };
         if core::mem::replace(&mut inquiry.term, term) != term {
             inquiry.answers.clear();
         }
@@ -152,7 +153,7 @@ impl Node {
         granted: bool,
         answer: Answer,
     ) {
-        let Duty::Doubting(inquiry) = &mut self.duty else { return };
+        let RoleState::Doubting(inquiry) = &mut self.role_state else { return };
         let fits_phase = inquiry.term == Term::ZERO || (granted && answer.term == inquiry.term);
         if nonce == inquiry.nonce && fits_phase {
             inquiry.answers.insert(from, answer);
@@ -207,7 +208,7 @@ impl Node {
     }
 
     fn end_doubt(&mut self, step: &mut Step, term: Term, last: Txid, on_trust: bool) {
-        self.duty = Duty::Follower;
+        self.role_state = RoleState::Follower;
         self.spend_vote(step, term);
         self.ballot.lost = Some(last);
         self.forget_loss_once_repaired();

@@ -1,6 +1,6 @@
 //! The election of the one candidate. `single-leader` rests on this file alone.
 
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
 use super::{Incarnation, Message, NodeId, NodeSet, Txid};
 
 impl Node {
@@ -22,7 +22,7 @@ impl Node {
         incarnation: Incarnation,
         txid: Txid,
     ) {
-        let Duty::Candidate { votes } = &mut self.duty else {
+        let RoleState::Candidate { votes } = &mut self.role_state else {
             return;
         };
         votes.insert(voter, (incarnation, txid));

@@ -2,20 +2,22 @@
 
 use alloc::string::String;
 
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
 use super::sequencer::Sequencer;
 use super::{Message, NodeId, NodeSet, Refusal, Roster, RosterReason, Term, Timer};
 
 impl Node {
     /// The voters that are in touch and willing.
-    fn fit_successors(&self, office: &Sequencer) -> NodeSet {
-        office.those(|health| health.is_heard() && !health.aside).intersection(self.roster().voters)
+    fn fit_successors(&self, sequencer: &Sequencer) -> NodeSet {
+        sequencer
+            .those(|health| health.is_heard() && !health.aside)
+            .intersection(self.roster().voters)
     }
 
     pub(super) fn switch_over(&mut self, step: &mut Step, to: NodeId) -> Result<(), Refusal> {
-        let office = self.appending()?;
+        let sequencer = self.appending()?;
         let site = self.roster().member(to).ok_or(Refusal::NoSuchMember)?.site.clone();
-        if !self.fit_successors(office).with(self.id).contains(to) {
+        if !self.fit_successors(sequencer).with(self.id).contains(to) {
             return Err(Refusal::UnfitSuccessor);
         }
         self.prefer(step, site)?;
@@ -45,13 +47,13 @@ impl Node {
 
     /// A sequencer that stands aside hands over at once, to anyone in sync.
     pub(super) fn consider_handover(&mut self, step: &mut Step) {
-        let Ok(office) = self.appending() else { return };
+        let Ok(sequencer) = self.appending() else { return };
         if !self.aside {
             return self.canvass_for(step, self.preferred_successors());
         }
         let roster = self.roster();
         let (preferred, standbys) = (roster.preferred(), roster.standbys());
-        let fit = self.fit_successors(office).intersection(roster.in_sync);
+        let fit = self.fit_successors(sequencer).intersection(roster.in_sync);
         let best = fit.iter().min_by_key(|&id| (standbys.contains(id), !preferred.contains(id)));
         if let Some(successor) = best {
             self.begin_handover(step, successor);
@@ -61,26 +63,27 @@ impl Node {
     /// A sequencer outside the preferred site hands over only to a node there that has been steady
     /// for t0, so that the role cannot flap.
     pub(super) fn preferred_successors(&self) -> NodeSet {
-        let Ok(office) = self.appending() else { return NodeSet::EMPTY };
+        let Ok(sequencer) = self.appending() else { return NodeSet::EMPTY };
         let roster = self.roster();
         if roster.preferred().contains(self.id) {
             return NodeSet::EMPTY;
         }
-        let steady = office.those(|health| health.steady).intersection(roster.in_sync);
-        let fit = self.fit_successors(office).intersection(steady).intersection(roster.preferred());
+        let steady = sequencer.those(|health| health.steady).intersection(roster.in_sync);
+        let fit =
+            self.fit_successors(sequencer).intersection(steady).intersection(roster.preferred());
         if roster.standbys().includes(fit) { fit } else { fit.minus(roster.standbys()) }
     }
 
     pub(super) fn begin_handover(&mut self, step: &mut Step, successor: NodeId) {
-        if let Duty::Sequencer(office) = &mut self.duty {
-            office.successor = Some(successor);
+        if let RoleState::Sequencer(sequencer) = &mut self.role_state {
+            sequencer.successor = Some(successor);
             step.set_timer(Timer::Handover, step.settings.timeout);
         }
     }
 
     /// Once the successor has every entry, nobody is ahead of it, so every endorsement counts.
     pub(super) fn finish_handover(&mut self, step: &mut Step) {
-        if let Some(to) = self.office().and_then(|office| office.successor)
+        if let Some(to) = self.as_sequencer().and_then(|sequencer| sequencer.successor)
             && self.has_every_entry(to)
         {
             let term = self.term();
@@ -97,8 +100,8 @@ impl Node {
     }
 
     pub(super) fn give_up_handover(&mut self, step: &mut Step) {
-        if let Duty::Sequencer(office) = &mut self.duty
-            && let Some(successor) = office.successor.take()
+        if let RoleState::Sequencer(sequencer) = &mut self.role_state
+            && let Some(successor) = sequencer.successor.take()
             && let Some(health) = self.health_mut(successor)
         {
             health.start_probation(step, successor);

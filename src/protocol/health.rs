@@ -87,7 +87,8 @@ impl Health {
 impl Node {
     /// Sequencer: itself, and the replicas that it has heard within T.
     pub fn in_touch(&self) -> NodeSet {
-        self.office().map_or(NodeSet::EMPTY, |office| office.those(Health::is_heard).with(self.id))
+        self.as_sequencer()
+            .map_or(NodeSet::EMPTY, |sequencer| sequencer.those(Health::is_heard).with(self.id))
     }
 
     pub(super) fn on_replica_heard(
@@ -105,7 +106,7 @@ impl Node {
         let Some(replica) = self.replica_mut(from) else {
             return;
         };
-        replica.feed.acknowledged(index);
+        replica.progress.acknowledged(index);
         let health = &mut replica.health;
         // A replica that owed nothing when it fell silent has not lagged, but may be far behind.
         let is_in_time = index >= health.owed && !health.is_failing();
@@ -135,7 +136,7 @@ impl Node {
         health.presence = Presence::Silent;
         let rest = step.settings.recovery_time.saturating_sub(step.settings.timeout);
         step.set_timer(Timer::Absence(replica), rest);
-        let silent = self.office().map_or(NodeSet::EMPTY, |it| it.those(Health::is_silent));
+        let silent = self.as_sequencer().map_or(NodeSet::EMPTY, |it| it.those(Health::is_silent));
         if !self.is_quorum(self.roster().everyone().minus(silent)) {
             self.step_down(step, StepDown::NoQuorum);
         }

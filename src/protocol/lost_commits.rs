@@ -3,11 +3,11 @@
 //! No rule can cause that: it takes disks that forgot, where nothing showed it. Only proof counts,
 //! since a stale sequencer's uncommitted entries may differ from committed ones harmlessly.
 
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
 use super::pre_election::Contact;
-use super::{Event, Index, Message, NodeId, StepDown, Stretch, Term, Txid};
+use super::{Event, Index, LogSlice, Message, NodeId, StepDown, Term, Txid};
 
-impl Stretch {
+impl LogSlice {
     /// The last entry that it names at or before `index`.
     fn txid_up_to(&self, index: Index) -> Option<Txid> {
         let count = index.0.checked_sub(self.previous.index.0)?.min(self.entries.len() as u64);
@@ -19,7 +19,7 @@ impl Stretch {
 impl Node {
     /// Whether it has seen proof that commits were lost. It then heeds no peer until it restarts.
     pub fn is_frozen(&self) -> bool {
-        self.duty == Duty::Frozen
+        self.role_state == RoleState::Frozen
     }
 
     fn committed(&self) -> Txid {
@@ -39,18 +39,18 @@ impl Node {
 
     /// The entry by which `message` proves that commits were lost, if it does.
     pub(super) fn proof_of_loss(&self, from: NodeId, message: &Message) -> Option<Txid> {
-        let stretch = match message {
+        let slice = match message {
             Message::Offer { base, .. } => return self.contradicts(*base).then_some(*base),
-            Message::Sync { term, stretch } if self.is_second_sequencer(from, *term) => {
-                return Some(stretch.previous);
+            Message::Sync { term, slice } if self.is_second_sequencer(from, *term) => {
+                return Some(slice.previous);
             }
-            Message::Sync { stretch, .. } | Message::Copy { stretch, .. } => stretch,
+            Message::Sync { slice, .. } | Message::Copy { slice, .. } => slice,
             _ => return None,
         };
         // Logs that agree at one index agree before it, so one comparison is enough.
-        let both = stretch.commit.min(self.commit.max(stretch.previous.index));
-        let committed = stretch.txid_up_to(both).filter(|&txid| self.contradicts(txid));
-        committed.or_else(|| self.rewritten_in(stretch))
+        let both = slice.commit.min(self.commit.max(slice.previous.index));
+        let committed = slice.txid_up_to(both).filter(|&txid| self.contradicts(txid));
+        committed.or_else(|| self.rewritten_in(slice))
     }
 
     /// Nodes that forgot a term can hold its election again. Its first sequencer is in every
@@ -62,9 +62,9 @@ impl Node {
     }
 
     /// An entry with the txid of a committed one, and other content.
-    fn rewritten_in(&self, stretch: &Stretch) -> Option<Txid> {
-        let txid = stretch.txid_up_to(self.commit)?;
-        let theirs = stretch.entries[..(txid.index - stretch.previous.index) as usize].last()?;
+    fn rewritten_in(&self, slice: &LogSlice) -> Option<Txid> {
+        let txid = slice.txid_up_to(self.commit)?;
+        let theirs = slice.entries[..(txid.index - slice.previous.index) as usize].last()?;
         let is_cached = txid.index >= self.log.first_cached();
         let ours = is_cached.then(|| self.log.entries_from(txid.index).next())??;
         (ours.term == theirs.term && ours != theirs).then_some(txid)
@@ -90,7 +90,7 @@ impl Node {
 
     pub(super) fn freeze(&mut self, step: &mut Step, peer: Option<NodeId>, theirs: Txid) {
         self.withdraw(step, StepDown::CommitsLost);
-        self.duty = Duty::Frozen;
+        self.role_state = RoleState::Frozen;
         self.contact = Contact::Waiting;
         step.report(Event::CommitsLost { peer, theirs, committed: self.committed() });
     }

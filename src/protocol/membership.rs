@@ -56,20 +56,20 @@ impl Node {
     pub(super) fn resize(
         &self,
         settings: &Settings,
-        office: &Sequencer,
+        sequencer: &Sequencer,
     ) -> Option<(Roster, RosterReason)> {
         if !self.may_change_voters() {
             return None;
         }
         let roster = self.roster();
         let with_voters = |voters| Roster { voters, ..Roster::clone(roster) };
-        let ready = self.up_to_date(office).with(self.id).minus(roster.voters);
+        let ready = self.up_to_date(sequencer).with(self.id).minus(roster.voters);
         if let Some(id) = ready.first() {
             return Some((with_voters(roster.voters.with(id)), RosterReason::Promoted(id)));
         }
         let may_shrink =
             roster.may_shrink_to(self.in_touch().intersection(roster.voters), settings);
-        let absent = office.those(|health| health.presence == Presence::Absent);
+        let absent = sequencer.those(|health| health.presence == Presence::Absent);
         let id = absent.intersection(roster.voters).first().filter(|_| may_shrink)?;
         Some((with_voters(roster.voters.without(id)), RosterReason::Retired(id)))
     }
@@ -97,7 +97,7 @@ impl Node {
         leaver: Option<NodeId>,
         newcomer: Option<Newcomer>,
     ) -> Result<(), Refusal> {
-        let office = self.appending()?;
+        let sequencer = self.appending()?;
         if leaver == Some(self.id) {
             return Err(Refusal::IsSequencer);
         }
@@ -110,7 +110,8 @@ impl Node {
         if draft.sites(draft.everyone()) < usize::from(step.settings.min_sites) {
             return Err(Refusal::WouldLoseSite);
         }
-        let roster = self.complete(step.settings, office, draft).ok_or(Refusal::WouldLoseQuorum)?;
+        let roster =
+            self.complete(step.settings, sequencer, draft).ok_or(Refusal::WouldLoseQuorum)?;
         self.append_roster(step, roster, RosterReason::Ordered);
         Ok(())
     }

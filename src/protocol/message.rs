@@ -26,9 +26,9 @@ pub struct Credential {
     pub preferred: bool,
 }
 
-/// A stretch of the sender's log. Its entries are shared between all who are sent it.
+/// A slice of the sender's log. Its entries are shared between all who are sent it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Stretch {
+pub struct LogSlice {
     /// The entry before `entries[0]`.
     pub previous: Txid,
     pub entries: Arc<[Entry]>,
@@ -47,7 +47,11 @@ pub enum Message {
     /// Election: you have my vote, and my log ends at `txid`.
     Vote { term: Term, txid: Txid },
     /// The sequencer's entries. With none, it is the heartbeat.
-    Sync { term: Term, stretch: Stretch },
+    Sync {
+        term: Term,
+        #[serde(rename = "stretch")]
+        slice: LogSlice,
+    },
     /// My disk matches this term's log up to `index`. `aside` asks to be left out of `in_sync`.
     Ack { term: Term, index: Index, aside: bool },
     /// I cannot use your `Sync`: send what follows `hint`, or learn of my later term.
@@ -61,7 +65,12 @@ pub enum Message {
     /// I am behind you, and either reach a quorum or am damaged; send what follows `after`.
     Fetch { round: Term, after: Index },
     /// The answer to `Fetch`, from a node whose log ends at `last`.
-    Copy { round: Term, last: Txid, stretch: Stretch },
+    Copy {
+        round: Term,
+        last: Txid,
+        #[serde(rename = "stretch")]
+        slice: LogSlice,
+    },
     /// I may have forgotten a promise. With `term` 0, say where you stand; otherwise grant me it.
     Inquire { nonce: u64, term: Term },
     /// The answer to `Inquire`. `last` is where my log ends, or ended before damage, and `voters`
@@ -76,7 +85,7 @@ pub enum Message {
 /// No cluster holds this many elections, and a term below it can always be followed by another.
 const TERM_LIMIT: Term = Term(1 << 62);
 
-impl Stretch {
+impl LogSlice {
     /// Whether the terms never fall, and end no later than `term`, as in any real log.
     fn is_ordered_up_to(&self, term: Term) -> bool {
         let terms = self.entries.iter().map(|entry| entry.term);
@@ -87,16 +96,16 @@ impl Stretch {
 impl Message {
     /// False for what no working peer sends, and would overflow a term or disorder a log.
     pub(super) fn is_well_formed(&self) -> bool {
-        let (term, stretch) = match self {
-            Self::Sync { term, stretch } => (*term, Some(stretch)),
-            Self::Copy { last, stretch, .. } => (last.term, Some(stretch)),
+        let (term, slice) = match self {
+            Self::Sync { term, slice } => (*term, Some(slice)),
+            Self::Copy { last, slice, .. } => (last.term, Some(slice)),
             Self::Credential { credential, .. } => (credential.round, None),
             Self::Endorse { round, .. } => (*round, None),
             Self::Inquire { term, .. } => (*term, None),
             Self::Testify { term, last, .. } => (last.term.max(*term), None),
             other => (other.term().unwrap_or(Term::ZERO), None),
         };
-        (..TERM_LIMIT).contains(&term) && stretch.is_none_or(|it| it.is_ordered_up_to(term))
+        (..TERM_LIMIT).contains(&term) && slice.is_none_or(|it| it.is_ordered_up_to(term))
     }
 
     /// The term to which the message moves a receiver that is in an earlier one. Pre-election

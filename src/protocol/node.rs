@@ -22,7 +22,8 @@ pub struct Node {
     pub(super) ballot: Ballot,
     pub(super) log: Log,
     pub(super) flushing: Flushing,
-    pub(super) duty: Duty,
+    #[serde(rename = "duty")]
+    pub(super) role_state: RoleState,
     pub(super) contact: Contact,
     pub(super) endorsements: Endorsements,
     /// The sequencer heard last, with its term.
@@ -41,7 +42,7 @@ pub struct Node {
 
 /// A [`Role`], with what the node keeps for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) enum Duty {
+pub(super) enum RoleState {
     Follower,
     Candidate {
         votes: BTreeMap<NodeId, (Incarnation, Txid)>,
@@ -105,7 +106,7 @@ impl Node {
             incarnation,
             ballot: durable.ballot,
             flushing: Flushing::new(durable.ballot, log.last().index),
-            duty: Duty::Follower,
+            role_state: RoleState::Follower,
             contact: Contact::Waiting,
             endorsements: Endorsements::default(),
             last_sequencer: None,
@@ -176,7 +177,7 @@ impl Node {
             return self.freeze(step, Some(from), theirs);
         }
         match message {
-            Message::Sync { stretch, .. } => self.on_sync(step, from, &stretch),
+            Message::Sync { slice, .. } => self.on_sync(step, from, &slice),
             Message::Offer { base, .. } => self.on_offer(step, from, base),
             Message::Ack { index, aside, .. } => self.on_ack(step, from, incarnation, index, aside),
             Message::Reject { hint, .. } => self.on_reject(from, hint),
@@ -190,8 +191,8 @@ impl Node {
             Message::Credential { credential, .. } if self.needs_repair_from_peers() => {
                 self.repair_on_credential(from, credential);
             }
-            Message::Copy { round, last, stretch } if self.needs_repair_from_peers() => {
-                self.repair_from_copy(step, from, round, last, &stretch);
+            Message::Copy { round, last, slice } if self.needs_repair_from_peers() => {
+                self.repair_from_copy(step, from, round, last, &slice);
             }
             _ if !self.takes_part_in_elections() => {}
             Message::Credential { credential, reply } => {
@@ -203,8 +204,8 @@ impl Node {
             Message::Handover { term, to } => self.on_handover(step, term, to),
             Message::Canvass { term, successor } => self.on_canvass(step, from, term, successor),
             Message::Support { term } => self.on_support(step, from, term),
-            Message::Copy { round, last, stretch } => {
-                self.on_copy(step, from, round, last, &stretch);
+            Message::Copy { round, last, slice } => {
+                self.on_copy(step, from, round, last, &slice);
             }
         }
     }
@@ -227,7 +228,7 @@ impl Node {
     }
 
     fn on_batch_end(&mut self, step: &mut Step) {
-        self.feed_replicas(step);
+        self.replicate(step);
         self.acknowledge();
         // Its own `Ack` may be the last that a commit needs.
         self.release(step);
@@ -241,8 +242,8 @@ impl Node {
     pub(super) fn move_to_term(&mut self, step: &mut Step, term: Term) {
         if term > self.term() {
             self.step_down(step, StepDown::LaterTerm);
-            if !matches!(self.duty, Duty::Doubting(_)) {
-                self.duty = Duty::Follower;
+            if !matches!(self.role_state, RoleState::Doubting(_)) {
+                self.role_state = RoleState::Follower;
             }
             self.ballot.term = term;
             self.ballot.vote = None;
@@ -259,7 +260,7 @@ impl Node {
         self.endorsements = Endorsements::default();
     }
 
-    /// Leaves any office or round, and takes back each promise that has not been sent yet.
+    /// Leaves any role or round, and takes back each promise that has not been sent yet.
     pub(super) fn withdraw(&mut self, step: &mut Step, why: StepDown) {
         self.step_down(step, why);
         self.flushing.drop_all_held();
@@ -303,12 +304,13 @@ impl Node {
     }
 
     pub fn role(&self) -> Role {
-        match self.duty {
-            Duty::Follower | Duty::Doubting(_) | Duty::Frozen | Duty::Canvassing(_) => {
-                Role::Follower
-            }
-            Duty::Candidate { .. } => Role::Candidate,
-            Duty::Sequencer(_) => Role::Sequencer,
+        match self.role_state {
+            RoleState::Follower
+            | RoleState::Doubting(_)
+            | RoleState::Frozen
+            | RoleState::Canvassing(_) => Role::Follower,
+            RoleState::Candidate { .. } => Role::Candidate,
+            RoleState::Sequencer(_) => Role::Sequencer,
         }
     }
 

@@ -6,7 +6,7 @@ use alloc::{collections::BTreeMap, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
 use super::repair::Repair;
 use super::{Credential, Message, NodeId, NodeSet, Role, Term, Timer, Txid};
 
@@ -266,7 +266,7 @@ impl Node {
             self.endorsements = Endorsements::default();
             self.move_to_term(step, round);
             self.ballot.vote = Some(self.id);
-            self.duty = Duty::Candidate { votes: BTreeMap::new() };
+            self.role_state = RoleState::Candidate { votes: BTreeMap::new() };
             let everyone = self.roster().everyone();
             self.send_after_flush(everyone, Message::RequestVote { term: round, txid: own });
         }

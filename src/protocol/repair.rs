@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::node::{Node, Step};
 use super::pre_election::Contact;
 use super::{
-    Ballot, Credential, Effect, Index, Message, NodeId, NodeSet, Stretch, Term, Timer, Txid,
+    Ballot, Credential, Effect, Index, LogSlice, Message, NodeId, NodeSet, Term, Timer, Txid,
 };
 
 /// Stands for the round in a `Fetch` from a peer that is itself damaged, and so is in none.
@@ -78,11 +78,11 @@ impl Node {
         from: NodeId,
         round: Term,
         last: Txid,
-        stretch: &Stretch,
+        slice: &LogSlice,
     ) {
         let is_awaited = match self.repair() {
             // Heeding a repeated answer would double every later one.
-            Some(repair) if repair.peer == from => stretch.previous.index >= repair.after,
+            Some(repair) if repair.peer == from => slice.previous.index >= repair.after,
             _ => self.is_better_source(last),
         };
         if !is_awaited || last <= self.log.last() {
@@ -90,13 +90,13 @@ impl Node {
         }
         self.move_to_term(step, last.term);
         self.contact = Contact::Waiting;
-        let Some(after) = self.accept(step, stretch) else {
-            if stretch.entries.is_empty() {
+        let Some(after) = self.accept(step, slice) else {
+            if slice.entries.is_empty() {
                 step.emit(Effect::FetchSnapshot(from));
             }
             return;
         };
-        self.commit = self.commit.max(stretch.commit.min(after));
+        self.commit = self.commit.max(slice.commit.min(after));
         if after < last.index && self.ballot.lost.is_some() {
             self.contact = Contact::Repairing(Repair { peer: from, last, after });
             self.send_after_flush(NodeSet::of(from), Message::Fetch { round, after });

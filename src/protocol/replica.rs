@@ -1,10 +1,10 @@
 //! How a node takes the sequencer's entries, and acknowledges them.
 
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
 use super::pre_election::Contact;
 use super::{
-    Effect, Entry, Event, Fault, Index, Kind, Limits, Message, NodeId, NodeSet, Role, Settings,
-    Stretch, Timer, Txid,
+    Effect, Entry, Event, Fault, Index, Kind, Limits, LogSlice, Message, NodeId, NodeSet, Role,
+    Settings, Timer, Txid,
 };
 
 impl Node {
@@ -15,20 +15,20 @@ impl Node {
         }
     }
 
-    pub(super) fn on_sync(&mut self, step: &mut Step, sequencer: NodeId, stretch: &Stretch) {
+    pub(super) fn on_sync(&mut self, step: &mut Step, sequencer: NodeId, slice: &LogSlice) {
         self.hear(step, sequencer);
         if self.is_swamped(step.settings.limits) {
             return;
         }
-        if let Some(last) = self.accept(step, stretch) {
+        if let Some(last) = self.accept(step, slice) {
             self.note_match(last);
-            self.take_commit(stretch.commit);
-            if stretch.entries.is_empty() {
+            self.take_commit(slice.commit);
+            if slice.entries.is_empty() {
                 self.ask_for_more_in_doubt(step, sequencer);
             }
         } else {
             let last = self.log.last().index;
-            let is_too_short = last < stretch.previous.index;
+            let is_too_short = last < slice.previous.index;
             self.reject(step, sequencer, if is_too_short { last } else { self.commit });
         }
     }
@@ -63,7 +63,7 @@ impl Node {
 
     fn hear(&mut self, step: &mut Step, sequencer: NodeId) {
         if self.role() != Role::Follower {
-            self.duty = Duty::Follower;
+            self.role_state = RoleState::Follower;
         }
         self.contact = Contact::Heard;
         self.last_sequencer = Some((self.term(), sequencer));
@@ -79,18 +79,18 @@ impl Node {
         self.owes_ack = true;
     }
 
-    /// Makes the log match `stretch` and gives its last index, or refuses it whole.
+    /// Makes the log match `slice` and gives its last index, or refuses it whole.
     ///
     /// Entries already held are kept: a late copy of an old message must not undo a newer one.
     /// Protects `log-matching`.
-    pub(super) fn accept(&mut self, step: &mut Step, stretch: &Stretch) -> Option<Index> {
-        if !self.log.holds(stretch.previous) {
+    pub(super) fn accept(&mut self, step: &mut Step, slice: &LogSlice) -> Option<Index> {
+        if !self.log.holds(slice.previous) {
             return None;
         }
-        let numbered = (stretch.previous.index + 1).onward().zip(stretch.entries.iter());
+        let numbered = (slice.previous.index + 1).onward().zip(slice.entries.iter());
         let held = numbered.take_while(|(index, entry)| self.log.is_of_term(*index, entry.term));
-        let new = &stretch.entries[held.count()..];
-        let last = stretch.previous.index + stretch.entries.len() as u64;
+        let new = &slice.entries[held.count()..];
+        let last = slice.previous.index + slice.entries.len() as u64;
         if !new.is_empty() {
             let kept = last - new.len() as u64;
             // A snapshot can bring commits from a later term than the sender's.

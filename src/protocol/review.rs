@@ -2,9 +2,9 @@
 
 use alloc::{sync::Arc, vec::Vec};
 
-use super::feed::Feed;
 use super::health::Health;
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
+use super::progress::Progress;
 use super::sequencer::{Replica, Sequencer};
 use super::{Event, Incarnation, Kind, NodeId, NodeSet, Roster, RosterReason, Settings};
 
@@ -20,19 +20,19 @@ impl Node {
     /// Appends the roster that the replicas' health calls for, if it differs. It need not wait for
     /// an earlier one, since every `in_sync` holds a quorum.
     pub(super) fn review_roster(&mut self, step: &mut Step) {
-        let Ok(office) = self.appending() else { return };
-        if let Some((draft, why)) = self.resize(step.settings, office)
-            && let Some(roster) = self.complete(step.settings, office, draft)
+        let Ok(sequencer) = self.appending() else { return };
+        if let Some((draft, why)) = self.resize(step.settings, sequencer)
+            && let Some(roster) = self.complete(step.settings, sequencer, draft)
         {
             return self.append_roster(step, roster, why);
         }
         let present = self.roster();
-        if let Some(roster) = self.complete(step.settings, office, Roster::clone(present))
+        if let Some(roster) = self.complete(step.settings, sequencer, Roster::clone(present))
             && roster != **present
         {
             let left = present.in_sync.minus(roster.in_sync);
-            let silent = left.intersection(office.those(Health::is_silent));
-            let lagging = left.intersection(office.those(|health| health.lagging)).minus(silent);
+            let silent = left.intersection(sequencer.those(Health::is_silent));
+            let lagging = left.intersection(sequencer.those(|health| health.lagging)).minus(silent);
             let joined = roster.in_sync.minus(present.in_sync);
             self.append_roster(step, roster, RosterReason::Review { silent, lagging, joined });
         }
@@ -42,43 +42,43 @@ impl Node {
     pub(super) fn complete(
         &self,
         settings: &Settings,
-        office: &Sequencer,
+        sequencer: &Sequencer,
         mut draft: Roster,
     ) -> Option<Roster> {
-        for (&id, replica) in &office.replicas {
+        for (&id, replica) in &sequencer.replicas {
             if let Some(incarnation) = replica.health.unrecorded {
                 draft.record(id, incarnation);
             }
         }
-        let in_sync = self.choose_in_sync(office, &draft)?;
-        self.staff(settings, &mut draft, in_sync);
+        let in_sync = self.choose_in_sync(sequencer, &draft)?;
+        self.assign_roles(settings, &mut draft, in_sync);
         Some(draft)
     }
 
     /// The replicas that are level, or that acknowledge each entry within T: under load, one whose
     /// round trip is longer than a heartbeat is never level. Either kind holds its own admission,
     /// which is the first entry that it owes.
-    pub(super) fn up_to_date(&self, office: &Sequencer) -> NodeSet {
-        self.level(office).union(office.those(Health::is_keeping_up))
+    pub(super) fn up_to_date(&self, sequencer: &Sequencer) -> NodeSet {
+        self.level(sequencer).union(sequencer.those(Health::is_keeping_up))
     }
 
     /// The replicas that have acknowledged all that was appended by the previous heartbeat.
-    fn level(&self, office: &Sequencer) -> NodeSet {
-        let heard = office.those(Health::is_heard).iter();
-        heard.filter(|&replica| self.acknowledged_by(replica) >= office.mark).collect()
+    fn level(&self, sequencer: &Sequencer) -> NodeSet {
+        let heard = sequencer.those(Health::is_heard).iter();
+        heard.filter(|&replica| self.acknowledged_by(replica) >= sequencer.mark).collect()
     }
 
-    fn choose_in_sync(&self, office: &Sequencer, draft: &Roster) -> Option<NodeSet> {
+    fn choose_in_sync(&self, sequencer: &Sequencer, draft: &Roster) -> Option<NodeSet> {
         let present = self.roster().in_sync;
-        let up_to_date = self.up_to_date(office);
-        let aside = office.those(|health| health.aside);
-        let joining = up_to_date.minus(office.those(|health| health.penalised));
-        let unwanted = office.those(Health::is_failing).union(aside).union(draft.standbys());
+        let up_to_date = self.up_to_date(sequencer);
+        let aside = sequencer.those(|health| health.aside);
+        let joining = up_to_date.minus(sequencer.those(|health| health.penalised));
+        let unwanted = sequencer.those(Health::is_failing).union(aside).union(draft.standbys());
         let wanted = present.union(joining).intersection(draft.voters).minus(unwanted);
         let mut in_sync = wanted.with(self.id);
 
-        let mut reserves: Vec<_> = office.those(Health::is_heard).iter().collect();
-        let level = self.level(office);
+        let mut reserves: Vec<_> = sequencer.those(Health::is_heard).iter().collect();
+        let level = self.level(sequencer);
         reserves.sort_by_key(|&id| {
             (
                 aside.contains(id),
@@ -97,7 +97,7 @@ impl Node {
     }
 
     /// Puts the sequencer and `in_sync` into `roster`, with the processor and site count to match.
-    pub(super) fn staff(&self, settings: &Settings, roster: &mut Roster, in_sync: NodeSet) {
+    pub(super) fn assign_roles(&self, settings: &Settings, roster: &mut Roster, in_sync: NodeSet) {
         roster.in_sync = in_sync.with(self.id);
         roster.processor =
             if settings.classic_layout { self.id } else { self.choose_processor(roster) };
@@ -110,7 +110,8 @@ impl Node {
     /// In another site above all: an entry then crosses once, and is committed where it arrives.
     fn choose_processor(&self, roster: &Roster) -> NodeId {
         let near = roster.neighbours(self.id);
-        let aside = self.office().map_or(NodeSet::EMPTY, |it| it.those(|health| health.aside));
+        let aside =
+            self.as_sequencer().map_or(NodeSet::EMPTY, |it| it.those(|health| health.aside));
         let standbys = roster.standbys();
         let present = (!self.roster().is_founding()).then_some(self.roster().processor);
         let unfitness = |&id: &NodeId| {
@@ -124,20 +125,20 @@ impl Node {
     pub(super) fn append_roster(&mut self, step: &mut Step, mut roster: Roster, why: RosterReason) {
         let previous = self.log.last().index;
         let was_in_sync = self.roster().in_sync;
-        let Duty::Sequencer(office) = &mut self.duty else {
+        let RoleState::Sequencer(sequencer) = &mut self.role_state else {
             return;
         };
-        office.replicas.retain(|&id, _| roster.member(id).is_some());
+        sequencer.replicas.retain(|&id, _| roster.member(id).is_some());
         let left = was_in_sync.minus(roster.in_sync);
-        roster.dropped = left.intersection(office.those(Health::is_failing));
+        roster.dropped = left.intersection(sequencer.those(Health::is_failing));
         for id in roster.everyone().without(self.id).iter() {
-            let is_new = !office.replicas.contains_key(&id);
+            let is_new = !sequencer.replicas.contains_key(&id);
             if is_new {
                 // A voter that lacked its own admission would take no part in elections.
-                office.mark = previous + 1;
+                sequencer.mark = previous + 1;
             }
-            let replica = office.replicas.entry(id).or_insert_with(|| Replica {
-                feed: Feed::after(previous),
+            let replica = sequencer.replicas.entry(id).or_insert_with(|| Replica {
+                progress: Progress::after(previous),
                 health: Health::watch(step, id, previous + 1),
             });
             if roster.dropped.contains(id) {

@@ -1,14 +1,14 @@
-//! The term's leader: how it takes office, appends and leaves.
+//! The term's leader: how it takes over, appends and leaves.
 
 use alloc::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::feed::Feed;
 use super::health::Health;
-use super::node::{Duty, Node, Step};
+use super::node::{Node, RoleState, Step};
 use super::pre_election::Contact;
+use super::progress::Progress;
 use super::{
     Entry, Event, Incarnation, Index, Kind, NodeId, NodeSet, Refusal, Roster, RosterReason,
     Settings, StepDown, Timer, Txid,
@@ -27,7 +27,8 @@ pub(super) struct Sequencer {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Replica {
-    pub(super) feed: Feed,
+    #[serde(rename = "feed")]
+    pub(super) progress: Progress,
     pub(super) health: Health,
 }
 
@@ -39,12 +40,12 @@ impl Sequencer {
 }
 
 impl Node {
-    pub(super) fn office(&self) -> Option<&Sequencer> {
-        if let Duty::Sequencer(sequencer) = &self.duty { Some(sequencer) } else { None }
+    pub(super) fn as_sequencer(&self) -> Option<&Sequencer> {
+        if let RoleState::Sequencer(sequencer) = &self.role_state { Some(sequencer) } else { None }
     }
 
     pub(super) fn replica_mut(&mut self, id: NodeId) -> Option<&mut Replica> {
-        let Duty::Sequencer(sequencer) = &mut self.duty else {
+        let RoleState::Sequencer(sequencer) = &mut self.role_state else {
             return None;
         };
         sequencer.replicas.get_mut(&id)
@@ -61,37 +62,37 @@ impl Node {
         step.set_timer(Timer::Heartbeat, step.settings.timeout / 4);
         self.contact = Contact::Heard;
         self.last_sequencer = Some((self.term(), self.id));
-        self.duty = Duty::Sequencer(Sequencer::default());
+        self.role_state = RoleState::Sequencer(Sequencer::default());
 
         let mut roster = Roster::clone(self.roster());
         for (&voter, &(incarnation, _)) in votes {
             roster.record(voter, incarnation);
         }
         let voted: NodeSet = votes.keys().copied().collect();
-        self.staff(step.settings, &mut roster, voted.intersection(self.roster().voters));
+        self.assign_roles(step.settings, &mut roster, voted.intersection(self.roster().voters));
         self.append_roster(step, roster, RosterReason::Elected);
 
         for (&voter, &(_, txid)) in votes {
             if self.log.holds(txid)
                 && let Some(replica) = self.replica_mut(voter)
             {
-                replica.feed = Feed::after(txid.index);
+                replica.progress = Progress::after(txid.index);
             }
         }
     }
 
     pub(super) fn step_down(&mut self, step: &mut Step, why: StepDown) {
-        if self.office().is_some() {
-            self.duty = Duty::Follower;
+        if self.as_sequencer().is_some() {
+            self.role_state = RoleState::Follower;
             self.contact = Contact::Waiting;
             step.set_timer(Timer::NoSequencer, step.settings.timeout);
             step.report(Event::SteppedDown { term: self.term(), why });
         }
     }
 
-    /// The node's office, if it may append now.
+    /// The sequencer's state, if it may append now.
     pub(super) fn appending(&self) -> Result<&Sequencer, Refusal> {
-        let sequencer = self.office().ok_or(Refusal::NotSequencer)?;
+        let sequencer = self.as_sequencer().ok_or(Refusal::NotSequencer)?;
         sequencer.successor.map_or(Ok(sequencer), |_| Err(Refusal::HandingOver))
     }
 
@@ -115,7 +116,7 @@ impl Node {
     }
 
     pub(super) fn on_heartbeat(&mut self, step: &mut Step) {
-        if self.office().is_none() {
+        if self.as_sequencer().is_none() {
             return;
         }
         step.set_timer(Timer::Heartbeat, step.settings.timeout / 4);
@@ -124,7 +125,7 @@ impl Node {
         self.owes_ack = true;
         self.review_roster(step);
         self.consider_handover(step);
-        if let Duty::Sequencer(sequencer) = &mut self.duty {
+        if let RoleState::Sequencer(sequencer) = &mut self.role_state {
             sequencer.mark = self.log.last().index;
         }
     }

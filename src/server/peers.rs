@@ -111,7 +111,7 @@ impl<W: World> Driver<W> {
     fn on_envelope(&mut self, envelope: Envelope) -> Result<(), Error> {
         match &envelope.message {
             // To the sequencer this is loss, and it goes on without this node.
-            Message::Sync { stretch, .. } if self.is_choked() && !stretch.entries.is_empty() => {
+            Message::Sync { slice, .. } if self.is_choked() && !slice.entries.is_empty() => {
                 return Ok(());
             }
             Message::Credential { .. } | Message::Reject { .. } | Message::Inquire { .. } => {

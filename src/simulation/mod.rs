@@ -10,70 +10,36 @@
 //! assert_eq!(Plan::draw(7, &workload).run().failure, None);
 //! ```
 
-mod actor;
-mod agenda;
-mod audit;
-mod controller;
-mod crossings;
-mod cues;
-mod data_loss;
-mod datagrams;
+mod actors;
+mod checks;
 mod dice;
-mod disk;
-mod draw;
-mod episodes;
-mod faults;
-mod history;
-mod lanes;
-mod links;
-mod load;
-mod machine;
+mod engine;
 mod merge;
-mod network;
-mod novelty;
 mod outcome;
-mod performer;
-mod pipeline;
 mod plan;
-mod port;
-mod reached;
-mod reader;
-mod recovery;
-mod referee;
-mod relaying;
-mod shrink;
-mod spells;
-mod steering;
-mod strike;
 mod sweep;
-mod traffic;
-mod uplink;
-mod withholding;
-mod workload;
-mod world;
-mod writer;
 
 pub use dice::Dice;
 pub use outcome::{Failure, Outcome};
 pub use plan::Plan;
+pub use plan::workload::Workload;
 pub use sweep::{Sweep, sweep};
-pub use workload::Workload;
 
 #[doc(hidden)]
 pub use self::{
-    actor::{Actor, Birth, Cast, Scene},
-    crossings::count_crossings,
-    cues::Cue,
-    disk::{SimDisk, SimFile},
-    faults::{Fault, Harm, Target},
-    history::{Call, is_linearizable},
-    load::SteadyLoad,
+    actors::crossings::count_crossings,
+    actors::{Actor, Birth, Cast, Scene},
+    checks::history::{Call, is_linearizable},
+    checks::reached::{Reach, Reached},
+    checks::tenures::Tenure,
+    engine::disk::{SimDisk, SimFile},
+    engine::load::SteadyLoad,
+    engine::network::Weather,
+    engine::withholding::Withholding,
     merge::{Coverage, MergeError, Merged, merge},
-    network::Weather,
     plan::ClusterPlan,
-    reached::{Reach, Reached},
-    spells::Spell,
-    traffic::{Traffic, TrafficSet},
-    withholding::Withholding,
-    workload::Factory,
+    plan::faults::{Fault, Harm, Target},
+    plan::traffic::{Traffic, TrafficSet},
+    plan::triggers::Trigger,
+    plan::workload::Factory,
 };

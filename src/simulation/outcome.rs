@@ -3,7 +3,7 @@
 use std::hash::Hasher;
 use std::time::Duration;
 
-use super::{Reached, Spell};
+use super::{Reached, Tenure};
 use crate::models::Violation;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,13 +14,13 @@ pub struct Outcome {
     pub simulated: Duration,
     pub reached: Reached,
     /// Those of the first cluster's controllers.
-    pub spells: Vec<Spell>,
+    pub tenures: Vec<Tenure>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{property}: {sentence}")]
 pub struct Failure {
-    /// One of the judge's, or one of those in `docs/simulation.md`.
+    /// One of the monitor's, or one of those in `docs/simulation.md`.
     pub property: &'static str,
     pub sentence: String,
     pub cluster: usize,

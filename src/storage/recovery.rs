@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 
 use super::{
     Disk, Error, Journal, Options, Outputs, Snapshot, Snapshots,
-    journal::{self, Survey},
+    journal::{self, Scan},
     named,
 };
 use crate::protocol::{Ballot, Checkpoint, Durable, Entry, Index, Kind, Roster, Term, Txid};
@@ -63,15 +63,15 @@ pub fn recover<D: Disk>(
 ) -> Result<Recovered<D>, Error> {
     remove_drafts(&disk)?;
     journal::create_if_absent(&disk, &options)?;
-    let mut survey = Survey::take(&disk, &options)?;
-    if let Some(damage) = survey.damage.take() {
+    let mut scan = Scan::of(&disk, &options)?;
+    if let Some(damage) = scan.damage.take() {
         return Err(damage);
     }
 
     let mut notices = Vec::new();
     let snapshots = Snapshots::new(disk.clone());
-    let snapshot = newest_intact(&snapshots, |last| survey.layout.holds(last), &mut notices)?;
-    let base = survey.layout.base;
+    let snapshot = newest_intact(&snapshots, |last| scan.layout.holds(last), &mut notices)?;
+    let base = scan.layout.base;
     let mut applied = match &snapshot {
         Some(snapshot) => snapshot.checkpoint.clone(),
         None if base.index == Index::ZERO => Durable::new(founding).applied,
@@ -87,15 +87,15 @@ pub fn recover<D: Disk>(
         }
     }
 
-    let replayed = applied.last.index + 1..=survey.standing.applied;
-    let roster_at = survey.rosters.iter().copied().rfind(|index| replayed.contains(index));
+    let replayed = applied.last.index + 1..=scan.hard_state.applied;
+    let roster_at = scan.rosters.iter().copied().rfind(|index| replayed.contains(index));
     if !replayed.is_empty() {
-        applied.last = survey.layout.txid(*replayed.end()).expect("a hint lies within its log");
+        applied.last = scan.layout.txid(*replayed.end()).expect("a hint lies within its log");
     }
-    let mut term_starts = survey.layout.term_starts.clone();
+    let mut term_starts = scan.layout.term_starts.clone();
     term_starts.retain(|start| start.index <= applied.last.index);
 
-    let mut journal = survey.open(&disk, &options, &mut notices)?;
+    let mut journal = scan.open(&disk, &options, &mut notices)?;
     if let Some(index) = roster_at
         && let Some(Kind::Roster(roster)) = journal.load(index, index, 0)?.pop().map(|at| at.kind)
     {
@@ -139,20 +139,20 @@ pub struct Repaired {
 /// end of the log is gone.
 pub fn repair<D: Disk>(disk: &D, options: Options) -> Result<Repaired, Error> {
     remove_drafts(disk)?;
-    let survey = Survey::take(disk, &options)?;
-    let standing = survey.final_standing(disk)?;
-    let layout = &survey.layout;
+    let scan = Scan::of(disk, &options)?;
+    let hard_state = scan.final_hard_state(disk)?;
+    let layout = &scan.layout;
     let snapshot = newest_intact(&Snapshots::new(disk.clone()), |_| true, &mut Vec::new())?;
     let covered = snapshot.map_or(Txid::default(), |snapshot| snapshot.checkpoint.last);
     let restart_after = (!layout.holds(covered)).then_some(covered);
-    if survey.damage.is_none() && restart_after.is_none() {
-        let (last, lost) = (layout.last, survey.standing.ballot.lost);
+    if scan.damage.is_none() && restart_after.is_none() {
+        let (last, lost) = (layout.last, scan.hard_state.ballot.lost);
         return Ok(Repaired { last, lost });
     }
 
     let last = restart_after.unwrap_or(layout.last);
-    let ballot = standing.ballot.after_damage(standing.highest, last);
-    survey.cut(disk, &options, ballot, standing.highest, restart_after)?;
+    let ballot = hard_state.ballot.after_damage(hard_state.highest, last);
+    scan.cut(disk, &options, ballot, hard_state.highest, restart_after)?;
     Ok(Repaired { last, lost: ballot.lost })
 }
 
@@ -165,16 +165,16 @@ pub fn found<D: Disk>(
     image: &[u8],
 ) -> Result<Outputs<D>, Error> {
     journal::create_if_absent(disk, &options)?;
-    let survey = Survey::take(disk, &options)?;
+    let scan = Scan::of(disk, &options)?;
     let has_run =
-        survey.standing.ballot.term > Term::ZERO || survey.standing.highest.index > Index::ZERO;
-    if has_run || survey.damage.is_some() {
+        scan.hard_state.ballot.term > Term::ZERO || scan.hard_state.highest.index > Index::ZERO;
+    if has_run || scan.damage.is_some() {
         return Err(Error::FolderNotEmpty(disk.path("")));
     }
     let last = checkpoint.last;
     Snapshots::new(disk.clone()).store(checkpoint, image)?;
     let ballot = Ballot { term: last.term, ..Ballot::default() };
-    survey.cut(disk, &options, ballot, last, Some(last))?;
+    scan.cut(disk, &options, ballot, last, Some(last))?;
     let mut outputs = Outputs::open(disk.clone(), options, &mut Vec::new())?;
     outputs.restart_after(last.index).map(|()| outputs)
 }

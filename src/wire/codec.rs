@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::MAX_MESSAGE;
-use crate::protocol::{Entry, Envelope, Kind, Message, Roster, Stretch, Term, Time};
+use crate::protocol::{Entry, Envelope, Kind, LogSlice, Message, Roster, Term, Time};
 
 /// The first byte of every envelope. Other messages between nodes must start with another.
 pub const ENVELOPE_TAG: u8 = 0;
@@ -37,10 +37,10 @@ pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, DecodeError>
     finished(rest).map(|()| value)
 }
 
-/// The tag, the envelope without its entries, and then, if it has a stretch, the entries.
+/// The tag, the envelope without its entries, and then, if it has a slice, the entries.
 pub fn encode_envelope(envelope: &Envelope) -> Bytes {
     let mut head = envelope.clone();
-    let entries = stretch(&mut head.message).map(|stretch| std::mem::take(&mut stretch.entries));
+    let entries = slice(&mut head.message).map(|slice| std::mem::take(&mut slice.entries));
     let weight: usize = entries.iter().flat_map(|all| all.iter()).map(Entry::weight).sum();
     let mut bytes = Vec::with_capacity(64 + weight);
     bytes.push(ENVELOPE_TAG);
@@ -59,8 +59,8 @@ pub fn decode_envelope(bytes: &Bytes) -> Result<Envelope, DecodeError> {
     let head = &body[..body.len().min(MAX_HEAD)];
     let (mut envelope, after) = postcard::take_from_bytes::<Envelope>(head)?;
     let rest = &body[head.len() - after.len()..];
-    match stretch(&mut envelope.message) {
-        Some(stretch) if stretch.entries.is_empty() => stretch.entries = entries(bytes, rest)?,
+    match slice(&mut envelope.message) {
+        Some(slice) if slice.entries.is_empty() => slice.entries = entries(bytes, rest)?,
         Some(_) => return Err(DecodeError::NotAnEnvelope),
         None => finished(rest)?,
     }
@@ -100,9 +100,9 @@ fn entries(whole: &Bytes, part: &[u8]) -> Result<Arc<[Entry]>, DecodeError> {
     finished(reader.finalize()?).map(|()| entries.into())
 }
 
-fn stretch(message: &mut Message) -> Option<&mut Stretch> {
+fn slice(message: &mut Message) -> Option<&mut LogSlice> {
     match message {
-        Message::Sync { stretch, .. } | Message::Copy { stretch, .. } => Some(stretch),
+        Message::Sync { slice, .. } | Message::Copy { slice, .. } => Some(slice),
         _ => None,
     }
 }

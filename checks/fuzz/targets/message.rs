@@ -2,7 +2,7 @@
 #![no_main]
 
 #[allow(dead_code)]
-#[path = "../../../src/simulation/disk.rs"]
+#[path = "../../../src/simulation/engine/disk.rs"]
 mod disk;
 
 use std::collections::VecDeque;

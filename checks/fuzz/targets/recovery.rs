@@ -3,7 +3,7 @@
 #![no_main]
 
 #[allow(dead_code)]
-#[path = "../../../src/simulation/disk.rs"]
+#[path = "../../../src/simulation/engine/disk.rs"]
 mod disk;
 
 use std::sync::Arc;

@@ -39,7 +39,7 @@ pub struct Act {
 }
 
 /// One for each run of like lines in `acts`.
-pub fn spells(cluster: &Cluster) -> Vec<Act> {
+pub fn tenures(cluster: &Cluster) -> Vec<Act> {
     let text = fs::read_to_string(file(cluster, "acts")).unwrap_or_default();
     let lines = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')).dedup();
     let act = |line: &str| {
@@ -50,13 +50,13 @@ pub fn spells(cluster: &Cluster) -> Vec<Act> {
     lines.map(act).collect()
 }
 
-/// The latest spell, once its token is above `token`. No two spells so far may have overlapped.
+/// The latest tenure, once its token is above `token`. No two tenures so far may have overlapped.
 #[track_caller]
-pub fn await_spell_after(cluster: &Cluster, token: u64) -> Act {
+pub fn await_tenure_after(cluster: &Cluster, token: u64) -> Act {
     eventually(&format!("a controller acts with a token above {token}"), || {
-        let spells = spells(cluster);
-        assert!(spells.is_sorted_by(|a, b| a.token < b.token), "they overlap: {spells:?}");
-        spells.last().copied().filter(|act| act.token > token)
+        let tenures = tenures(cluster);
+        assert!(tenures.is_sorted_by(|a, b| a.token < b.token), "they overlap: {tenures:?}");
+        tenures.last().copied().filter(|act| act.token > token)
     })
 }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::process::Signal;
 
 use super::controller::{
-    STUBBORN, await_gone, await_grid, await_spell_after, await_waiting, await_words, elect, file,
+    STUBBORN, await_gone, await_grid, await_tenure_after, await_waiting, await_words, elect, file,
     is_running,
 };
 use crate::harness::{ONE, eventually, terminal};
@@ -73,11 +73,11 @@ fn what_the_program_leaves_behind_is_stopped_before_the_lease_is_freed() {
     let cluster = ONE.start();
     let leaves_early = STUBBORN.replace("& wait", "& read -r _; kill -KILL $$");
     let mut first = elect(&cluster, "--ttl 10s", &leaves_early);
-    let act = await_spell_after(&cluster, 0);
+    let act = await_tenure_after(&cluster, 0);
     let _second = elect(&cluster, "--ttl 10s", STUBBORN);
     first.finish().exits(128 + 9);
     assert!(!is_running(act.process));
-    await_spell_after(&cluster, act.token);
+    await_tenure_after(&cluster, act.token);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_second_signal_kills_a_program_that_ignores_the_first() {
     let Some(()) = needs::or_skip(needs::proc()) else { return };
     let cluster = ONE.start();
     let mut holder = elect(&cluster, LONG, &format!("trap 'echo no' INT; {STUBBORN}; wait"));
-    let act = await_spell_after(&cluster, 0);
+    let act = await_tenure_after(&cluster, 0);
     holder.signal(Signal::INT);
     await_words(&holder, "no\n");
     holder.signal(Signal::TERM);

@@ -53,7 +53,7 @@ impl Story {
         self.restart(name);
     }
 
-    /// Brings in the node as it is in a story that went another way. The judge, which would
+    /// Brings in the node as it is in a story that went another way. The monitor, which would
     /// rightly object, no longer watches it.
     pub fn transplant(&mut self, name: &str, other: &Self) {
         let id = self.id(name);

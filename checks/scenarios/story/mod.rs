@@ -1,12 +1,12 @@
 //! The words in which the stories are told.
 //!
 //! A cast is written `"a1 a2 b1 b2 c1*"`: the letter is the node's site, and a star marks a
-//! standby. The first site is the preferred one. Every step is checked by the [`judge`], and a
+//! standby. The first site is the preferred one. Every step is checked by the [`invariants`], and a
 //! story that fails prints its last messages.
 
 mod disk;
 mod faults;
-mod judge;
+mod invariants;
 mod probe;
 mod questions;
 mod transcript;
@@ -21,8 +21,8 @@ use diarchy::protocol::{
 };
 
 use disk::Disk;
-use judge::Judge;
-pub use probe::{Probe, command, credential, stretch, txid};
+use invariants::Invariants;
+pub use probe::{Probe, command, credential, slice, txid};
 use world::{Host, Letter, Trap};
 
 /// The failure timeout.
@@ -57,7 +57,7 @@ pub struct Story {
     pub transfer_time: Duration,
     /// How many snapshots have arrived whole.
     pub transfers: usize,
-    judge: Judge,
+    invariants: Invariants,
 }
 
 /// A member to be, written as in a cast.
@@ -90,7 +90,7 @@ impl Story {
             transcript: Vec::new(),
             transfer_time: T / 2,
             transfers: 0,
-            judge: Judge::default(),
+            invariants: Invariants::default(),
         };
         members.iter().for_each(|member| story.install(member));
         story

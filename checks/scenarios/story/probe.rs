@@ -1,13 +1,13 @@
 //! One node taken out of its story, to be told things in an order that a story would seldom give.
 
 use diarchy::protocol::{
-    Credential, Effect, Entry, Envelope, Index, Input, Kind, Message, Node, Stretch, Term, Time,
+    Credential, Effect, Entry, Envelope, Index, Input, Kind, LogSlice, Message, Node, Term, Time,
     Timer, Txid,
 };
 
 use super::Story;
 
-/// Its flushes finish at once. The judge is not watching, since the messages are made up.
+/// Its flushes finish at once. The monitor is not watching, since the messages are made up.
 #[derive(Clone)]
 pub struct Probe<'a> {
     story: &'a Story,
@@ -25,8 +25,8 @@ pub fn command(term: Term, word: &str) -> Entry {
 }
 
 /// One command of each of these terms, after `previous`.
-pub fn stretch(previous: Txid, terms: &[Term], commit: Index) -> Stretch {
-    Stretch { previous, entries: terms.iter().map(|&term| command(term, "x")).collect(), commit }
+pub fn slice(previous: Txid, terms: &[Term], commit: Index) -> LogSlice {
+    LogSlice { previous, entries: terms.iter().map(|&term| command(term, "x")).collect(), commit }
 }
 
 /// The claim of an ordinary node in the preferred site.

@@ -100,11 +100,11 @@ impl Story {
 
     /// The commands that any node has applied.
     pub fn committed(&self) -> String {
-        commands(&self.judge.history)
+        commands(&self.invariants.history)
     }
 
     pub fn applied(&self, name: &str) -> String {
-        commands(&self.judge.history[..self.hosts[&self.id(name)].applied.0 as usize])
+        commands(&self.invariants.history[..self.hosts[&self.id(name)].applied.0 as usize])
     }
 
     /// Whether every running node has applied exactly these commands.

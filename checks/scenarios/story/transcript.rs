@@ -1,6 +1,6 @@
 //! What a failing story prints.
 
-use diarchy::protocol::{Kind, Message, NodeSet, Stretch};
+use diarchy::protocol::{Kind, LogSlice, Message, NodeSet};
 
 use super::Story;
 
@@ -9,23 +9,23 @@ const LINES: usize = 80;
 impl Story {
     fn describe(&self, message: &Message) -> String {
         match message {
-            Message::Sync { term, stretch } => format!("Sync term {term} {}", self.list(stretch)),
-            Message::Copy { round, stretch, .. } => {
-                format!("Copy round {round} {}", self.list(stretch))
+            Message::Sync { term, slice } => format!("Sync term {term} {}", self.list(slice)),
+            Message::Copy { round, slice, .. } => {
+                format!("Copy round {round} {}", self.list(slice))
             }
             other => format!("{other:?}"),
         }
     }
 
-    fn list(&self, stretch: &Stretch) -> String {
-        let entries = stretch.entries.iter().map(|entry| match &entry.kind {
+    fn list(&self, slice: &LogSlice) -> String {
+        let entries = slice.entries.iter().map(|entry| match &entry.kind {
             Kind::Command(word) => String::from_utf8_lossy(word).into_owned(),
             Kind::Roster(roster) => {
                 format!("in sync {} of {}", self.names(roster.in_sync), self.names(roster.voters))
             }
         });
         let entries: Vec<_> = entries.collect();
-        format!("after {} commit {} {entries:?}", stretch.previous, stretch.commit)
+        format!("after {} commit {} {entries:?}", slice.previous, slice.commit)
     }
 }
 

@@ -94,7 +94,7 @@ impl Story {
                 let host = self.hosts.get_mut(&id).unwrap();
                 let (_, write) = host.flush.take().unwrap();
                 host.disk.write(write.clone());
-                self.judge.flushed(id, &host.disk, &write);
+                self.invariants.flushed(id, &host.disk, &write);
                 self.burst(id, [Input::Flushed]);
             }
             Due::Fetch(id) => self.finish_fetch(id),
@@ -191,7 +191,7 @@ impl Story {
             let (term, mut effects) = (node.term(), Vec::new());
             node.step(&self.settings, input, &mut effects);
             if host.is_judged {
-                self.judge.stepped(node, term, &self.settings);
+                self.invariants.stepped(node, term, &self.settings);
             }
             assert!(!(host.is_judged && node.is_frozen()), "it sees a loss where there is none");
             for effect in effects {
@@ -211,7 +211,7 @@ impl Story {
                 let envelope = Envelope { from: id, incarnation: host.incarnation, message };
                 let letter = Letter { at: now, to, envelope };
                 self.transcript.push(letter.clone());
-                self.judge.sent(id, &host.disk, to, &letter.envelope.message);
+                self.invariants.sent(id, &host.disk, to, &letter.envelope.message);
                 self.post(&letter);
             }
             Effect::Flush(write) => {
@@ -222,7 +222,7 @@ impl Story {
                 assert!(first == host.applied + 1 && !entries.is_empty(), "applied out of turn");
                 host.applied += entries.len() as u64;
                 assert!(host.applied <= host.disk.last().index, "applied before its flush");
-                self.judge.applied(first, &entries);
+                self.invariants.applied(first, &entries);
             }
             Effect::Load { peer, first, last, weight } => {
                 assert!(first <= last && last <= host.applied, "only applied entries are loaded");
@@ -240,7 +240,7 @@ impl Story {
             }
             Effect::Restore(checkpoint) => host.applied = checkpoint.last.index,
             Effect::Report(event) => {
-                self.judge.reported(host.node.as_ref().unwrap(), &event);
+                self.invariants.reported(host.node.as_ref().unwrap(), &event);
                 host.events.push(event);
             }
         }

@@ -113,7 +113,7 @@ fn weight(input: &Input, effects: &[Effect]) -> usize {
         Input::Propose(command) => command.len(),
         Input::Loaded { entries, .. } => of(entries),
         Input::Message(envelope) => match &envelope.message {
-            Message::Sync { stretch, .. } | Message::Copy { stretch, .. } => of(&stretch.entries),
+            Message::Sync { slice, .. } | Message::Copy { slice, .. } => of(&slice.entries),
             _ => 0,
         },
         _ => 0,

@@ -49,7 +49,7 @@ pub enum Purpose {
 
 /// What every frame repeats, so that the last header alone is enough for a repair.
 #[derive(Clone, Copy, Default)]
-pub struct Standing {
+pub struct HardState {
     pub ballot: Ballot,
     /// Committed, and on this disk.
     pub applied: Index,
@@ -61,7 +61,7 @@ pub struct Standing {
 pub struct Header {
     pub version: u8,
     pub purpose: Purpose,
-    pub standing: Standing,
+    pub hard_state: HardState,
     /// The entry before the frame's first.
     pub previous: Txid,
     /// Zeros pad the frame to a multiple of this.
@@ -92,7 +92,7 @@ impl Header {
         Some(Self {
             version,
             purpose,
-            standing: Standing { ballot: Ballot { term, vote, lost }, applied, highest },
+            hard_state: HardState { ballot: Ballot { term, vote, lost }, applied, highest },
             previous,
             block,
             body_length,
@@ -136,12 +136,12 @@ pub fn finish(
     place: Place,
     block: u64,
     purpose: Purpose,
-    standing: Standing,
+    hard_state: HardState,
     previous: Txid,
 ) {
     let (header, body) = frame.split_at_mut(HEADER);
     let (mut prefix, summed) = header.split_at_mut(PREFIX);
-    let Ballot { term, vote, lost } = standing.ballot;
+    let Ballot { term, vote, lost } = hard_state.ballot;
     let mut fields = &mut *summed;
     fields.put_u8(VERSION);
     fields.put_u8(purpose as u8);
@@ -150,8 +150,8 @@ pub fn finish(
     fields.put_u32_le(length(body));
     fields.put_u32_le(crc32c::crc32c(body));
     fields.put_u64_le(term.0);
-    fields.put_u64_le(standing.applied.0);
-    for txid in [lost.unwrap_or_default(), standing.highest, previous] {
+    fields.put_u64_le(hard_state.applied.0);
+    for txid in [lost.unwrap_or_default(), hard_state.highest, previous] {
         fields.put_u64_le(txid.term.0);
         fields.put_u64_le(txid.index.0);
     }

@@ -1,8 +1,8 @@
-//! Making a surveyed journal fit to be written again.
+//! Making a scanned journal fit to be written again.
 
 use super::{
-    Journal, Survey,
-    frame::{Header, Place, Purpose, Standing},
+    Journal, Scan,
+    frame::{HardState, Header, Place, Purpose},
     reader::Reader,
     segment::{self, Blank, Segment, Start},
     spare::Supply,
@@ -24,12 +24,12 @@ pub fn create_if_absent<D: Disk>(disk: &D, options: &Options) -> Result<(), Erro
     if !exists(disk)? {
         let place = Place { salt: named::random(disk)?, segment: 1, offset: 0 };
         let blank = Blank::fill(disk, Blank::<D>::URGENT, options.first_segment)?;
-        blank.start(disk, place, options.block, None, Standing::default(), Txid::default())?;
+        blank.start(disk, place, options.block, None, HardState::default(), Txid::default())?;
     }
     Ok(())
 }
 
-impl Survey {
+impl Scan {
     /// Opens a journal that has no damage. That of a copied folder is put in doubt.
     pub fn open<D: Disk>(
         mut self,
@@ -64,10 +64,10 @@ impl Survey {
         // Nothing follows a segment's first frame until the one before it is sealed.
         if let (0, Some(&before)) = (self.last_frame, self.ends.last()) {
             let file = NamedFile::open(disk, &segment::name(before))?;
-            segment::seal(&file, before, options.block, self.standing, self.layout.last)?;
+            segment::seal(&file, before, options.block, self.hard_state, self.layout.last)?;
         }
 
-        self.standing.applied = self.standing.applied.max(self.layout.base.index);
+        self.hard_state.applied = self.hard_state.applied.max(self.layout.base.index);
         let is_copy = self.is_copy();
         let mut journal = Journal {
             disk: disk.clone(),
@@ -76,7 +76,7 @@ impl Survey {
             watermark: WatermarkFile::open(disk, options.block, self.watermark)?,
             stamp: None,
             sealed: self.ends.iter().map(|end| end.segment).collect(),
-            standing: self.standing,
+            hard_state: self.hard_state,
             layout: self.layout,
             supply: Supply::new(*options, self.capacity),
             reader: Reader::default(),
@@ -97,7 +97,7 @@ impl Survey {
     }
 
     /// That of the last flush, which may lie beyond damage.
-    pub fn final_standing(&self, disk: &impl Disk) -> Result<Standing, Error> {
+    pub fn final_hard_state(&self, disk: &impl Disk) -> Result<HardState, Error> {
         let newest = *self.segments.last().ok_or_else(|| Error::LogDeleted(disk.path("")))?;
         let file = NamedFile::open(disk, &segment::name(newest))?;
         let bytes = file.read_all()?;
@@ -109,16 +109,16 @@ impl Survey {
         {
             return Err(Error::BeyondRepair(disk.path(&segment::name(next))));
         }
-        let (mut standing, end) = match (last.filter(|_| is_whole), self.watermark) {
+        let (mut hard_state, end) = match (last.filter(|_| is_whole), self.watermark) {
             (None, _) => return Err(Error::BeyondRepair(file.path().into())),
-            (Some((_, end)), Some(later)) if later.end > end => (later.standing, later.end),
-            (Some((header, end)), _) => (header.standing, end),
+            (Some((_, end)), Some(later)) if later.end > end => (later.hard_state, later.end),
+            (Some((header, end)), _) => (header.hard_state, end),
         };
         // A stamp shows that there was a later flush, but not what that promised.
         if self.is_copy() || self.attested() > Some(end) {
-            standing.ballot.lost = Some(Txid::UNKNOWN);
+            hard_state.ballot.lost = Some(Txid::UNKNOWN);
         }
-        Ok(standing)
+        Ok(hard_state)
     }
 
     /// Atomically ends the log with its intact part or, given `restart_after`, empties it. The
@@ -133,11 +133,11 @@ impl Survey {
     ) -> Result<(), Error> {
         let (follows, last, applied) = match restart_after {
             Some(base) => (None, base, base.index),
-            None => (self.ends.last().copied(), self.layout.last, self.standing.applied),
+            None => (self.ends.last().copied(), self.layout.last, self.hard_state.applied),
         };
-        let standing = Standing { ballot, applied, highest: highest.max(last) };
+        let hard_state = HardState { ballot, applied, highest: highest.max(last) };
         let place = segment::after(*self.segments.last().expect("a journal has a segment"));
         let blank = Blank::fill(disk, Blank::<D>::URGENT, options.first_segment)?;
-        blank.start(disk, place, options.block, follows, standing, last).map(drop)
+        blank.start(disk, place, options.block, follows, hard_state, last).map(drop)
     }
 }

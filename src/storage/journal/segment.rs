@@ -2,7 +2,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::frame::{self, HEADER, Place, Purpose, Standing};
+use super::frame::{self, HEADER, HardState, Place, Purpose};
 use crate::{
     protocol::Txid,
     storage::{
@@ -106,14 +106,14 @@ impl<D: Disk> Blank<D> {
         place: Place,
         block: u64,
         follows: Option<Place>,
-        standing: Standing,
+        hard_state: HardState,
         last: Txid,
     ) -> Result<Segment<D>, Error> {
         let mut frame = vec![0; HEADER];
         frame.put_u64_le(self.capacity);
         frame.put_u64_le(follows.map_or(0, |end| end.segment));
         frame.put_u64_le(follows.map_or(0, |end| end.offset));
-        frame::finish(&mut frame, place, block, Purpose::Start, standing, last);
+        frame::finish(&mut frame, place, block, Purpose::Start, hard_state, last);
         self.file.write(0, &frame)?;
         self.file.publish(disk, self.name, &name(place))?;
         Ok(Segment {
@@ -154,7 +154,7 @@ pub fn seal<D: Disk>(
     file: &NamedFile<D>,
     end: Place,
     block: u64,
-    standing: Standing,
+    hard_state: HardState,
     last: Txid,
 ) -> Result<(), Error> {
     // It would share a block with frames of format 1. The watermark tells as much.
@@ -162,7 +162,7 @@ pub fn seal<D: Disk>(
         return Ok(());
     }
     let mut frame = vec![0; HEADER];
-    frame::finish(&mut frame, end, 1, Purpose::Seal, standing, last);
+    frame::finish(&mut frame, end, 1, Purpose::Seal, hard_state, last);
     file.write(end.offset, &frame)?;
     file.flush()
 }

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::frame::{self, HEADER, Place, Purpose, Standing};
+use super::frame::{self, HEADER, HardState, Place, Purpose};
 use crate::{
     protocol::Txid,
     storage::{Disk, Error, named::NamedFile},
@@ -16,7 +16,7 @@ const LENGTH: u64 = HEADER as u64 + 16;
 #[derive(Clone, Copy)]
 pub struct Watermark {
     pub end: Place,
-    pub standing: Standing,
+    pub hard_state: HardState,
     /// Which half of the file holds it.
     slot: u64,
 }
@@ -31,9 +31,9 @@ impl Watermark {
             let (header, mut body) = frame::read(bytes, place(salt, slot))?;
             let mut field = || body.try_get_u64_le().ok();
             let end = Place { salt, segment: field()?, offset: field()? };
-            Some(Self { end, standing: header.standing, slot })
+            Some(Self { end, hard_state: header.hard_state, slot })
         });
-        Ok(intact.max_by_key(|it| (it.end, it.standing.applied)))
+        Ok(intact.max_by_key(|it| (it.end, it.hard_state.applied)))
     }
 }
 
@@ -69,12 +69,12 @@ impl<D: Disk> WatermarkFile<D> {
     }
 
     /// It outlives the process at once, and a power cut after [`Self::flush`].
-    pub fn write(&mut self, end: Place, standing: Standing) -> Result<(), Error> {
+    pub fn write(&mut self, end: Place, hard_state: HardState) -> Result<(), Error> {
         self.frame.resize(HEADER, 0);
         self.frame.put_u64_le(end.segment);
         self.frame.put_u64_le(end.offset);
         let place = place(end.salt, self.free);
-        frame::finish(&mut self.frame, place, 1, Purpose::Watermark, standing, Txid::default());
+        frame::finish(&mut self.frame, place, 1, Purpose::Watermark, hard_state, Txid::default());
         self.file.write(self.free * self.slot_size, &self.frame)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{
-    frame::{self, HEADER, Place, Purpose, Standing, StoredEntry},
+    frame::{self, HEADER, HardState, Place, Purpose, StoredEntry},
     layout::Layout,
     reader::Reader,
     removal::Removal,
@@ -29,7 +29,7 @@ pub struct Journal<D: Disk> {
     pub(super) stamp: Option<Stamp>,
     /// The numbers of the segments before the present one, oldest first.
     pub(super) sealed: VecDeque<u64>,
-    pub(super) standing: Standing,
+    pub(super) hard_state: HardState,
     pub(super) layout: Layout,
     pub(super) supply: Supply<D>,
     pub(super) reader: Reader,
@@ -70,7 +70,7 @@ impl<D: Disk> Journal<D> {
             Some(base) => (Purpose::Restart, Some(base), base.index),
             None => {
                 let previous = write.first.checked_sub(1).and_then(|index| self.layout.txid(index));
-                (Purpose::Append, previous, self.standing.applied)
+                (Purpose::Append, previous, self.hard_state.applied)
             }
         };
         let previous = previous
@@ -83,12 +83,12 @@ impl<D: Disk> Journal<D> {
             term: entry.term,
             index: previous.index + write.entries.len() as u64,
         });
-        let standing = Standing {
+        let hard_state = HardState {
             ballot: write.ballot,
             applied: applied.clamp(committed, last.index),
-            highest: self.standing.highest.max(last),
+            highest: self.hard_state.highest.max(last),
         };
-        self.append(purpose, standing, previous, &write.entries)
+        self.append(purpose, hard_state, previous, &write.entries)
     }
 
     /// Flushes only the watermark, with the `applied` hint. Even after a power cut, damage to the
@@ -96,7 +96,7 @@ impl<D: Disk> Journal<D> {
     pub fn mark(&mut self, applied: Index) -> Result<(), Error> {
         self.check()?;
         self.failed = true;
-        self.standing.applied = applied.clamp(self.standing.applied, self.last().index);
+        self.hard_state.applied = applied.clamp(self.hard_state.applied, self.last().index);
         self.flush_watermark()?;
         self.failed = false;
         self.renew_stamp()
@@ -122,13 +122,13 @@ impl<D: Disk> Journal<D> {
     }
 
     pub(in crate::storage) fn ballot(&self) -> Ballot {
-        self.standing.ballot
+        self.hard_state.ballot
     }
 
     /// Records that the node may have forgotten any promise.
     pub(super) fn doubt(&mut self) -> Result<(), Error> {
-        let ballot = Ballot { lost: Some(Txid::UNKNOWN), ..self.standing.ballot };
-        self.append(Purpose::Append, Standing { ballot, ..self.standing }, self.last(), &[])
+        let ballot = Ballot { lost: Some(Txid::UNKNOWN), ..self.hard_state.ballot };
+        self.append(Purpose::Append, HardState { ballot, ..self.hard_state }, self.last(), &[])
     }
 
     /// Entries from `first` to at most `last`: one, and more within `max_weight` as far as one
@@ -155,7 +155,7 @@ impl<D: Disk> Journal<D> {
     pub fn compact(&mut self, through: Index) -> Result<Removal<D>, Error> {
         self.check()?;
         let oldest = self.layout.compact(through);
-        self.standing.applied = self.standing.applied.max(self.base().index);
+        self.hard_state.applied = self.hard_state.applied.max(self.base().index);
         let dropped = self.sealed.drain(..self.sealed.partition_point(|&segment| segment < oldest));
         let names = dropped.map(|segment| segment::name(Place { segment, ..self.segment.end }));
         Ok(Removal { disk: self.disk.clone(), names: names.collect() })
@@ -178,7 +178,7 @@ impl<D: Disk> Journal<D> {
     fn append(
         &mut self,
         purpose: Purpose,
-        standing: Standing,
+        hard_state: HardState,
         previous: Txid,
         entries: &[Entry],
     ) -> Result<(), Error> {
@@ -191,7 +191,7 @@ impl<D: Disk> Journal<D> {
             self.start_next_segment()?;
         }
         let (place, unpadded) = (self.segment.end, self.frame.len() as u64);
-        frame::finish(&mut self.frame, place, self.segment.block, purpose, standing, previous);
+        frame::finish(&mut self.frame, place, self.segment.block, purpose, hard_state, previous);
         let length = self.frame.len() as u64;
         self.segment.file.write(place.offset, &self.frame)?;
         self.segment.file.flush()?;
@@ -203,14 +203,14 @@ impl<D: Disk> Journal<D> {
         self.layout.record(purpose, previous, terms, place, length);
         self.segment.end.offset += length;
         self.supply.note_frame(length);
-        (self.standing, self.padding) = (standing, length - unpadded);
-        self.watermark.write(self.segment.end, standing)?;
+        (self.hard_state, self.padding) = (hard_state, length - unpadded);
+        self.watermark.write(self.segment.end, hard_state)?;
         self.failed = false;
         Ok(())
     }
 
     fn flush_watermark(&mut self) -> Result<(), Error> {
-        self.watermark.write(self.segment.end, self.standing)?;
+        self.watermark.write(self.segment.end, self.hard_state)?;
         self.watermark.flush()
     }
 
@@ -218,8 +218,8 @@ impl<D: Disk> Journal<D> {
         let (end, last) = (self.segment.end, self.last());
         let place = segment::after(end);
         let blank = self.supply.take(&self.disk)?;
-        let next = blank.start(&self.disk, place, self.block, Some(end), self.standing, last)?;
-        segment::seal(&self.segment.file, end, self.block, self.standing, last)?;
+        let next = blank.start(&self.disk, place, self.block, Some(end), self.hard_state, last)?;
+        segment::seal(&self.segment.file, end, self.block, self.hard_state, last)?;
         self.layout.record(Purpose::Start, last, [].into_iter(), place, next.end.offset);
         self.sealed.push_back(end.segment);
         self.segment = next;

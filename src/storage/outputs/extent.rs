@@ -34,7 +34,7 @@ pub struct Extent {
 }
 
 /// Some whole blocks, which cover the entries up to `through`.
-pub struct Stretch {
+pub struct BlockRange {
     pub bytes: Range<u64>,
     pub through: Index,
 }
@@ -59,14 +59,14 @@ impl Extent {
         self.through = block.through;
     }
 
-    /// A stretch that covers the entry after `after`, and about `bytes` in all.
-    pub fn find(&self, after: Index, bytes: usize) -> Stretch {
+    /// A range that covers the entry after `after`, and about `bytes` in all.
+    pub fn find(&self, after: Index, bytes: usize) -> BlockRange {
         let passed = self.signposts.partition_point(|&(index, _)| index <= after);
         let (behind, ahead) = self.signposts.split_at(passed);
         let start = behind.last().map_or(0, |&(_, offset)| offset);
         let next = ahead.partition_point(|&(_, offset)| offset - start < bytes as u64);
         let (through, end) = *ahead.get(next).unwrap_or(&(self.through, self.length));
-        Stretch { bytes: start..end, through }
+        BlockRange { bytes: start..end, through }
     }
 
     /// Ends the file with this extent, and returns the file's size.

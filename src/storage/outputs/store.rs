@@ -168,9 +168,9 @@ impl<D: Disk> Outputs<D> {
         }
         let (mut blocks, mut reached, mut bytes) = (Vec::new(), after, 0);
         while reached < self.through() && (bytes == 0 || bytes < max_bytes) {
-            let mut stretch = Vec::new();
-            let outcome = self.read_stretch(reached, max_bytes - bytes, &mut stretch);
-            for block in stretch {
+            let mut found = Vec::new();
+            let outcome = self.read_range(reached, max_bytes - bytes, &mut found);
+            for block in found {
                 if bytes > 0 && bytes + block.bytes.len() > max_bytes {
                     return Ok(blocks);
                 }
@@ -256,7 +256,7 @@ impl<D: Disk> Outputs<D> {
     }
 
     /// Adds about `bytes` of blocks from `after` on, or those before the first damage.
-    fn read_stretch(
+    fn read_range(
         &self,
         mut after: Index,
         bytes: usize,
@@ -269,7 +269,7 @@ impl<D: Disk> Outputs<D> {
             after,
         };
         let closed;
-        let (file, stretch) = if segment == self.newest.after {
+        let (file, range) = if segment == self.newest.after {
             (&self.file, self.newest.find(after, bytes))
         } else {
             closed = NamedFile::open_if_present(&self.disk, &extent::name(segment))?
@@ -280,8 +280,8 @@ impl<D: Disk> Outputs<D> {
                 None => return Err(damaged(segment, closed.size()?, after)),
             }
         };
-        let mut offset = stretch.bytes.start;
-        let buffer = file.read(offset, stretch.bytes.end - offset)?;
+        let mut offset = range.bytes.start;
+        let buffer = file.read(offset, range.bytes.end - offset)?;
         for block in Block::decode_all(buffer.into(), segment, offset) {
             offset += block.stored_size() as u64;
             if block.after > after {
@@ -292,11 +292,11 @@ impl<D: Disk> Outputs<D> {
                 blocks.push(block);
             }
         }
-        if offset < stretch.bytes.end {
+        if offset < range.bytes.end {
             return Err(damaged(segment, offset, after));
         }
-        if after < stretch.through {
-            blocks.push(Block::empty(after, stretch.through));
+        if after < range.through {
+            blocks.push(Block::empty(after, range.through));
         }
         Ok(())
     }

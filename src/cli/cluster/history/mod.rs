@@ -1,0 +1,68 @@
+//! `diarchy history`: each election and roster change, with its reason.
+
+mod change;
+mod reasons;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use diarchy::client::{Client, Error};
+use diarchy::service::HISTORY_KEPT;
+
+use self::change::{Change, Claim};
+use crate::cli::outcome::Outcome;
+use crate::cli::printing::{Records, answer_no, note};
+
+/// Shows each election and roster change, with its time and its reason.
+#[derive(clap::Args)]
+pub struct History {
+    /// The cluster folder; only cluster.toml and client.key are read
+    dir: PathBuf,
+    /// Print an object a line
+    #[arg(long)]
+    json: bool,
+}
+
+impl History {
+    pub fn run(self) -> anyhow::Result<Outcome> {
+        let history = match Client::connect(&self.dir)?.history() {
+            Err(error @ Error::TimedOut(_)) => {
+                let remedy = "start any one node; see `diarchy status`";
+                return answer_no(format!("cannot read the history: {error}\n  remedy: {remedy}"));
+            }
+            history => history?,
+        };
+        if history.forgotten > 0 {
+            let count = history.forgotten;
+            note(format_args!("the latest {HISTORY_KEPT} are kept; {count} came before these"));
+        }
+        let mut previous = None;
+        let changes = history.records.iter().map(|it| Change::new(previous.replace(&**it), it));
+        if self.json {
+            let mut out = Records::new();
+            changes.into_iter().try_for_each(|change| out.json(&change))?;
+            out.flush()?;
+        } else {
+            let mut out = io::stdout().lock();
+            changes.into_iter().try_for_each(|change| print(&change, &mut out))?;
+        }
+        Ok(Outcome::Yes)
+    }
+}
+
+fn print(change: &Change, out: &mut impl Write) -> io::Result<()> {
+    let Change { time, term, index, kind, reason, processor, .. } = change;
+    writeln!(out, "{time}  term {term}  index {index}  {kind}: {reason}")?;
+    for Claim { node, txid, faults, backed, standby, preferred } in &change.credentials {
+        let faults = faults.map_or("standing aside".into(), |count| format!("faults {count}"));
+        let marks = [(backed, ", backed"), (standby, ", standby"), (preferred, ", preferred site")];
+        let marks: String = marks.iter().filter(|(is_set, _)| **is_set).map(|it| it.1).collect();
+        let (term, index) = (txid.term, txid.index);
+        writeln!(out, "    {node} said: last entry {index} of term {term}, {faults}{marks}")?;
+    }
+    if let Some(paused) = change.paused_ms {
+        writeln!(out, "    commits paused for {paused}ms")?;
+    }
+    let (in_sync, voters) = (change.in_sync.join(", "), change.voters.join(", "));
+    writeln!(out, "    processor {processor}; in sync: {in_sync}; voters: {voters}")
+}

@@ -1,0 +1,149 @@
+//! `diarchy submit`: commits each line of its input, once and in order.
+
+mod lines;
+mod sender;
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Context;
+use diarchy::client::{Client, Ended, Error};
+use diarchy::service::{MAX_IN_FLIGHT, MAX_SESSION_NAME, SessionId, SessionRefusal};
+
+use self::lines::Lines;
+use self::sender::{Gate, Sender, Sent};
+use crate::cli::duration;
+use crate::cli::outcome::Outcome;
+use crate::cli::printing::{Records, answer_no, note};
+
+/// Commits each line as a message, and prints its index and reply.
+#[derive(clap::Args)]
+pub struct Submit {
+    /// The cluster folder; only cluster.toml and client.key are read
+    dir: PathBuf,
+    /// The messages, one a line [default: standard input]
+    file: Option<PathBuf>,
+    /// Give up when a line has waited this long with no progress
+    #[arg(long, value_name = "D", default_value = "30s", value_parser = duration::parse)]
+    timeout: Duration,
+    /// Skip what this session has already committed of the same input; @NUMBER resumes a run that had no name
+    #[arg(long, value_name = "NAME", value_parser = choice)]
+    session: Option<Choice>,
+}
+
+#[derive(Clone)]
+enum Choice {
+    Named(String),
+    Numbered(SessionId),
+}
+
+fn choice(text: &str) -> Result<Choice, String> {
+    match text.strip_prefix('@') {
+        Some(number) => number
+            .parse()
+            .map(|index| Choice::Numbered(SessionId(index)))
+            .map_err(|_| "@ comes only before a session's number, as in @1234".into()),
+        None if (1..=MAX_SESSION_NAME).contains(&text.len()) => Ok(Choice::Named(text.into())),
+        None => Err(format!("a session name is 1 to {MAX_SESSION_NAME} bytes")),
+    }
+}
+
+impl Submit {
+    pub fn run(self) -> anyhow::Result<Outcome> {
+        let client = Client::connect(&self.dir)?.with_timeout(self.timeout);
+        let lines = Lines::new(BufReader::with_capacity(64 << 10, self.input()?));
+        let (sent, tickets) = mpsc::sync_channel(MAX_IN_FLIGHT as usize);
+        let gate = Arc::new(Gate::default());
+        let sender = Sender { client, choice: self.session.clone(), gate: Arc::clone(&gate), sent };
+        let sender = thread::Builder::new().spawn(move || sender.run(lines))?;
+        if let Some((sent, error)) = print_replies(&tickets)? {
+            return answer_no(self.explain_doubt(&sent, gate.close(), &error));
+        }
+        match sender.join().expect("the sender does not panic").map_err(anyhow::Error::downcast) {
+            Ok(_) => Ok(Outcome::Yes),
+            Err(Ok(error @ (Error::TimedOut(_) | Error::Ended(_)))) => {
+                answer_no(self.explain_refusal(&error))
+            }
+            Err(Ok(error)) => Err(error.into()),
+            Err(Err(error)) => Err(error),
+        }
+    }
+
+    fn input(&self) -> anyhow::Result<Box<dyn Read + Send>> {
+        Ok(match self.file.as_ref().filter(|path| path.as_os_str() != "-") {
+            Some(path) => {
+                Box::new(File::open(path).with_context(|| format!("cannot read {path:?}"))?)
+            }
+            None => Box::new(io::stdin()),
+        })
+    }
+
+    fn explain_doubt(&self, first: &Sent, last: u64, error: &Error) -> String {
+        let lines = match first.line {
+            only if only == last => format!("line {only} is in doubt: it"),
+            first => format!("lines {first} to {last} are in doubt: they"),
+        };
+        let (cause, remedy) = match (error, &self.session) {
+            (Error::Ended(Ended { why, .. }), _) => (why.to_string(), remedy(*why).to_owned()),
+            (_, Some(_)) => {
+                (self.timed_out(error), "run the same command on the same input".into())
+            }
+            (_, None) => {
+                let remedy =
+                    format!("run it on the same input with --session @{}", first.session.0);
+                (self.timed_out(error), remedy)
+            }
+        };
+        format!(
+            "{lines} may or may not commit. Earlier lines have committed, and later ones were not sent\n  \
+             cause: {cause}\n  remedy: {remedy}"
+        )
+    }
+
+    fn explain_refusal(&self, error: &Error) -> String {
+        let (cause, remedy) = match error {
+            Error::Ended(Ended { why, .. }) => (why.to_string(), remedy(*why)),
+            _ => (self.timed_out(error), "run the same command again to resume"),
+        };
+        format!(
+            "the session could not be used. No line is in doubt: those not printed were not sent\n  \
+             cause: {cause}\n  remedy: {remedy}"
+        )
+    }
+
+    fn timed_out(&self, error: &Error) -> String {
+        format!("no progress for {:?}: {error} (`diarchy status` says more)", self.timeout)
+    }
+}
+
+fn remedy(why: SessionRefusal) -> &'static str {
+    match why {
+        SessionRefusal::TakenOver => {
+            "let the other run finish; with the same input, it sends whatever is missing"
+        }
+        SessionRefusal::FedByUpstream => "give the folder of the first stage",
+        _ => "see with `diarchy tail` what has committed, and submit the rest in a new session",
+    }
+}
+
+/// Stops at the first message that is not known to have committed.
+fn print_replies(tickets: &Receiver<Sent>) -> io::Result<Option<(Sent, Error)>> {
+    let mut out = Records::new();
+    loop {
+        let mut next = tickets.try_recv().ok();
+        if !next.as_mut().is_some_and(|sent| sent.ticket.is_ready()) {
+            out.flush()?;
+        }
+        let Some(mut sent) = next.or_else(|| tickets.recv().ok()) else { return Ok(None) };
+        match sent.ticket.wait() {
+            Ok(reply) => out.text(reply.index, &reply.bytes)?,
+            Err(error @ Error::ReplyForgotten) => note(format_args!("line {}: {error}", sent.line)),
+            Err(error) => return out.flush().map(|()| Some((sent, error))),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Anything that talks to a cluster as a client.
+
+pub(super) mod controller;
+pub(super) mod crossings;
+pub(super) mod reader;
+pub(super) mod writer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::client::{Conversation, Routes};
+use crate::service::ClientId;
+use crate::simulation::checks::oracle::Oracle;
+use crate::simulation::engine::agenda::OwnClock;
+use crate::simulation::{Dice, Failure};
+
+/// A client process. The run keeps its links, carries its messages, and freezes or kills it.
+pub trait Actor {
+    fn conversation(&mut self) -> &mut dyn Conversation;
+
+    /// Called after anything arrives, at either deadline, and at the calm.
+    fn turn(&mut self, scene: &mut Scene) -> Result<(), Failure>;
+
+    /// On its own clock. The conversation's deadline is kept too.
+    fn deadline(&self) -> Option<Duration> {
+        None
+    }
+
+    /// After the calm, the run goes on until every actor is content, and fails if one never is.
+    fn is_content(&self, scene: &Scene) -> bool;
+}
+
+/// An actor's part in a plan.
+#[derive(Clone)]
+pub struct Cast {
+    pub name: String,
+    /// Whose nodes it talks to.
+    pub cluster: usize,
+    pub site: String,
+    /// How far its clock may be off, in thousandths.
+    pub drift: u32,
+    /// Called at the start, and again after each death.
+    pub make: Arc<dyn Fn(Birth) -> Box<dyn Actor> + Send + Sync>,
+}
+
+/// What a new client process knows.
+pub struct Birth {
+    pub client: ClientId,
+    /// From the cluster file, which names the members as they are now.
+    pub routes: Routes,
+    /// The cluster's T.
+    pub timeout: Duration,
+    /// The cluster has no `retain`.
+    pub keeps_all: bool,
+}
+
+/// What an actor is given for one turn.
+pub struct Scene<'a> {
+    /// Its own clock, which was zero at its birth.
+    pub now: Duration,
+    /// For judging only: no real client knows it.
+    pub true_time: Duration,
+    /// The faults have ended, so it should finish its work.
+    pub is_calm: bool,
+    pub dice: &'a mut Dice,
+    /// Set it to end this process and start another.
+    pub restart: bool,
+    pub(crate) clock: OwnClock,
+    pub(crate) oracle: &'a mut Oracle,
+}

@@ -1,0 +1,65 @@
+//! An actor that follows the outputs, and now and then starts again from some position.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::client::{Conversation, Reading, Routes, TailState, TailStep};
+use crate::service::TailEnd;
+use crate::simulation::checks::outputs::OutputCheck;
+use crate::simulation::{Actor, Birth, Cast, Failure, Reach, Scene};
+
+struct Reader {
+    state: TailState,
+    output_check: OutputCheck,
+    keeps_all: bool,
+    /// Until its first turn, in which it may choose a position to resume from.
+    unbegun: Option<(Routes, Duration)>,
+}
+
+pub fn reader(site: String) -> Cast {
+    let make = |Birth { routes, timeout, keeps_all, .. }| -> Box<dyn Actor> {
+        let unbegun = Some((Routes::clone(&routes), timeout));
+        let state = TailState::new(routes, timeout, Reading { follow: true, ..Reading::default() });
+        Box::new(Reader { state, output_check: OutputCheck::new(keeps_all), keeps_all, unbegun })
+    };
+    Cast { name: "a reader".into(), cluster: 0, site, drift: 20, make: Arc::new(make) }
+}
+
+impl Actor for Reader {
+    fn conversation(&mut self) -> &mut dyn Conversation {
+        &mut self.state
+    }
+
+    fn turn(&mut self, scene: &mut Scene) -> Result<(), Failure> {
+        let truth = &scene.oracle.outputs;
+        if let Some((routes, timeout)) = self.unbegun.take()
+            && let place = scene.dice.below(2 * truth.len() as u64) as usize
+            && let Some(output) = truth.get(place)
+        {
+            let reading = Reading { after: Some(output.position), follow: true, node: None };
+            (self.state, self.output_check) =
+                (TailState::new(routes, timeout, reading), OutputCheck::after(place));
+        }
+        loop {
+            match self.state.step() {
+                TailStep::Page(page) => {
+                    let count =
+                        self.output_check.check("a reader", &page, &scene.oracle.outputs)?;
+                    scene.oracle.reached.add(Reach::OutputRead, count);
+                    scene.restart |= !scene.is_calm && scene.dice.percent(8);
+                }
+                TailStep::Waiting => return Ok(()),
+                TailStep::Failed(TailEnd::Gone { .. }) if !self.keeps_all => {
+                    scene.oracle.reached.note(Reach::OutputsGone);
+                    scene.restart = true;
+                    return Ok(());
+                }
+                end => return Err(Failure::new("outputs", format!("a reader stops with {end:?}"))),
+            }
+        }
+    }
+
+    fn is_content(&self, scene: &Scene) -> bool {
+        self.output_check.has_read(scene.oracle.outputs.len())
+    }
+}

@@ -1,0 +1,8 @@
+//! What a run must show, and the count of what it reached.
+
+pub(super) mod history;
+pub(super) mod oracle;
+pub(super) mod outputs;
+pub(super) mod reached;
+pub(super) mod recovery;
+pub(super) mod tenures;

@@ -1,0 +1,207 @@
+//! Once the faults stop, a cluster must commit, mend itself, and agree on every output.
+
+use std::time::Duration;
+
+use super::outputs::OutputCheck;
+use crate::protocol::{Index, Node, NodeSet};
+use crate::service::{Position, Request, Response, TailEnd};
+use crate::simulation::engine::machine::Machine;
+use crate::simulation::engine::world::{Event, World};
+use crate::simulation::{Failure, Reach};
+use crate::wire::codec;
+
+/// The T within which an entry must commit: one to restart, one to miss the sequencer, and ten
+/// rounds of 3/4. Messages that were on their way, and free space, take extra: see `grace`.
+const TO_COMMIT: u32 = 10;
+
+/// The T within which all else must be done. A client may be waiting 16 T to try again.
+const TO_SETTLE: u32 = 100;
+
+/// What a cluster has yet to show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recovery {
+    Commit,
+    /// Every lost node is replaced, and every actor is content.
+    Mend,
+    /// Every member is a voter, and has every output up to this index.
+    Agree(Index),
+    Done,
+    /// Lost data has left no quorum, so that nothing is owed.
+    Excused,
+}
+
+impl World<'_> {
+    pub fn calm(&mut self) -> Result<(), Failure> {
+        self.network.calm();
+        self.ambushes.clear();
+        for machine in &mut self.machines {
+            machine.disk.set_capacity(None);
+            machine.disk.heal();
+        }
+        self.agenda.after(Duration::ZERO, Event::Inspect);
+        (0..self.actors.len()).try_for_each(|at| self.act(at))
+    }
+
+    /// Whether the run is over.
+    pub fn inspect(&mut self) -> Result<bool, Failure> {
+        for cluster in 0..self.clusters.len() {
+            self.inspect_cluster(cluster).map_err(|failure| failure.of(cluster))?;
+        }
+        let timeouts = self.clusters.iter().map(|cluster| cluster.plan.timeout());
+        self.agenda.after(timeouts.min().unwrap_or_default() / 4, Event::Inspect);
+        Ok(self.clusters.iter().all(|it| matches!(it.recovery, Recovery::Done | Recovery::Excused)))
+    }
+
+    fn inspect_cluster(&mut self, cluster: usize) -> Result<(), Failure> {
+        let stage = self.clusters[cluster].recovery;
+        let (lack, next, patience) = match stage {
+            Recovery::Commit => (self.probe(cluster)?, Recovery::Mend, TO_COMMIT),
+            Recovery::Mend => {
+                (self.mend(cluster)?, Recovery::Agree(self.oracle(cluster).applied), TO_SETTLE)
+            }
+            Recovery::Agree(goal) => match self.mend(cluster)? {
+                None => (self.agree(cluster, goal)?, Recovery::Done, TO_SETTLE),
+                lack => (lack, stage, TO_SETTLE),
+            },
+            Recovery::Done | Recovery::Excused => return Ok(()),
+        };
+        let Some(lack) = lack else {
+            self.oracle(cluster).reached.add(Reach::Recovery, (next == Recovery::Done).into());
+            self.clusters[cluster].recovery = next;
+            return self.inspect_cluster(cluster);
+        };
+        let waited = self.now() - self.plan.calm;
+        if waited <= self.clusters[cluster].plan.timeout() * patience + self.grace() {
+            return Ok(());
+        }
+        if self.has_lost_its_quorum(cluster) {
+            self.oracle(cluster).reached.note(Reach::NoQuorumLeft);
+            self.clusters[cluster].recovery = Recovery::Excused;
+            return Ok(());
+        }
+        Err(Failure::new("recovers", format!("{waited:?} after the last fault, {lack}")))
+    }
+
+    /// A node measures its free space only every second, and its peers hear of it later still.
+    /// One stage's full disk holds up the others too.
+    fn grace(&self) -> Duration {
+        let was_full = self.machines.iter().any(|machine| machine.ills.was_full);
+        self.plan.weather.lateness + Duration::from_secs(if was_full { 5 } else { 0 })
+    }
+
+    fn machines_of(&self, cluster: usize) -> impl Iterator<Item = &Machine> + Clone {
+        self.clusters[cluster].machines.values().map(|&at| &self.machines[at])
+    }
+
+    /// This and the next two say what is still lacking.
+    fn probe(&mut self, cluster: usize) -> Result<Option<String>, Failure> {
+        if self.oracle(cluster).has_committed_probe {
+            return Ok(None);
+        }
+        self.propose_probe(cluster)?;
+        Ok(Some("no new entry has committed".into()))
+    }
+
+    fn mend(&mut self, cluster: usize) -> Result<Option<String>, Failure> {
+        let roster = self.oracle(cluster).roster.clone();
+        let is_lost = |it: &&Machine| {
+            roster.member(it.id).is_some()
+                && (it.is_retired || roster.is_impostor(it.id, it.incarnation))
+        };
+        let lost = self.machines_of(cluster).find(is_lost).map(|it| (it.id, it.name.clone()));
+        if let Some((id, name)) = lost {
+            self.replace(cluster, id)?;
+            return Ok(Some(format!("{name} cannot be replaced")));
+        }
+        if let Some(lack) = self.drain_upstream(cluster)? {
+            return Ok(Some(lack));
+        }
+        let waiting = (0..self.actors.len())
+            .find(|&at| self.actors[at].cast.cluster == cluster && !self.is_content(at));
+        if let Some(at) = waiting {
+            self.restart_if_stranded(at, roster.everyone());
+        }
+        Ok(waiting.map(|at| format!("{} is still waiting", self.actors[at].cast.name)))
+    }
+
+    fn agree(&mut self, cluster: usize, goal: Index) -> Result<Option<String>, Failure> {
+        let roster = self.oracle(cluster).roster.clone();
+        let mut lack = None;
+        for member in &roster.members {
+            let at = self.clusters[cluster].machines[&member.id];
+            let is_whole =
+                |node: &Node| node.log().applied() >= goal && node.takes_part_in_elections();
+            let what = if !self.machines[at].node().is_some_and(is_whole) {
+                "has not caught up"
+            } else if !self.output_check(at, goal)? {
+                "lacks outputs"
+            } else if !roster.voters.contains(member.id) {
+                "is no voter"
+            } else {
+                continue;
+            };
+            lack = Some(format!("{} {what}", member.name));
+        }
+        Ok(lack)
+    }
+
+    /// Reads all of a node's outputs as a client would, and says whether that has reached `goal`.
+    fn output_check(&mut self, at: usize, goal: Index) -> Result<bool, Failure> {
+        let Machine { cluster, ref name, ref mut process, .. } = self.machines[at];
+        let Some(process) = process else { return Ok(false) };
+        let keeps_all = self.clusters[cluster].plan.setup.retain.is_none();
+        let Some(output_check) = &mut process.output_check else {
+            process.output_check = Some(OutputCheck::new(keeps_all));
+            self.tell(at, &Request::Tail { stream: 1, after: None, credit: u32::MAX })?;
+            return Ok(false);
+        };
+        let mut oracle = self.clusters[cluster].oracle.borrow_mut();
+        for said in std::mem::take(&mut process.said) {
+            match codec::decode(&said) {
+                Ok(Response::Outputs { page, .. }) => {
+                    output_check.check(name, &page, &oracle.outputs)?;
+                    if page.reached >= Position::end_of(goal) && !process.is_audited {
+                        process.is_audited = true;
+                        oracle.reached.note(Reach::OutputCheck);
+                    }
+                }
+                Ok(Response::TailEnded { why: TailEnd::Gone { .. }, .. }) if !keeps_all => {
+                    process.output_check = None;
+                    break;
+                }
+                Ok(Response::TailEnded { why, .. }) => {
+                    return Err(Failure::new("outputs", format!("{name} cannot be read: {why}")));
+                }
+                _ => {}
+            }
+        }
+        Ok(process.is_audited)
+    }
+
+    /// The condition of `recovers` is that some node has a quorum, none of it ahead of that node.
+    /// A damaged node counts if that node can give it back all that it held, and one in doubt if
+    /// those whom it must ask are there. Only lost data can take that away.
+    fn has_lost_its_quorum(&self, cluster: usize) -> bool {
+        let machines = self.machines_of(cluster);
+        let nodes = machines.clone().filter_map(Machine::node);
+        let has_quorum = |hub: &Node| {
+            let (roster, last) = (hub.roster(), hub.log().last());
+            let members = nodes.clone().filter(|node| {
+                !roster.is_impostor(node.id(), node.incarnation())
+                    && node.roster().member(node.id()).is_some()
+            });
+            let those = |test: &dyn Fn(&Node) -> bool| -> NodeSet {
+                members.clone().filter(|node| test(node)).map(Node::id).collect()
+            };
+            let can_end_doubt = those(&|_| true).includes(roster.voters)
+                || those(&Node::takes_part_in_elections).is_majority_of(roster.voters);
+            let counted = those(&|node| match node.ballot().lost {
+                _ if node.log().last() > last => false,
+                Some(_) if node.is_in_doubt() => can_end_doubt,
+                lost => lost <= Some(last),
+            });
+            counted.contains(hub.id()) && hub.is_quorum(counted)
+        };
+        machines.clone().any(|it| it.ills.has_lost_data()) && !nodes.clone().any(has_quorum)
+    }
+}

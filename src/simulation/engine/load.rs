@@ -1,0 +1,44 @@
+//! Entries that the run proposes itself. They change nothing, and no client repeats them.
+
+use std::time::Duration;
+
+use super::world::{Event, World};
+use crate::protocol::Index;
+use crate::service::{Command, Operation, Request, SessionId};
+use crate::simulation::Failure;
+use crate::simulation::checks::oracle::PROBE;
+
+/// The entry that shows whether a cluster can commit touches this session.
+pub const PROBED: SessionId = SessionId(Index::ZERO);
+
+/// All the others touch this one. No session has either number.
+const FILLER: SessionId = SessionId(Index::MAX);
+
+/// One entry after another for the first cluster, through the calm and to the end of the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SteadyLoad {
+    pub from: Duration,
+    pub every: Duration,
+}
+
+impl World<'_> {
+    pub fn propose_probe(&mut self, cluster: usize) -> Result<(), Failure> {
+        self.tell_sequencers(cluster, &self.touches(PROBED, 1))
+    }
+
+    pub fn flood(&mut self, at: usize, count: usize) -> Result<(), Failure> {
+        self.tell(at, &self.touches(FILLER, count))
+    }
+
+    pub fn keep_loading(&mut self, load: SteadyLoad) -> Result<(), Failure> {
+        self.agenda.after(load.every, Event::Load(load));
+        self.tell_sequencers(0, &self.touches(FILLER, 1))
+    }
+
+    fn touches(&self, session: SessionId, count: usize) -> Request {
+        let touch =
+            Command { client: PROBE, operation: Operation::Touch { session }, payload: &[] };
+        let attempt = self.now().as_micros() as u64;
+        Request::Propose { attempt, commands: vec![touch.encode(); count] }
+    }
+}

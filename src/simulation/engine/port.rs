@@ -1,0 +1,107 @@
+//! What a simulated node has in place of a socket and disk threads.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::datagrams::Wire;
+use crate::protocol::{Effect, Input, Node, NodeId, Roster};
+use crate::server::{Job, World};
+use crate::simulation::checks::oracle::Oracle;
+use crate::simulation::{Failure, Reach};
+use crate::wire::{LinkId, MAX_MESSAGE, MIN_PACKET, Peer};
+
+/// The link on which the run itself talks to a node. It has no delay, and never breaks.
+pub const CONSOLE: Peer = Peer::Client(LinkId { number: u64::MAX, operator: true });
+
+pub enum Outgoing {
+    Send(Peer, Bytes),
+    Linger(NodeId, Bytes),
+    Close(LinkId),
+    Job(Job),
+}
+
+pub struct Port {
+    pub oracle: Rc<RefCell<Oracle>>,
+    /// What this turn has asked for.
+    pub outgoing: Vec<Outgoing>,
+    /// None if the run carries whole messages between nodes.
+    pub wire: Option<Wire>,
+    pub link_room: usize,
+    /// The bytes that each client has yet to read.
+    pub unread: BTreeMap<Peer, usize>,
+}
+
+impl Port {
+    /// A real link would refuse such a message for ever.
+    fn check_length(&self, message: &Bytes) {
+        if message.len() > MAX_MESSAGE {
+            let sentence = format!("no link can carry a message of {} bytes", message.len());
+            self.oracle.borrow_mut().failure.get_or_insert(Failure::new("keeps-running", sentence));
+        }
+    }
+}
+
+impl World for Port {
+    /// An empty link takes a message of any length, as a real one takes the longest.
+    fn send(&mut self, peer: Peer, message: Bytes) -> bool {
+        self.check_length(&message);
+        if let (Peer::Node(_), Some(wire)) = (peer, &mut self.wire) {
+            let is_long = message.len() > 10 * MIN_PACKET;
+            self.oracle.borrow_mut().reached.add(Reach::LongMessage, is_long.into());
+            return wire.endpoint.send(peer, message).is_ok();
+        }
+        if matches!(peer, Peer::Client(_)) && peer != CONSOLE {
+            let unread = self.unread.entry(peer).or_default();
+            if *unread > 0 && *unread + message.len() > self.link_room {
+                return false;
+            }
+            *unread += message.len();
+        }
+        self.outgoing.push(Outgoing::Send(peer, message));
+        true
+    }
+
+    fn send_lingering(&mut self, node: NodeId, message: Bytes) {
+        match &mut self.wire {
+            Some(wire) => drop(wire.endpoint.send_lingering(Peer::Node(node), message)),
+            None => self.outgoing.push(Outgoing::Linger(node, message)),
+        }
+    }
+
+    fn room(&self, peer: Peer) -> usize {
+        if let (Peer::Node(_), Some(wire)) = (peer, &self.wire) {
+            return wire.endpoint.room(peer);
+        }
+        match self.unread.get(&peer) {
+            None | Some(0) => MAX_MESSAGE,
+            Some(&unread) => self.link_room.saturating_sub(unread),
+        }
+    }
+
+    fn close(&mut self, peer: Peer) {
+        match (peer, &mut self.wire) {
+            (Peer::Client(link), _) => self.outgoing.push(Outgoing::Close(link)),
+            (Peer::Node(_), Some(wire)) => wire.endpoint.close(peer),
+            (Peer::Node(_), None) => {}
+        }
+    }
+
+    fn set_members(&mut self, roster: &Roster) {
+        self.wire.iter_mut().for_each(|wire| wire.set_members(roster));
+    }
+
+    fn submit(&mut self, job: Job) {
+        self.outgoing.push(Outgoing::Job(job));
+    }
+
+    fn is_observing(&self) -> bool {
+        true
+    }
+
+    fn observe(&mut self, node: &Node, input: Input, effects: &[Effect]) {
+        self.oracle.borrow_mut().step(node, input, effects);
+    }
+}
