@@ -27,19 +27,15 @@ pub use sweep::{Sweep, sweep};
 
 #[doc(hidden)]
 pub use self::{
-    actors::crossings::count_crossings,
-    actors::{Actor, Birth, Cast, Scene},
+    actors::{Actor, Birth, Cast, Scene, count_crossings},
     checks::history::{Call, is_linearizable},
     checks::reached::{Reach, Reached},
     checks::tenures::Tenure,
-    engine::disk::{SimDisk, SimFile},
-    engine::load::SteadyLoad,
-    engine::network::Weather,
-    engine::withholding::Withholding,
+    engine::{SimDisk, SimFile, Weather, Withholding},
     merge::{Coverage, MergeError, Merged, merge},
-    plan::ClusterPlan,
     plan::faults::{Fault, Harm, Target},
     plan::traffic::{Traffic, TrafficSet},
     plan::triggers::Trigger,
     plan::workload::Factory,
+    plan::{ClusterPlan, SteadyLoad},
 };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::client::{Contending, Conversation, DRIFT_PERCENT, Holder};
 use crate::service::leases::{Standing, Terms, Token};
 use crate::simulation::{
-    Actor, Birth, Cast, Dice, Failure, Fault, Harm, Plan, Reach, Scene, Target, Tenure,
+    Actor, Birth, Cast, Dice, Failure, Fault, Harm, Plan, Scene, Target, Tenure,
 };
 
 /// In thousandths. A controller this slow and a node this fast are just within the drift bound.
@@ -65,10 +65,7 @@ impl Plan {
 impl Controller {
     fn act(&self, scene: &mut Scene, token: Token, until: Duration) -> Result<(), Failure> {
         let tenure = Tenure { id: self.id.clone(), token, from: scene.true_time, until };
-        let is_new = scene.oracle.tenures.record(tenure)?;
-        let has_passed_on = is_new && scene.oracle.tenures.0.len() > 1;
-        scene.oracle.reached.add(Reach::LeasePassedOn, has_passed_on.into());
-        Ok(())
+        scene.oracle.acted(tenure)
     }
 }
 
@@ -100,7 +97,7 @@ impl Actor for Controller {
 
     fn is_content(&self, scene: &Scene) -> bool {
         let standing = self.contending.holder.standing(scene.now);
-        let is_held = scene.oracle.tenures.0.last().is_some_and(|it| scene.true_time < it.until);
+        let is_held = scene.oracle.tenures().last().is_some_and(|it| scene.true_time < it.until);
         is_held && matches!(standing, Some(Standing::Holding(_) | Standing::Waiting))
     }
 }

@@ -1,17 +1,20 @@
 //! Anything that talks to a cluster as a client.
 
-pub(super) mod controller;
-pub(super) mod crossings;
-pub(super) mod reader;
-pub(super) mod writer;
+mod controller;
+mod crossings;
+mod reader;
+mod subscribed;
+mod writer;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::crossings::count_crossings;
+pub(super) use self::{reader::reader, subscribed::once_subscribed, writer::writer};
 use crate::client::{Conversation, Routes};
 use crate::service::ClientId;
 use crate::simulation::checks::oracle::Oracle;
-use crate::simulation::engine::agenda::OwnClock;
+use crate::simulation::engine::OwnClock;
 use crate::simulation::{Dice, Failure};
 
 /// A client process. The run keeps its links, carries its messages, and freezes or kills it.

@@ -31,7 +31,7 @@ impl Actor for Reader {
     }
 
     fn turn(&mut self, scene: &mut Scene) -> Result<(), Failure> {
-        let truth = &scene.oracle.outputs;
+        let truth = scene.oracle.outputs();
         if let Some((routes, timeout)) = self.unbegun.take()
             && let place = scene.dice.below(2 * truth.len() as u64) as usize
             && let Some(output) = truth.get(place)
@@ -44,13 +44,13 @@ impl Actor for Reader {
             match self.state.step() {
                 TailStep::Page(page) => {
                     let count =
-                        self.output_check.check("a reader", &page, &scene.oracle.outputs)?;
-                    scene.oracle.reached.add(Reach::OutputRead, count);
+                        self.output_check.check("a reader", &page, scene.oracle.outputs())?;
+                    scene.oracle.tally(Reach::OutputRead, count);
                     scene.restart |= !scene.is_calm && scene.dice.percent(8);
                 }
                 TailStep::Waiting => return Ok(()),
                 TailStep::Failed(TailEnd::Gone { .. }) if !self.keeps_all => {
-                    scene.oracle.reached.note(Reach::OutputsGone);
+                    scene.oracle.note(Reach::OutputsGone);
                     scene.restart = true;
                     return Ok(());
                 }
@@ -60,6 +60,6 @@ impl Actor for Reader {
     }
 
     fn is_content(&self, scene: &Scene) -> bool {
-        self.output_check.has_read(scene.oracle.outputs.len())
+        self.output_check.has_read(scene.oracle.outputs().len())
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::client::{Conversation, Event, Handle, State};
 use crate::service::{ClientId, SessionId, SessionRefusal, Which};
-use crate::simulation::{Actor, Cast, Dice, Failure, Reach, Scene, Workload};
+use crate::simulation::{Actor, Birth, Cast, Dice, Failure, Reach, Scene, Workload};
 
 const MOST_UNANSWERED: u64 = 8;
 const LONG_EXPIRY: Duration = Duration::from_secs(86_400);
@@ -47,7 +47,7 @@ pub fn writer(
         largest_burst: dice.pick(&[1, 3, 6]),
         workload: workload.clone(),
     };
-    let make = move |birth: crate::simulation::Birth| -> Box<dyn Actor> {
+    let make = move |birth: Birth| -> Box<dyn Actor> {
         Box::new(Writer {
             habits: habits.clone(),
             client: birth.client,
@@ -67,19 +67,19 @@ impl Writer {
         let oracle = &mut *scene.oracle;
         match event {
             Event::Opened(_, opened) => {
-                oracle.reached.add(Reach::SessionResumed, (opened.committed > 0).into());
+                oracle.tally(Reach::SessionResumed, (opened.committed > 0).into());
                 self.session = Some(opened.id);
             }
             Event::Committed { number, reply, .. } => {
                 let session = self.session.expect("only an open session takes messages");
-                oracle.reached.add(Reach::Reply, reply.is_some().into());
-                oracle.history.answered((self.client, session, number), reply)?;
+                oracle.tally(Reach::Reply, reply.is_some().into());
+                oracle.answered((self.client, session, number), reply)?;
                 self.unanswered -= 1;
             }
             Event::Ended(_, ended) => {
                 match ended.why {
                     SessionRefusal::Expired if self.habits.expiry < LONG_EXPIRY => {
-                        oracle.reached.note(Reach::SessionExpired);
+                        oracle.note(Reach::SessionExpired);
                         self.habits.session_name = None;
                     }
                     // By a late `Open` from the process before.
@@ -116,9 +116,9 @@ impl Actor for Writer {
             && (scene.is_calm || self.next_burst <= scene.now)
         {
             for _ in 0..=scene.dice.below(self.habits.largest_burst) {
-                let message = (self.habits.workload.message)(scene.dice);
+                let message = self.habits.workload.message(scene.dice);
                 let Ok(number) = self.state.submit(handle, &message) else { break };
-                scene.oracle.history.sent((self.client, session, number), message.into());
+                scene.oracle.sent((self.client, session, number), message.into());
                 self.unanswered += 1;
             }
             self.is_done = scene.is_calm;

@@ -3,6 +3,6 @@
 pub(super) mod history;
 pub(super) mod oracle;
 pub(super) mod outputs;
+pub(super) mod quorum;
 pub(super) mod reached;
-pub(super) mod recovery;
 pub(super) mod tenures;

@@ -1,46 +1,53 @@
 //! Watches every step of one cluster, and keeps the one true account of what has committed.
 
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::history::History;
-use super::tenures::Tenures;
-use crate::models::{Happening, Invariants, Moment};
+use bytes::Bytes;
+
+use super::history::{History, Ticket, is_linearizable};
+use super::tenures::{Tenure, Tenures};
+use crate::client::Reply;
+use crate::models::{Happening, Invariants, Moment, Property};
 use crate::protocol::{
     Durable, Effect, Entry, Event, Index, Input, Kind, Node, NodeId, Roster, Settings,
 };
 use crate::server::Setup;
-use crate::service::{Answer, ClientId, Command, Operation, Output, Outputs, Service};
-use crate::simulation::engine::load::PROBED;
+use crate::service::{
+    Answer, ClientId, Command, Operation, Output, Outputs, Position, Service, SessionId,
+};
 use crate::simulation::outcome::Digester;
-use crate::simulation::{ClusterPlan, Failure, Reached, Trigger};
+use crate::simulation::{ClusterPlan, Failure, Reach, Reached, Trigger};
 
 /// In whose name the run itself proposes, to see whether the cluster can commit.
 pub const PROBE: ClientId = ClientId([0; 8]);
 
+/// The entry that shows whether a cluster can commit touches this session.
+pub const PROBED: SessionId = SessionId(Index::ZERO);
+
 pub struct Oracle {
-    pub now: Duration,
-    pub invariants: Invariants,
+    now: Duration,
+    invariants: Invariants,
     settings: Settings,
-    pub digest: Digester,
-    pub reached: Reached,
-    pub history: History,
-    pub tenures: Tenures,
-    pub moments: Option<Vec<Moment>>,
+    digest: Digester,
+    reached: Reached,
+    history: History,
+    tenures: Tenures,
+    moments: Option<Vec<Moment>>,
     /// The first, until the world takes it.
-    pub failure: Option<Failure>,
+    failure: Option<Failure>,
     /// The triggers of this turn.
-    pub triggers: u16,
+    triggers: u16,
     /// The latest sequencer, with the latest processor that it named.
-    pub roles: Option<(NodeId, NodeId)>,
+    roles: Option<(NodeId, NodeId)>,
     /// It applies each committed entry once, and never restarts or takes a snapshot.
-    pub reference: Service,
-    pub applied: Index,
-    pub outputs: Vec<Output>,
+    reference: Service,
+    applied: Index,
+    outputs: Vec<Output>,
     /// The latest that has committed.
-    pub roster: Arc<Roster>,
-    pub has_committed_probe: bool,
+    roster: Arc<Roster>,
+    has_committed_probe: bool,
 }
 
 impl Oracle {
@@ -63,6 +70,16 @@ impl Oracle {
             roster: plan.setup.founding.clone(),
             has_committed_probe: false,
         }
+    }
+
+    pub fn set_time(&mut self, now: Duration) {
+        self.now = now;
+    }
+
+    /// Before a node's turn. Gives how far the log has committed.
+    pub fn begin_turn(&mut self) -> Index {
+        self.triggers = 0;
+        self.applied
     }
 
     pub fn start(&mut self, setup: &Setup, disk: &Durable) {
@@ -100,7 +117,7 @@ impl Oracle {
                 Effect::Report(Event::CommitsLost { theirs, .. }) => {
                     let sentence =
                         format!("node {} takes {theirs} for proof of lost commits", node.number());
-                    self.weigh(Err(Failure::new("keeps-running", sentence)));
+                    self.fail(Failure::new("keeps-running", sentence));
                 }
                 Effect::Apply { first, entries } => {
                     let known = (self.applied + 1).since(*first) as usize;
@@ -139,7 +156,7 @@ impl Oracle {
 
     fn weigh(&mut self, verdict: Result<(), Failure>) {
         if let Err(failure) = verdict {
-            self.failure.get_or_insert(failure);
+            self.fail(failure);
         }
     }
 
@@ -147,5 +164,116 @@ impl Oracle {
         if let Some(moments) = &mut self.moments {
             moments.push(Moment { micros: self.now.as_micros() as u64, node, what: what() });
         }
+    }
+}
+
+/// What the actors and the engine report.
+impl Oracle {
+    pub fn fail(&mut self, failure: Failure) {
+        self.failure.get_or_insert(failure);
+    }
+
+    pub fn note(&mut self, reach: Reach) {
+        self.reached.note(reach);
+    }
+
+    pub fn tally(&mut self, reach: Reach, count: u64) {
+        self.reached.add(reach, count);
+    }
+
+    pub fn sent(&mut self, ticket: Ticket, message: Bytes) {
+        self.history.sent(ticket, message);
+    }
+
+    pub fn answered(&mut self, ticket: Ticket, reply: Option<Reply>) -> Result<(), Failure> {
+        self.history.answered(ticket, reply)
+    }
+
+    pub fn acted(&mut self, tenure: Tenure) -> Result<(), Failure> {
+        let has_passed_on = self.tenures.record(tenure)? && self.tenures().len() > 1;
+        self.tally(Reach::LeasePassedOn, has_passed_on.into());
+        Ok(())
+    }
+}
+
+/// What is true so far.
+impl Oracle {
+    pub fn roster(&self) -> Arc<Roster> {
+        self.roster.clone()
+    }
+
+    pub fn roles(&self) -> Option<(NodeId, NodeId)> {
+        self.roles
+    }
+
+    pub fn applied(&self) -> Index {
+        self.applied
+    }
+
+    pub fn outputs(&self) -> &[Output] {
+        &self.outputs
+    }
+
+    pub fn tenures(&self) -> &[Tenure] {
+        self.tenures.all()
+    }
+
+    pub fn count(&self, reach: Reach) -> u64 {
+        self.reached.count(reach)
+    }
+
+    pub fn has_fired(&self, trigger: Trigger) -> bool {
+        self.triggers & trigger.bit() != 0
+    }
+
+    pub fn has_committed_probe(&self) -> bool {
+        self.has_committed_probe
+    }
+
+    pub fn has_downstream(&self) -> bool {
+        !self.reference.processing().consumers.stages().is_empty()
+    }
+
+    /// Whether this is the last of its upstream's outputs that it has taken.
+    pub fn has_consumed(&self, last: Position) -> bool {
+        self.reference.processing().intake.consumed() == Some(last)
+    }
+}
+
+/// What a run comes to.
+impl Oracle {
+    pub fn take_failure(&mut self) -> Option<Failure> {
+        self.failure.take()
+    }
+
+    pub fn take_moments(&mut self) -> Option<Vec<Moment>> {
+        self.moments.take()
+    }
+
+    pub fn digest(&self) -> u64 {
+        self.digest.finish()
+    }
+
+    pub fn reached(&self) -> Reached {
+        let mut reached = self.reached.clone();
+        for (witness, reach) in [
+            (Property::LogCut, Reach::LogCut),
+            (Property::WaiverCommits, Reach::WaiverCommit),
+            (Property::DamageRepaired, Reach::Repair),
+        ] {
+            reached.add(reach, self.invariants.found().contains(witness).into());
+        }
+        reached
+    }
+
+    pub fn check_history(&mut self, plan: &ClusterPlan) -> Result<(), Failure> {
+        let calls = self.history.calls();
+        let in_doubt = calls.iter().filter(|call| call.answered.is_none());
+        self.tally(Reach::InDoubt, in_doubt.count() as u64);
+        if is_linearizable(&plan.application, &plan.setup.app_settings, calls) {
+            return Ok(());
+        }
+        let sentence = "no single copy of the application gives the replies that the clients got";
+        Err(Failure::new("linearizable", sentence))
     }
 }

@@ -1,7 +1,8 @@
 //! Holds a stream of outputs against the true ones.
 
-use crate::service::{Output, Page};
-use crate::simulation::Failure;
+use crate::protocol::Index;
+use crate::service::{self, Output, Outputs, Page};
+use crate::simulation::{ClusterPlan, Failure};
 
 pub struct OutputCheck {
     /// How many of the true outputs lie behind it. None until the first, if any may be gone.
@@ -48,4 +49,23 @@ impl OutputCheck {
             _ => Ok(count),
         }
     }
+}
+
+/// A stage's outputs must be those of one copy of its application that was given each of its
+/// upstream's outputs once, in order.
+pub fn check_stage(plan: &ClusterPlan, given: &[Output], own: &[Output]) -> Result<(), Failure> {
+    let (mut application, mut due) = ((plan.application)(), Outputs::default());
+    let failed = |why: service::Failure| Failure::new("keeps-running", why.to_string());
+    application.configure(&plan.setup.app_settings).map_err(failed)?;
+    for output in given {
+        due.begin(Index(1));
+        application.apply(&output.bytes, &mut due).map_err(failed)?;
+    }
+    if due.take(Index(1)).outputs().map(|it| it.bytes).eq(own.iter().map(|it| &it.bytes)) {
+        return Ok(());
+    }
+    Err(Failure::new(
+        "exactly-once",
+        "a stage's outputs are not those that its upstream's would give",
+    ))
 }

@@ -87,7 +87,7 @@ reaches! {
     OutputRead "outputs-read"
     OutputsGone "readers-told-outputs-are-gone"
     LeasePassedOn "leases-passed-on"
-    OutputCheck "nodes-audited"
+    Audit "nodes-audited"
     Recovery "recoveries"
     NoQuorumLeft "runs-left-without-a-quorum"
 }

@@ -16,9 +16,13 @@ pub struct Tenure {
 }
 
 #[derive(Debug, Default)]
-pub struct Tenures(pub Vec<Tenure>);
+pub struct Tenures(Vec<Tenure>);
 
 impl Tenures {
+    pub fn all(&self) -> &[Tenure] {
+        &self.0
+    }
+
     /// Takes a new tenure, or a new end for the latest, and says whether it was new.
     pub fn record(&mut self, tenure: Tenure) -> Result<bool, Failure> {
         let Tenure { id, token, from, until } = &tenure;

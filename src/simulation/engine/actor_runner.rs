@@ -18,20 +18,54 @@ use crate::simulation::{Actor, Birth, Cast, Dice, Failure, Scene};
 use crate::wire::codec;
 
 pub struct ActorRunner<'a> {
-    pub cast: Cow<'a, Cast>,
+    cast: Cow<'a, Cast>,
     /// The machine whose links to its upstream it holds, if that is its part.
-    pub host: Option<usize>,
-    pub place: Place,
-    pub dice: Dice,
-    pub client: ClientId,
+    host: Option<usize>,
+    place: Place,
+    dice: Dice,
+    client: ClientId,
     /// None between a death and the next birth.
     actor: Option<Box<dyn Actor>>,
     clock: OwnClock,
-    pub links: BTreeMap<NodeId, usize>,
+    links: BTreeMap<NodeId, usize>,
     inbox: Vec<(usize, Option<Bytes>)>,
     /// It is frozen or dead until then.
-    pub idle_until: Duration,
+    idle_until: Duration,
     wake_at: Duration,
+}
+
+impl ActorRunner<'_> {
+    pub fn name(&self) -> &str {
+        &self.cast.name
+    }
+
+    pub fn cluster(&self) -> usize {
+        self.cast.cluster
+    }
+
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    pub fn client(&self) -> ClientId {
+        self.client
+    }
+
+    pub fn dice(&mut self) -> &mut Dice {
+        &mut self.dice
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = usize> {
+        self.links.values().copied()
+    }
+
+    pub fn freeze(&mut self, until: Duration) {
+        self.idle_until = self.idle_until.max(until);
+    }
+
+    pub fn move_to(&mut self, host: usize, place: Place) {
+        (self.host, self.place) = (Some(host), place);
+    }
 }
 
 impl<'a> World<'a> {
@@ -153,7 +187,7 @@ impl<'a> World<'a> {
         runner.clock = OwnClock::new(now, runner.cast.drift, &mut runner.dice);
         runner.actor = Some((runner.cast.make)(Birth {
             client: runner.client,
-            routes: routes(&cluster.oracle.borrow().roster),
+            routes: routes(&cluster.oracle.borrow().roster()),
             timeout: cluster.plan.timeout(),
             keeps_all: cluster.plan.setup.retain.is_none(),
         }));

@@ -10,7 +10,7 @@ const SLOT_BITS: u32 = 26;
 
 /// Events at one moment come in the order that they were added.
 pub struct Agenda<E> {
-    pub now: Duration,
+    now: Duration,
     /// The nanosecond, the order of adding and the slot, in one number so that it compares fast.
     /// Events stay put, so that the heap moves little.
     due: BinaryHeap<Reverse<u128>>,
@@ -23,6 +23,10 @@ impl<E> Agenda<E> {
     pub fn new() -> Self {
         let (slots, free) = (Vec::new(), Vec::new());
         Self { now: Duration::ZERO, due: BinaryHeap::new(), slots, free, added: 0 }
+    }
+
+    pub fn now(&self) -> Duration {
+        self.now
     }
 
     pub fn at(&mut self, time: Duration, event: E) {

@@ -27,7 +27,7 @@ impl World<'_> {
             Harm::DamageEnd => {
                 let is_damaged = damage_last_block(&machine.disk, plan).is_some();
                 machine.ills.is_damaged |= is_damaged;
-                self.oracle(cluster).reached.add(Reach::EndDamaged, is_damaged.into());
+                self.oracle(cluster).tally(Reach::EndDamaged, is_damaged.into());
             }
             _ => machine.ills.is_damaged |= damage_a_byte(machine, plan).is_some(),
         }
@@ -57,7 +57,7 @@ impl World<'_> {
         }
         machine.ills.is_rolled_back = true;
         let cluster = machine.cluster;
-        self.oracle(cluster).reached.note(Reach::RollBack);
+        self.oracle(cluster).note(Reach::RollBack);
     }
 
     pub fn move_folder(&mut self, at: usize, until: Duration) {
@@ -65,14 +65,14 @@ impl World<'_> {
         let machine = &mut self.machines[at];
         machine.disk = machine.disk.copy();
         let cluster = machine.cluster;
-        self.oracle(cluster).reached.note(Reach::FolderMoved);
+        self.oracle(cluster).note(Reach::FolderMoved);
     }
 
     /// Only a minority ever does, and none before the first commit, until which nobody has recorded
     /// whose disk is whose.
     fn may_lose_data(&self, at: usize) -> bool {
         let cluster = self.machines[at].cluster;
-        let roster = self.oracle(cluster).roster.clone();
+        let roster = self.oracle(cluster).roster();
         let is_harmed = |&(id, &other): &(&NodeId, &usize)| {
             roster.member(*id).is_some()
                 && (other == at || self.machines[other].ills.has_lost_data())

@@ -73,10 +73,10 @@ impl World<'_> {
         let counters = wire.endpoint.counters();
         let before = std::mem::replace(&mut wire.counted, counters);
         {
-            let reached = &mut self.oracle(cluster).reached;
-            reached.add(Reach::Datagram, datagrams.len() as u64);
-            reached.add(Reach::Retransmit, counters.retransmits - before.retransmits);
-            reached.add(Reach::LinkClosed, counters.links_closed - before.links_closed);
+            let oracle = &mut self.oracle(cluster);
+            oracle.tally(Reach::Datagram, datagrams.len() as u64);
+            oracle.tally(Reach::Retransmit, counters.retransmits - before.retransmits);
+            oracle.tally(Reach::LinkClosed, counters.links_closed - before.links_closed);
         }
         for (to, datagram) in datagrams {
             self.send_datagram(at, node_at(to), datagram);
@@ -99,7 +99,7 @@ impl World<'_> {
         let time_for = |bytes: u64| Duration::from_micros(bytes * 1_000_000 / bandwidth);
         let busy_until = sender.paths_busy_until.entry(to).or_default();
         if *busy_until > now + time_for(BUFFER) {
-            return self.oracle(cluster).reached.note(Reach::BufferOverflow);
+            return self.oracle(cluster).note(Reach::BufferOverflow);
         }
         *busy_until = now.max(*busy_until) + time_for(datagram.len() as u64);
         let wait = *busy_until - now;

@@ -30,7 +30,7 @@ impl<'a> World<'a> {
         }
         let (roster, roles) = {
             let oracle = self.oracle(fault.cluster);
-            (oracle.roster.clone(), oracle.roles)
+            (oracle.roster(), oracle.roles())
         };
         let machines = &self.clusters[fault.cluster].machines;
         let members: Vec<usize> = roster.members.iter().map(|it| machines[&it.id]).collect();
@@ -47,10 +47,9 @@ impl<'a> World<'a> {
 
     pub fn spring_ambushes(&mut self, at: usize) -> Result<(), Failure> {
         let Machine { cluster, place, .. } = self.machines[at];
-        let triggers = self.oracle(cluster).triggers;
         let is_due = |fault: &&Fault| {
             fault.cluster == cluster
-                && matches!(fault.target, Target::Next(trigger) if triggers & trigger.bit() != 0)
+                && matches!(fault.target, Target::Next(trigger) if self.oracle(cluster).has_fired(trigger))
         };
         let Some(due) = self.ambushes.iter().position(is_due) else { return Ok(()) };
         let fault = self.ambushes.remove(due);
@@ -62,7 +61,7 @@ impl<'a> World<'a> {
             let hit = self.clusters[cluster].machines.iter().filter(|&(&id, _)| is_hit(id));
             hit.map(|(_, &at)| self.machines[at].place.bit).sum()
         };
-        let roles = self.oracle(cluster).roles;
+        let roles = self.oracle(cluster).roles();
         match target {
             Target::Node(node) => nodes(&|id| id == *node),
             Target::Sequencer => nodes(&|id| roles.is_some_and(|roles| roles.0 == id)),
@@ -74,10 +73,10 @@ impl<'a> World<'a> {
             Target::AtNewState(target) => self.places(cluster, target),
             Target::Site(site) => {
                 let machines = self.machines.iter().map(|it| it.place);
-                let all = machines.chain(self.actors.iter().map(|it| it.place));
+                let all = machines.chain(self.actors.iter().map(|it| it.place()));
                 all.filter(|it| Some(it.site) == self.network.site(site)).map(|it| it.bit).sum()
             }
-            Target::Actor(at) => self.actors.get(*at).map_or(0, |it| it.place.bit),
+            Target::Actor(at) => self.actors.get(*at).map_or(0, |it| it.place().bit),
             Target::Everyone => Places::MAX,
         }
     }
@@ -114,8 +113,8 @@ impl<'a> World<'a> {
         for at in 0..self.actors.len() {
             let runner = &mut self.actors[at];
             match harm {
-                _ if runner.place.bit & hit == 0 => {}
-                Harm::Freeze => runner.idle_until = runner.idle_until.max(until),
+                _ if runner.place().bit & hit == 0 => {}
+                Harm::Freeze => runner.freeze(until),
                 Harm::PowerCut | Harm::Kill | Harm::Stop => self.kill_actor(at, until),
                 _ => {}
             }
@@ -188,7 +187,7 @@ impl<'a> World<'a> {
     }
 
     fn order_about(&mut self, cluster: usize, id: NodeId, harm: &Harm) -> Result<(), Failure> {
-        let roster = self.oracle(cluster).roster.clone();
+        let roster = self.oracle(cluster).roster();
         let Some(member) = roster.member(id) else { return Ok(()) };
         let name = format!("n{}", self.dice.below(100_000));
         let (site, standby) = (member.site.clone(), member.standby);

@@ -74,7 +74,7 @@ impl World<'_> {
             self.begin_job(JobId { number: job.number + 1, ..job });
         }
         if let Ok(Done::ChunkStored) = done {
-            self.oracle(self.machines[job.machine].cluster).reached.note(Reach::Chunk);
+            self.oracle(self.machines[job.machine].cluster).note(Reach::Chunk);
         }
         self.arrive(job.machine, Arrival::Done(done))
     }

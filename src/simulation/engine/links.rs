@@ -88,13 +88,13 @@ impl World<'_> {
     /// None if the node cannot be reached now.
     pub fn dial(&mut self, runner: usize, node: NodeId) -> Option<usize> {
         let (now, caller) = (self.now(), &self.actors[runner]);
-        let machine = *self.clusters[caller.cast.cluster].machines.get(&node)?;
+        let machine = *self.clusters[caller.cluster()].machines.get(&node)?;
         let callee = &self.machines[machine];
         callee
             .process
             .as_ref()
-            .filter(|_| self.network.can_link(caller.place, callee.place, now))?;
-        let (link, life, hello) = (self.links.len(), callee.life, caller.client.0);
+            .filter(|_| self.network.can_link(caller.place(), callee.place, now))?;
+        let (link, life, hello) = (self.links.len(), callee.life, caller.client().0);
         self.links.push(Link {
             runner,
             machine,
@@ -130,7 +130,7 @@ impl World<'_> {
         };
         let (now, there) = (self.now(), self.machines[machine].place);
         let runner = &mut self.actors[runner];
-        let (here, dice) = (runner.place, &mut runner.dice);
+        let (here, dice) = (runner.place(), runner.dice());
         let mut time = now;
         while self.network.can_link(here, there, now) {
             match self.network.delay(here, there, now, dice) {
@@ -149,15 +149,15 @@ impl World<'_> {
         let Some(link) = self.links.get_mut(at).filter(|link| !link.is_broken) else { return };
         link.is_broken = true;
         let runner = &mut self.actors[link.runner];
-        let timeout = self.clusters[runner.cast.cluster].plan.timeout();
-        let mut noticed = |last: Duration| last.max(now + runner.dice.up_to(timeout));
+        let timeout = self.clusters[runner.cluster()].plan.timeout();
+        let mut noticed = |last: Duration| last.max(now + runner.dice().up_to(timeout));
         let closed = Event::Arrive(link.machine, Arrival::Closed(peer(at)));
         self.agenda.at(noticed(link.at_node), closed);
         self.agenda.at(noticed(link.at_actor), Event::ToActor(at, None));
     }
 
     pub fn break_links_of(&mut self, at: usize) {
-        let open = self.actors.iter().flat_map(|runner| runner.links.values().copied());
+        let open = self.actors.iter().flat_map(|runner| runner.links());
         let own: Vec<usize> = open.filter(|&link| self.links[link].machine == at).collect();
         own.into_iter().for_each(|link| self.break_link(link));
         // A link never outlives its process, however soon the next one starts.

@@ -1,25 +1,13 @@
 //! Entries that the run proposes itself. They change nothing, and no client repeats them.
 
-use std::time::Duration;
-
 use super::world::{Event, World};
 use crate::protocol::Index;
 use crate::service::{Command, Operation, Request, SessionId};
-use crate::simulation::Failure;
-use crate::simulation::checks::oracle::PROBE;
+use crate::simulation::checks::oracle::{PROBE, PROBED};
+use crate::simulation::{Failure, SteadyLoad};
 
-/// The entry that shows whether a cluster can commit touches this session.
-pub const PROBED: SessionId = SessionId(Index::ZERO);
-
-/// All the others touch this one. No session has either number.
+/// All but the probe touch this session. No session has either number.
 const FILLER: SessionId = SessionId(Index::MAX);
-
-/// One entry after another for the first cluster, through the calm and to the end of the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SteadyLoad {
-    pub from: Duration,
-    pub every: Duration,
-}
 
 impl World<'_> {
     pub fn propose_probe(&mut self, cluster: usize) -> Result<(), Failure> {

@@ -188,7 +188,7 @@ fn deliver(driver: &mut Driver<Port>, now: Duration, arrival: Arrival) -> Result
 impl World<'_> {
     /// Gives a machine to each member of the committed roster that has none.
     pub fn add_machines(&mut self, cluster: usize) {
-        let roster = self.oracle(cluster).roster.clone();
+        let roster = self.oracle(cluster).roster();
         for Member { id, name, site, .. } in &roster.members {
             if self.clusters[cluster].machines.contains_key(id) {
                 continue;
@@ -199,7 +199,7 @@ impl World<'_> {
             let delay = dice.up_to(self.clusters[cluster].plan.timeout() / 4);
             self.agenda.after(delay, Event::Start(at));
             self.clusters[cluster].machines.insert(*id, at);
-            self.oracle(cluster).reached.add(Reach::Newcomer, (!roster.is_founding()).into());
+            self.oracle(cluster).tally(Reach::Newcomer, (!roster.is_founding()).into());
             self.machines.push(Machine {
                 cluster,
                 id: *id,
@@ -236,7 +236,7 @@ impl World<'_> {
             Setup { id: machine.id, incarnation: machine.incarnation, ..plan.setup.clone() };
         if let Some((source, upstream)) = setup.upstream.as_mut().zip(plan.upstream) {
             source.routes = crate::simulation::plan::pipeline::routes(
-                &self.clusters[upstream].oracle.borrow().roster,
+                &self.clusters[upstream].oracle.borrow().roster(),
             );
         }
         let epoch = EPOCH + machine.dice.up_to(Duration::from_secs(3600)) * (plan.drift > 1).into();
@@ -244,7 +244,7 @@ impl World<'_> {
         let started =
             server::start(setup.clone(), machine.disk.clone(), (plan.application)(), clock);
         let launched = started.and_then(|started| {
-            oracle.borrow_mut().now = now;
+            oracle.borrow_mut().set_time(now);
             oracle.borrow_mut().start(&setup, &started.durable);
             let (outgoing, unread) = (Vec::new(), BTreeMap::new());
             let wire = self.network.weather.bandwidth.map(|_| Wire::new(setup.id, plan.timeout()));
@@ -269,7 +269,7 @@ impl World<'_> {
             is_audited: false,
         }));
         let is_restart = machine.life > 0;
-        self.oracle(cluster).reached.add(Reach::Restart, is_restart.into());
+        self.oracle(cluster).tally(Reach::Restart, is_restart.into());
         self.agenda.after(self.network.weather.far, Event::Relink(cluster));
         self.reset_uplink(at);
         self.take_turn(at)
@@ -312,11 +312,7 @@ impl World<'_> {
     /// Or else as soon as the process is free.
     fn take_turn(&mut self, at: usize) -> Result<(), Failure> {
         let (now, cluster) = (self.now(), self.machines[at].cluster);
-        let applied = {
-            let mut oracle = self.oracle(cluster);
-            oracle.triggers = 0;
-            oracle.applied
-        };
+        let applied = self.oracle(cluster).begin_turn();
         let machine = &mut self.machines[at];
         let Some(process) = &mut machine.process else { return Ok(()) };
         let free = process.busy_until.max(machine.ills.frozen_until);
@@ -333,7 +329,7 @@ impl World<'_> {
         let process = self.machines[at].process.as_mut().expect("it has just had a turn");
         let may_stop = process.parts.driver.may_stop();
         self.take_failure(cluster)?;
-        if self.oracle(cluster).applied > applied {
+        if self.oracle(cluster).applied() > applied {
             self.add_machines(cluster);
         }
         if let Err(error) = turned {
@@ -392,7 +388,7 @@ impl World<'_> {
             return self.fail(at, &error);
         }
         self.close_links(at);
-        self.oracle(cluster).reached.note(Reach::CleanStop);
+        self.oracle(cluster).note(Reach::CleanStop);
         self.halt(at, Duration::ZERO);
         Ok(())
     }
@@ -401,7 +397,7 @@ impl World<'_> {
     fn fail(&mut self, at: usize, error: &Error) -> Result<(), Failure> {
         use storage::Error::{Failed, Io};
         let Machine { cluster, id, ref name, ref ills, .. } = self.machines[at];
-        let is_member = self.oracle(cluster).roster.member(id).is_some();
+        let is_member = self.oracle(cluster).roster().member(id).is_some();
         let (reach, is_for_good) = match error {
             Error::Storage(Io { .. } | Failed(_)) if ills.may_fail => (Reach::DiskError, false),
             Error::Storage(error) if ills.was_full && error.is_disk_full() => {
@@ -417,7 +413,7 @@ impl World<'_> {
                 return Err(Failure::new("keeps-running", sentence).of(cluster));
             }
         };
-        self.oracle(cluster).reached.note(reach);
+        self.oracle(cluster).note(reach);
         let machine = &mut self.machines[at];
         machine.is_retired = is_for_good;
         machine.ills.may_fail = false;

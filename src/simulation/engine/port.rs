@@ -39,7 +39,7 @@ impl Port {
     fn check_length(&self, message: &Bytes) {
         if message.len() > MAX_MESSAGE {
             let sentence = format!("no link can carry a message of {} bytes", message.len());
-            self.oracle.borrow_mut().failure.get_or_insert(Failure::new("keeps-running", sentence));
+            self.oracle.borrow_mut().fail(Failure::new("keeps-running", sentence));
         }
     }
 }
@@ -50,7 +50,7 @@ impl World for Port {
         self.check_length(&message);
         if let (Peer::Node(_), Some(wire)) = (peer, &mut self.wire) {
             let is_long = message.len() > 10 * MIN_PACKET;
-            self.oracle.borrow_mut().reached.add(Reach::LongMessage, is_long.into());
+            self.oracle.borrow_mut().tally(Reach::LongMessage, is_long.into());
             return wire.endpoint.send(peer, message).is_ok();
         }
         if matches!(peer, Peer::Client(_)) && peer != CONSOLE {

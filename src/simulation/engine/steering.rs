@@ -43,7 +43,7 @@ impl<'a> World<'a> {
         let relative = |it: NodeState| (Some(it.term) == newest, it.phase, it.voters, it.in_sync);
         let whole = states.fold(cluster as u64, |sum, state| digest((sum, state.map(relative))));
         if self.seen.is_new(whole) {
-            self.oracle(cluster).reached.note(Reach::NewState);
+            self.oracle(cluster).note(Reach::NewState);
             if !self.clusters[cluster].waiting.faults.is_empty() {
                 self.agenda.at(self.now(), Event::Steer(cluster));
             }
@@ -52,18 +52,18 @@ impl<'a> World<'a> {
 
     fn note_change(&self, at: usize, before: NodeState, after: NodeState) {
         let Machine { cluster, id, place, .. } = self.machines[at];
-        let reached = &mut self.oracle(cluster).reached;
+        let oracle = &mut self.oracle(cluster);
         let is_repaired = before.phase.has_lost_entries && !after.phase.has_lost_entries;
-        reached.add(Reach::PeerRepair, (is_repaired && !after.phase.hears_a_sequencer).into());
+        oracle.tally(Reach::PeerRepair, (is_repaired && !after.phase.hears_a_sequencer).into());
         let is_promoted = after.voters.minus(before.voters).contains(id);
         let is_loaded = self.plan.load.is_some_and(|load| load.from < self.now());
-        reached.add(Reach::FarPromotion, (is_promoted && is_loaded && place.is_far()).into());
+        oracle.tally(Reach::FarPromotion, (is_promoted && is_loaded && place.is_far()).into());
     }
 
     /// A change of members is ordered in every new state until a sequencer takes it, and so comes
     /// at the first moment that the core allows.
     pub fn steer(&mut self, cluster: usize) -> Result<(), Failure> {
-        let (now, taken) = (self.now(), self.oracle(cluster).reached.count(Reach::OrderedRoster));
+        let (now, taken) = (self.now(), self.oracle(cluster).count(Reach::OrderedRoster));
         let turn_time = self.clusters[cluster].plan.turn_time;
         let waiting = &mut self.clusters[cluster].waiting;
         if let Some((at, before)) = waiting.ordered {
@@ -89,7 +89,7 @@ impl<'a> World<'a> {
         } else {
             return Ok(());
         }
-        self.oracle(cluster).reached.note(Reach::SteeredFault);
+        self.oracle(cluster).note(Reach::SteeredFault);
         self.harm_target(fault, target)
     }
 }

@@ -107,8 +107,7 @@ impl World<'_> {
             drift: 0,
             make: Arc::new(make),
         }));
-        let runner = &mut self.actors[uplink.runner];
-        (runner.place, runner.host) = (place, Some(at));
+        self.actors[uplink.runner].move_to(at, place);
         self.machines[at].uplink.insert(uplink).clone()
     }
 

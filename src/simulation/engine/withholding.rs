@@ -14,8 +14,9 @@ use super::novelty::{NodeState, digest};
 use super::world::{Event, World};
 use crate::protocol::{Index, Node, NodeId, Term, Txid};
 use crate::server::Done;
+use crate::simulation::checks::oracle::Oracle;
 use crate::simulation::plan::traffic::Label;
-use crate::simulation::{Dice, Reach, Reached, Traffic, TrafficSet};
+use crate::simulation::{Dice, Reach, Traffic, TrafficSet};
 use crate::wire::Peer;
 
 /// For each node. The oldest gives way.
@@ -101,15 +102,13 @@ impl Item {
     }
 
     /// The pairings in which the most harm could be done, and which chance alone does not reach.
-    fn note_if_rare(&self, node: &Node, reached: &mut Reached) {
+    fn note_if_rare(&self, node: &Node, oracle: &mut Oracle) {
         let Label { kind, term, index } = self.label;
         let is_held = node.log().holds(Txid { term, index });
         match kind {
             _ if index <= node.commit() => {}
-            Traffic::Ack if term < node.term() => reached.note(Reach::StaleAck),
-            Traffic::Fetched if is_held && self.is_passed(node) => {
-                reached.note(Reach::LateSnapshot)
-            }
+            Traffic::Ack if term < node.term() => oracle.note(Reach::StaleAck),
+            Traffic::Fetched if is_held && self.is_passed(node) => oracle.note(Reach::LateSnapshot),
             _ => {}
         }
     }
@@ -146,7 +145,7 @@ impl World<'_> {
     /// The members stand in a row that is drawn for the term, with one or two in the middle.
     fn are_apart(&self, a: usize, b: usize, term: Term) -> bool {
         let cluster = self.machines[a].cluster;
-        let roster = &self.oracle(cluster).roster;
+        let roster = self.oracle(cluster).roster();
         let period =
             self.now().div_duration_f64(self.clusters[cluster].plan.timeout() * SIDES_LAST);
         let key = |id: NodeId| digest((id, self.plan.seed, term, period as u64));
@@ -183,7 +182,7 @@ impl World<'_> {
         let cluster = machine.cluster;
         let stall = machine.dice.up_to(self.clusters[cluster].plan.timeout() * LONGEST_STALL);
         self.agenda.at((now + stall).min(self.plan.calm), Event::JobDone(job));
-        self.oracle(cluster).reached.note(Reach::OutcomeWithheld);
+        self.oracle(cluster).note(Reach::OutcomeWithheld);
         true
     }
 
@@ -197,7 +196,7 @@ impl World<'_> {
         if std::mem::replace(&mut withheld.looked_at, position) == position {
             return;
         }
-        let reached = &mut self.clusters[machine.cluster].oracle.borrow_mut().reached;
+        let oracle = &mut self.clusters[machine.cluster].oracle.borrow_mut();
         withheld.items.retain_mut(|item| {
             let pairing = item.pairing(node, state);
             if now < item.not_before
@@ -210,14 +209,14 @@ impl World<'_> {
                 Content::Message(bytes) if machine.dice.percent(release) => {
                     let arrival = Arrival::Message(Peer::Node(item.from), bytes.clone());
                     self.agenda.at(now, Event::Arrive(at, arrival));
-                    reached.note(Reach::CopyReleased);
+                    oracle.note(Reach::CopyReleased);
                 }
                 &Content::Outcome(job) if machine.dice.percent(item.chance_as_outcome(node)) => {
                     self.agenda.at(now, Event::JobDone(job));
                 }
                 _ => return true,
             }
-            item.note_if_rare(node, reached);
+            item.note_if_rare(node, oracle);
             matches!(item.content, Content::Message(_))
         });
     }

@@ -18,15 +18,13 @@ use super::links::Link;
 use super::machine::{Arrival, Machine};
 use super::network::Network;
 use super::novelty::Seen;
+use super::recovery::Recovery;
 use super::steering::Waiting;
-use crate::models::{Property, Recording};
+use crate::models::Recording;
 use crate::protocol::NodeId;
 use crate::simulation::checks::oracle::Oracle;
-use crate::simulation::checks::recovery::Recovery;
 use crate::simulation::outcome::Digester;
-use crate::simulation::{
-    ClusterPlan, Dice, Failure, Fault, Outcome, Plan, Reach, Reached, SteadyLoad, is_linearizable,
-};
+use crate::simulation::{ClusterPlan, Dice, Failure, Fault, Outcome, Plan, Reached, SteadyLoad};
 
 /// So many events at one moment mean that something spins.
 const MOST_EVENTS_AT_ONCE: u32 = 100_000;
@@ -72,8 +70,13 @@ pub struct World<'a> {
     pub dice: Dice,
 }
 
+/// The recordings, if asked for, end at the failure.
+pub fn run(plan: &Plan, is_recording: bool) -> (Outcome, Vec<Recording>) {
+    World::new(plan, is_recording).run()
+}
+
 impl<'a> World<'a> {
-    pub fn new(plan: &'a Plan, is_recording: bool) -> Self {
+    fn new(plan: &'a Plan, is_recording: bool) -> Self {
         let cluster = |plan| Cluster {
             plan,
             oracle: Rc::new(RefCell::new(Oracle::new(plan, is_recording))),
@@ -104,7 +107,7 @@ impl<'a> World<'a> {
     }
 
     pub fn now(&self) -> Duration {
-        self.agenda.now
+        self.agenda.now()
     }
 
     pub fn is_calm(&self) -> bool {
@@ -113,14 +116,18 @@ impl<'a> World<'a> {
 
     pub fn oracle(&self, cluster: usize) -> RefMut<'_, Oracle> {
         let mut oracle = self.clusters[cluster].oracle.borrow_mut();
-        oracle.now = self.now();
+        oracle.set_time(self.now());
         oracle
     }
 
-    pub fn run(mut self) -> (Outcome, Vec<Recording>) {
+    fn run(mut self) -> (Outcome, Vec<Recording>) {
         let played = catch_unwind(AssertUnwindSafe(|| {
             self.play()?;
-            (0..self.clusters.len()).try_for_each(|cluster| self.check_history(cluster))
+            (0..self.clusters.len()).try_for_each(|cluster| {
+                self.oracle(cluster)
+                    .check_history(self.clusters[cluster].plan)
+                    .map_err(|it| it.of(cluster))
+            })
         }));
         // A broken property explains a panic that follows it in the same turn.
         let broken = (0..self.clusters.len()).find_map(|at| self.take_failure(at).err());
@@ -130,18 +137,10 @@ impl<'a> World<'a> {
         let mut recordings = Vec::new();
         for cluster in 0..self.clusters.len() {
             recordings.extend(self.recording(cluster, failure.as_ref()));
-            let oracle = self.oracle(cluster);
-            digest.write_u64(oracle.digest.finish());
-            reached.merge(&oracle.reached);
-            for (witness, reach) in [
-                (Property::LogCut, Reach::LogCut),
-                (Property::WaiverCommits, Reach::WaiverCommit),
-                (Property::DamageRepaired, Reach::Repair),
-            ] {
-                reached.add(reach, oracle.invariants.found().contains(witness).into());
-            }
+            digest.write_u64(self.oracle(cluster).digest());
+            reached.merge(&self.oracle(cluster).reached());
         }
-        let tenures = std::mem::take(&mut self.oracle(0).tenures.0);
+        let tenures = self.oracle(0).tenures().to_vec();
         (
             Outcome { failure, digest: digest.finish(), simulated: self.now(), reached, tenures },
             recordings,
@@ -178,20 +177,7 @@ impl<'a> World<'a> {
     }
 
     pub fn take_failure(&self, cluster: usize) -> Result<(), Failure> {
-        self.oracle(cluster).failure.take().map_or(Ok(()), |failure| Err(failure.of(cluster)))
-    }
-
-    fn check_history(&self, cluster: usize) -> Result<(), Failure> {
-        let mut oracle = self.oracle(cluster);
-        let calls = oracle.history.calls();
-        let in_doubt = calls.iter().filter(|call| call.answered.is_none());
-        oracle.reached.add(Reach::InDoubt, in_doubt.count() as u64);
-        let plan = self.clusters[cluster].plan;
-        if is_linearizable(&plan.application, &plan.setup.app_settings, calls) {
-            return Ok(());
-        }
-        let sentence = "no single copy of the application gives the replies that the clients got";
-        Err(Failure::new("linearizable", sentence).of(cluster))
+        self.oracle(cluster).take_failure().map_or(Ok(()), |failure| Err(failure.of(cluster)))
     }
 
     fn recording(&self, cluster: usize, failure: Option<&Failure>) -> Option<Recording> {
@@ -199,7 +185,7 @@ impl<'a> World<'a> {
         let faults =
             self.plan.faults.iter().filter(|it| it.cluster == cluster && it.at <= self.now());
         Some(Recording {
-            moments: self.oracle(cluster).moments.take()?,
+            moments: self.oracle(cluster).take_moments()?,
             title: format!("seed {}", self.plan.seed),
             notes: faults.map(Fault::to_string).collect(),
             failure: failure.map(Failure::to_string),

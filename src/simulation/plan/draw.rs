@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use crate::protocol::{Limits, NodeId, Roster, Settings};
 use crate::server::Setup;
-use crate::simulation::actors::reader::reader;
-use crate::simulation::actors::writer::writer;
+use crate::simulation::actors::{reader, writer};
 use crate::simulation::{
     ClusterPlan, Dice, Fault, Harm, Plan, SteadyLoad, Target, TrafficSet, Trigger, Weather,
     Withholding, Workload,

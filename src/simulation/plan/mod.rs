@@ -16,8 +16,8 @@ use crate::models::Recording;
 use crate::protocol::{Incarnation, Member, NodeId, Roster, Settings};
 use crate::server::Setup;
 use crate::service::NO_SETTINGS;
-use crate::simulation::engine::world::World;
-use crate::simulation::{Cast, Factory, Fault, Outcome, SteadyLoad, Weather, Workload};
+use crate::simulation::engine;
+use crate::simulation::{Cast, Factory, Fault, Outcome, Weather, Workload};
 use crate::storage;
 
 /// [`Plan::draw`] makes one from a seed. Change any part of it, or write one from nothing.
@@ -54,6 +54,13 @@ pub struct ClusterPlan {
     pub upstream: Option<usize>,
 }
 
+/// One entry after another for the first cluster, through the calm and to the end of the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SteadyLoad {
+    pub from: Duration,
+    pub every: Duration,
+}
+
 impl Plan {
     /// One cluster in fair weather, with no actor and no fault, left alone for `length`.
     pub fn quiet(seed: u64, cluster: ClusterPlan, length: Duration) -> Self {
@@ -71,12 +78,12 @@ impl Plan {
 
     /// A panic in the code under test is a failure of the run.
     pub fn run(&self) -> Outcome {
-        World::new(self, false).run().0
+        engine::run(self, false).0
     }
 
     /// The same run, with a recording of each cluster. They end at the failure, if there is one.
     pub fn record(&self) -> (Outcome, Vec<Recording>) {
-        World::new(self, true).run()
+        engine::run(self, true)
     }
 }
 

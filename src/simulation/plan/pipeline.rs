@@ -1,18 +1,12 @@
 //! Clusters that feed one another: how to plan them, and what they must show.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use crate::client::{Conversation, Routes, Source};
-use crate::protocol::{Index, Member, Roster};
-use crate::service::{Outputs, Position};
-use crate::simulation::actors::reader::reader;
-use crate::simulation::actors::writer::writer;
-use crate::simulation::checks::recovery::Recovery;
-use crate::simulation::engine::world::World;
-use crate::simulation::{
-    Actor, Cast, ClusterPlan, Dice, Failure, Harm, Plan, Scene, Weather, Workload,
-};
+use crate::client::{Routes, Source};
+use crate::protocol::{Member, Roster};
+use crate::service::Position;
+use crate::simulation::actors::{once_subscribed, reader, writer};
+use crate::simulation::{Cast, ClusterPlan, Dice, Harm, Plan, Weather, Workload};
 
 const MOST_NODES: usize = 5;
 
@@ -83,76 +77,5 @@ fn small_cluster(dice: &mut Dice, workload: &Workload, timeout: Option<Duration>
         {
             return plan;
         }
-    }
-}
-
-/// Nothing is kept for a stage that has never run, so `retain` could drop its first outputs.
-struct OnceSubscribed {
-    actor: Box<dyn Actor>,
-    /// When to look again.
-    waits_until: Option<Duration>,
-    pause: Duration,
-}
-
-fn once_subscribed(cast: Cast) -> Cast {
-    let inner = cast.make.clone();
-    let make = move |birth: crate::simulation::Birth| -> Box<dyn Actor> {
-        let (pause, waits_until) = (birth.timeout / 4, Some(Duration::ZERO));
-        Box::new(OnceSubscribed { actor: inner(birth), waits_until, pause })
-    };
-    Cast { make: Arc::new(make), ..cast }
-}
-
-impl Actor for OnceSubscribed {
-    fn conversation(&mut self) -> &mut dyn Conversation {
-        self.actor.conversation()
-    }
-
-    fn turn(&mut self, scene: &mut Scene) -> Result<(), Failure> {
-        let is_alone = scene.oracle.reference.processing().consumers.stages().is_empty();
-        self.waits_until = is_alone.then_some(scene.now + self.pause);
-        if is_alone { Ok(()) } else { self.actor.turn(scene) }
-    }
-
-    fn deadline(&self) -> Option<Duration> {
-        self.waits_until.or(self.actor.deadline())
-    }
-
-    fn is_content(&self, scene: &Scene) -> bool {
-        self.actor.is_content(scene)
-    }
-}
-
-impl World<'_> {
-    /// What a stage still lacks of its upstream's outputs. Once it has them all, its own must be
-    /// those of one copy of its application that was given each of them once, in order.
-    pub fn drain_upstream(&self, cluster: usize) -> Result<Option<String>, Failure> {
-        let plan = self.clusters[cluster].plan;
-        let Some(upstream) = plan.upstream else { return Ok(None) };
-        let (given, own) = (self.oracle(upstream), self.oracle(cluster));
-        let last = given.outputs.last().map_or(Position::START, |output| output.position);
-        if own.reference.processing().intake.consumed() != Some(last) {
-            return Ok(Some(format!("the upstream's output {last} has not been taken")));
-        }
-        if self.clusters[upstream].recovery != Recovery::Done {
-            return Ok(Some("the upstream has not recovered".into()));
-        }
-        let (mut application, mut due) = ((plan.application)(), Outputs::default());
-        let failed = |why: crate::service::Failure| Failure::new("keeps-running", why.to_string());
-        application.configure(&plan.setup.app_settings).map_err(failed)?;
-        for output in &given.outputs {
-            due.begin(Index(1));
-            application.apply(&output.bytes, &mut due).map_err(failed)?;
-        }
-        if !due
-            .take(Index(1))
-            .outputs()
-            .map(|it| it.bytes)
-            .eq(own.outputs.iter().map(|it| &it.bytes))
-        {
-            let sentence = "a stage's outputs are not those that its upstream's would give";
-            return Err(Failure::new("exactly-once", sentence));
-        }
-        Ok(None)
     }
 }

@@ -14,8 +14,8 @@ type Messages = Arc<dyn Fn(&mut Dice) -> Vec<u8> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Workload {
-    pub(crate) application: Factory,
-    pub(crate) message: Messages,
+    pub(super) application: Factory,
+    message: Messages,
 }
 
 impl Workload {
@@ -27,6 +27,10 @@ impl Workload {
     #[must_use]
     pub fn messages(self, message: impl Fn(&mut Dice) -> Vec<u8> + Send + Sync + 'static) -> Self {
         Self { message: Arc::new(message), ..self }
+    }
+
+    pub(crate) fn message(&self, dice: &mut Dice) -> Vec<u8> {
+        (self.message)(dice)
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::outputs::OutputCheck;
-use crate::protocol::{Index, Node, NodeSet};
+use super::machine::Machine;
+use super::world::{Event, World};
+use crate::protocol::{Index, Node};
 use crate::service::{Position, Request, Response, TailEnd};
-use crate::simulation::engine::machine::Machine;
-use crate::simulation::engine::world::{Event, World};
+use crate::simulation::checks::outputs::{OutputCheck, check_stage};
+use crate::simulation::checks::quorum::can_elect;
 use crate::simulation::{Failure, Reach};
 use crate::wire::codec;
 
@@ -57,7 +58,7 @@ impl World<'_> {
         let (lack, next, patience) = match stage {
             Recovery::Commit => (self.probe(cluster)?, Recovery::Mend, TO_COMMIT),
             Recovery::Mend => {
-                (self.mend(cluster)?, Recovery::Agree(self.oracle(cluster).applied), TO_SETTLE)
+                (self.mend(cluster)?, Recovery::Agree(self.oracle(cluster).applied()), TO_SETTLE)
             }
             Recovery::Agree(goal) => match self.mend(cluster)? {
                 None => (self.agree(cluster, goal)?, Recovery::Done, TO_SETTLE),
@@ -66,7 +67,7 @@ impl World<'_> {
             Recovery::Done | Recovery::Excused => return Ok(()),
         };
         let Some(lack) = lack else {
-            self.oracle(cluster).reached.add(Reach::Recovery, (next == Recovery::Done).into());
+            self.oracle(cluster).tally(Reach::Recovery, (next == Recovery::Done).into());
             self.clusters[cluster].recovery = next;
             return self.inspect_cluster(cluster);
         };
@@ -75,7 +76,7 @@ impl World<'_> {
             return Ok(());
         }
         if self.has_lost_its_quorum(cluster) {
-            self.oracle(cluster).reached.note(Reach::NoQuorumLeft);
+            self.oracle(cluster).note(Reach::NoQuorumLeft);
             self.clusters[cluster].recovery = Recovery::Excused;
             return Ok(());
         }
@@ -95,7 +96,7 @@ impl World<'_> {
 
     /// This and the next two say what is still lacking.
     fn probe(&mut self, cluster: usize) -> Result<Option<String>, Failure> {
-        if self.oracle(cluster).has_committed_probe {
+        if self.oracle(cluster).has_committed_probe() {
             return Ok(None);
         }
         self.propose_probe(cluster)?;
@@ -103,7 +104,7 @@ impl World<'_> {
     }
 
     fn mend(&mut self, cluster: usize) -> Result<Option<String>, Failure> {
-        let roster = self.oracle(cluster).roster.clone();
+        let roster = self.oracle(cluster).roster();
         let is_lost = |it: &&Machine| {
             roster.member(it.id).is_some()
                 && (it.is_retired || roster.is_impostor(it.id, it.incarnation))
@@ -117,15 +118,15 @@ impl World<'_> {
             return Ok(Some(lack));
         }
         let waiting = (0..self.actors.len())
-            .find(|&at| self.actors[at].cast.cluster == cluster && !self.is_content(at));
+            .find(|&at| self.actors[at].cluster() == cluster && !self.is_content(at));
         if let Some(at) = waiting {
             self.restart_if_stranded(at, roster.everyone());
         }
-        Ok(waiting.map(|at| format!("{} is still waiting", self.actors[at].cast.name)))
+        Ok(waiting.map(|at| format!("{} is still waiting", self.actors[at].name())))
     }
 
     fn agree(&mut self, cluster: usize, goal: Index) -> Result<Option<String>, Failure> {
-        let roster = self.oracle(cluster).roster.clone();
+        let roster = self.oracle(cluster).roster();
         let mut lack = None;
         for member in &roster.members {
             let at = self.clusters[cluster].machines[&member.id];
@@ -133,7 +134,7 @@ impl World<'_> {
                 |node: &Node| node.log().applied() >= goal && node.takes_part_in_elections();
             let what = if !self.machines[at].node().is_some_and(is_whole) {
                 "has not caught up"
-            } else if !self.output_check(at, goal)? {
+            } else if !self.audit(at, goal)? {
                 "lacks outputs"
             } else if !roster.voters.contains(member.id) {
                 "is no voter"
@@ -146,7 +147,7 @@ impl World<'_> {
     }
 
     /// Reads all of a node's outputs as a client would, and says whether that has reached `goal`.
-    fn output_check(&mut self, at: usize, goal: Index) -> Result<bool, Failure> {
+    fn audit(&mut self, at: usize, goal: Index) -> Result<bool, Failure> {
         let Machine { cluster, ref name, ref mut process, .. } = self.machines[at];
         let Some(process) = process else { return Ok(false) };
         let keeps_all = self.clusters[cluster].plan.setup.retain.is_none();
@@ -159,10 +160,10 @@ impl World<'_> {
         for said in std::mem::take(&mut process.said) {
             match codec::decode(&said) {
                 Ok(Response::Outputs { page, .. }) => {
-                    output_check.check(name, &page, &oracle.outputs)?;
+                    output_check.check(name, &page, oracle.outputs())?;
                     if page.reached >= Position::end_of(goal) && !process.is_audited {
                         process.is_audited = true;
-                        oracle.reached.note(Reach::OutputCheck);
+                        oracle.note(Reach::Audit);
                     }
                 }
                 Ok(Response::TailEnded { why: TailEnd::Gone { .. }, .. }) if !keeps_all => {
@@ -178,30 +179,24 @@ impl World<'_> {
         Ok(process.is_audited)
     }
 
-    /// The condition of `recovers` is that some node has a quorum, none of it ahead of that node.
-    /// A damaged node counts if that node can give it back all that it held, and one in doubt if
-    /// those whom it must ask are there. Only lost data can take that away.
+    /// Only lost data can take a quorum away for good.
     fn has_lost_its_quorum(&self, cluster: usize) -> bool {
         let machines = self.machines_of(cluster);
-        let nodes = machines.clone().filter_map(Machine::node);
-        let has_quorum = |hub: &Node| {
-            let (roster, last) = (hub.roster(), hub.log().last());
-            let members = nodes.clone().filter(|node| {
-                !roster.is_impostor(node.id(), node.incarnation())
-                    && node.roster().member(node.id()).is_some()
-            });
-            let those = |test: &dyn Fn(&Node) -> bool| -> NodeSet {
-                members.clone().filter(|node| test(node)).map(Node::id).collect()
-            };
-            let can_end_doubt = those(&|_| true).includes(roster.voters)
-                || those(&Node::takes_part_in_elections).is_majority_of(roster.voters);
-            let counted = those(&|node| match node.ballot().lost {
-                _ if node.log().last() > last => false,
-                Some(_) if node.is_in_doubt() => can_end_doubt,
-                lost => lost <= Some(last),
-            });
-            counted.contains(hub.id()) && hub.is_quorum(counted)
-        };
-        machines.clone().any(|it| it.ills.has_lost_data()) && !nodes.clone().any(has_quorum)
+        machines.clone().any(|it| it.ills.has_lost_data())
+            && !can_elect(machines.filter_map(Machine::node))
+    }
+
+    /// What a stage still lacks of its upstream's outputs.
+    fn drain_upstream(&self, cluster: usize) -> Result<Option<String>, Failure> {
+        let Some(upstream) = self.clusters[cluster].plan.upstream else { return Ok(None) };
+        let (given, own) = (self.oracle(upstream), self.oracle(cluster));
+        let last = given.outputs().last().map_or(Position::START, |output| output.position);
+        if !own.has_consumed(last) {
+            return Ok(Some(format!("the upstream's output {last} has not been taken")));
+        }
+        if self.clusters[upstream].recovery != Recovery::Done {
+            return Ok(Some("the upstream has not recovered".into()));
+        }
+        check_stage(self.clusters[cluster].plan, given.outputs(), own.outputs()).map(|()| None)
     }
 }
