@@ -22,7 +22,8 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("operations", &["client"]),
     ("simulation", &["apps", "models", "server"]),
     ("explorer", &["models", "net"]),
-    ("cli", &["explorer", "operations", "simulation"]),
+    ("process", &["server"]),
+    ("cli", &["explorer", "operations", "process", "simulation"]),
 ];
 
 const CRATES_OF_THE_CORE: [&str; 2] = ["bytes", "serde"];

@@ -42,7 +42,7 @@ pub use view::{About, Choice, EntryView, Finding, Lane, Letter, NodeView, Step, 
 pub use self::{
     catalogue::start_order,
     invariants::Invariants,
-    recording::{Happening, Moment, Narration, Playback, Recording, Told, TraceFile},
+    recording::{Happening, Moment, Narration, Playback, Recording, Review, Told, TraceFile},
     refinement::{Misstep, Refinement, guards::Guard},
     search::Census,
     words::Narrator,

@@ -45,6 +45,9 @@ mod gateway;
 #[cfg(any(feature = "node", feature = "http"))]
 #[doc(hidden)]
 pub mod net;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod process;
 #[cfg(feature = "node")]
 #[doc(hidden)]
 pub mod storage;

@@ -3,6 +3,7 @@
 mod file;
 mod narration;
 mod playback;
+mod review;
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use file::TraceFile;
 pub use narration::{Narration, Told};
 pub use playback::Playback;
+pub use review::Review;
 
 use crate::protocol::{Durable, Incarnation, Input, Node, NodeId, Roster, Settings};
 

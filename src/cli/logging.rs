@@ -3,10 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use diarchy::client::NETWORK_LOG;
+use diarchy::process::stderr::Stderr;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
-
-use super::stderr::Stderr;
 
 /// Other commands tell only of their network: `simulate` runs whole nodes, whose logs are noise.
 pub fn start(is_node: bool) {

@@ -10,13 +10,12 @@ mod logging;
 mod man;
 mod outcome;
 mod printing;
-mod signals;
-mod stderr;
 mod verify;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use diarchy::process::{signals, stderr};
 
 pub fn main() -> ExitCode {
     let code = outcome::exit_code(run(args::Args::parse().command));

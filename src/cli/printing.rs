@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
+pub use diarchy::process::stderr::note;
+
 use super::outcome::Outcome;
-use super::stderr::Stderr;
 
 /// Writes one record a line, whatever bytes it holds.
 pub struct Records {
@@ -62,11 +63,6 @@ pub fn printable(bytes: &[u8]) -> String {
         text.extend(chunk.invalid().escape_ascii().map(char::from));
     }
     text
-}
-
-/// A line on standard error. If that is closed there is nobody to tell.
-pub fn note(text: impl Display) {
-    let _ = Stderr.write_all(format!("{text}\n").as_bytes());
 }
 
 /// Says why a command that ran has failed.

@@ -7,6 +7,9 @@ mod backup_file;
 mod draft;
 mod error;
 mod keys;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod load;
 mod members;
 mod operator;
 mod restore;

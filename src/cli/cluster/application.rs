@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::bail;
 use diarchy::apps::{self, BUILT_IN, Child};
 use diarchy::config::Cluster;
+use diarchy::process::stderr;
 use diarchy::server::{Error, Server};
 
 use crate::cli::duration;
@@ -51,7 +52,7 @@ impl Choice {
             None => apps::built_in(&cluster.app).expect("the name was checked"),
             Some((program, arguments)) => {
                 let mut command = Command::new(program);
-                command.args(arguments).stderr(crate::cli::stderr::for_child()?);
+                command.args(arguments).stderr(stderr::for_child()?);
                 Box::new(Child::spawn(command, self.app_timeout).map_err(|error| {
                     Error::Application(format!("cannot run {}: {error}", program.display()).into())
                 })?)

@@ -13,5 +13,4 @@ pub mod restore;
 pub mod snapshot;
 pub mod status;
 pub mod switchover;
-pub mod systemd;
 pub mod takeover;

@@ -7,13 +7,12 @@ use std::{io, process, thread};
 
 use anyhow::Context;
 use diarchy::config::Cluster;
+use diarchy::process::{signals, stderr, systemd};
 use diarchy::service::Condition;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
 use super::application::Choice;
-use super::systemd;
 use crate::cli::outcome::Outcome;
-use crate::cli::{signals, stderr};
 
 /// Run one node in the foreground, until SIGTERM or Ctrl-C.
 #[derive(clap::Args)]

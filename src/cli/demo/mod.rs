@@ -6,7 +6,7 @@ macro_rules! say {
 
 mod orders;
 mod pipeline;
-mod stage;
+mod sandbox;
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -18,7 +18,7 @@ use diarchy::client::{Client, Reading, Report};
 use diarchy::protocol::{Member, NodeId};
 use itertools::Itertools;
 
-use self::stage::Stage;
+use self::sandbox::Sandbox;
 use super::outcome::Outcome;
 use super::printing::answer_no;
 
@@ -40,49 +40,49 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        let stage = Stage::new()?;
-        let ending = if self.pipeline { pipeline::perform(&stage) } else { perform(&stage) };
-        let casualty = stage.casualty();
-        drop(stage);
+        let sandbox = Sandbox::new()?;
+        let ending = if self.pipeline { pipeline::show(&sandbox) } else { show(&sandbox) };
+        let crash_log = sandbox.crash_log();
+        drop(sandbox);
         match ending {
             Ok(()) => {
                 say!("Stopped the nodes and removed their folder. Next: `diarchy init --help`.")
             }
             Err(error) if error.is::<io::Error>() => return Err(error),
             Err(error) => {
-                return answer_no(format_args!("{error:#}\n{}", casualty.unwrap_or_default()));
+                return answer_no(format_args!("{error:#}\n{}", crash_log.unwrap_or_default()));
             }
         }
         Ok(Outcome::Yes)
     }
 }
 
-fn perform(stage: &Stage) -> anyhow::Result<()> {
+fn show(sandbox: &Sandbox) -> anyhow::Result<()> {
     say!(
         "Starting five nodes on loopback: a1 and a2 in site east, b1 and b2 in west, standby c1 in north."
     );
-    let client = start(stage, &[APP])?.remove(0);
-    let victim = show_roles(&await_report(stage, &client, |_| true)?)?;
+    let client = start(sandbox, &[APP])?.remove(0);
+    let victim = show_roles(&await_report(sandbox, &client, |_| true)?)?;
 
     let orders = orders::generate(ORDERS);
     say!("\nSending {ORDERS} orders, such as {}", orders[0]);
     let pause = send(&client, &orders, || {
-        stage.kill(APP, &victim);
+        sandbox.kill(APP, &victim);
         say!(
             "  Killed the sequencer, {victim}, with SIGKILL while {IN_FLIGHT} orders were in flight."
         );
         Ok(())
     })?;
     say!("  All {ORDERS} committed. The longest pause was {} ms.", pause.as_millis());
-    let report = await_report(stage, &client, |_| true)?;
+    let report = await_report(sandbox, &client, |_| true)?;
     show_roles(&report)?;
 
     say!("\nRestarting {victim}, and reading every node's own copy.");
-    stage.start(APP, &victim)?;
+    sandbox.start(APP, &victim)?;
     let has_caught_up = |now: &Report| {
         now.those(|node| Some(node.applied) >= report.commit()) == now.roster.everyone()
     };
-    for member in &await_report(stage, &client, has_caught_up)?.roster.members {
+    for member in &await_report(sandbox, &client, has_caught_up)?.roster.members {
         verify(&client, member, &orders)?;
         say!("  {}: {ORDERS} orders, once each and in order", member.name);
     }
@@ -91,15 +91,17 @@ fn perform(stage: &Stage) -> anyhow::Result<()> {
 }
 
 /// Gives a client of each application's cluster.
-fn start(stage: &Stage, apps: &[&'static str]) -> anyhow::Result<Vec<Client>> {
+fn start(sandbox: &Sandbox, apps: &[&'static str]) -> anyhow::Result<Vec<Client>> {
     let mut tries = 1;
     loop {
-        let clients = stage.set(apps)?.into_iter().map(Client::connect);
+        let clients = sandbox.deploy(apps)?.into_iter().map(Client::connect);
         let clients: Vec<_> =
             clients.map_ok(|client| client.with_timeout(PATIENCE)).try_collect()?;
-        match clients.iter().try_for_each(|client| await_report(stage, client, |_| true).map(drop))
+        match clients
+            .iter()
+            .try_for_each(|client| await_report(sandbox, client, |_| true).map(drop))
         {
-            Err(_) if tries < TRIES && stage.casualty().is_some() => tries += 1,
+            Err(_) if tries < TRIES && sandbox.crash_log().is_some() => tries += 1,
             outcome => return outcome.map(|()| clients),
         }
     }
@@ -107,12 +109,12 @@ fn start(stage: &Stage, apps: &[&'static str]) -> anyhow::Result<Vec<Client>> {
 
 /// Waits until the cluster can commit, and `test` passes.
 fn await_report(
-    stage: &Stage,
+    sandbox: &Sandbox,
     client: &Client,
     test: impl Fn(&Report) -> bool,
 ) -> anyhow::Result<Report> {
     let since = Instant::now();
-    while since.elapsed() < PATIENCE && stage.casualty().is_none() {
+    while since.elapsed() < PATIENCE && sandbox.crash_log().is_none() {
         let report = client.status()?;
         if report.hindrance().is_none() && test(&report) {
             return Ok(report);

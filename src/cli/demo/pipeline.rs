@@ -12,25 +12,25 @@ use diarchy::{
 };
 use itertools::Itertools;
 
-use super::stage::Stage;
+use super::sandbox::Sandbox;
 use super::{ORDERS, await_report, orders, send, start};
 
 const STAGES: [&str; 2] = ["risk", "matching"];
 const CLIENTS_SITE: &str = "east";
 const LOST_SITE: &str = "west";
 
-pub fn perform(stage: &Stage) -> anyhow::Result<()> {
+pub fn show(sandbox: &Sandbox) -> anyhow::Result<()> {
     say!(
         "Starting two stages on loopback, risk and matching. Each has two nodes in site east, two"
     );
     say!("in west and a standby in north. Orders come from {CLIENTS_SITE}.");
-    let clients = start(stage, &STAGES)?;
-    show_path(stage, &clients)?;
+    let clients = start(sandbox, &STAGES)?;
+    show_path(sandbox, &clients)?;
 
     let orders = orders::generate(ORDERS);
     say!("\nSending {ORDERS} orders to risk, such as {}", orders[0]);
     let pause = send(&clients[0], &orders, || {
-        stage.kill_site(LOST_SITE);
+        sandbox.kill_site(LOST_SITE);
         say!("  Killed all four nodes in {LOST_SITE} with SIGKILL, in mid-stream.");
         Ok(())
     })?;
@@ -44,7 +44,7 @@ pub fn perform(stage: &Stage) -> anyhow::Result<()> {
     say!("  Matching gave {} trades, such as {}", trades.len(), trades[0].escape_ascii());
 
     say!("\nWithout {LOST_SITE}:");
-    show_path(stage, &clients)?;
+    show_path(sandbox, &clients)?;
     say!("\nThe trades are exactly those of an undisturbed run: none lost, repeated or reordered.");
     Ok(())
 }
@@ -62,12 +62,12 @@ fn undisturbed(
     Ok(outputs.take(Index(1)).outputs().map(|output| output.bytes).collect())
 }
 
-fn show_path(stage: &Stage, clients: &[Client]) -> anyhow::Result<()> {
+fn show_path(sandbox: &Sandbox, clients: &[Client]) -> anyhow::Result<()> {
     let (mut site, mut crossings) = (CLIENTS_SITE.to_owned(), 0);
     for (name, client) in STAGES.iter().zip(clients) {
         // A first roster may hold the standby, until the next heartbeat lets it go.
         let is_settled = |report: &Report| report.roster.sites(report.roster.in_sync) == 2;
-        let report = await_report(stage, client, is_settled)?;
+        let report = await_report(sandbox, client, is_settled)?;
         let member = |node| report.roster.member(node).context("a role has no holder");
         let sequencer = member(report.sequencer().context("no sequencer")?.id)?;
         let processor = member(report.roster.processor)?;

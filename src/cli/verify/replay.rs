@@ -1,12 +1,10 @@
 //! `diarchy replay`: take a recorded run through the core again, and judge it.
 
-use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use diarchy::models::{Happening, Playback, Properties, Recording, TraceFile, Violation};
-use diarchy::protocol::{Effect, Event, Index, Input, NodeSet};
+use diarchy::models::{Properties, Recording, Review, TraceFile};
 use diarchy::simulation::{Coverage, Merged, merge};
 use serde_json::json;
 
@@ -29,28 +27,20 @@ pub struct Replay {
     trace_out: Option<PathBuf>,
 }
 
-struct Judged {
-    elections: u64,
-    committed: Index,
-    violations: Vec<Violation>,
-    /// In place of violations that come only of mixing two cores' steps: where those part.
-    parted_at: Option<usize>,
-}
-
 impl Replay {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let Merged { recording, nodes } = self.read()?;
-        let judged = judge(&recording)?;
+        let review = Review::of(&recording)?;
         if let Some(path) = &self.trace_out {
             let saved = super::private::create(path).and_then(|file| recording.write(file));
             saved.with_context(|| format!("cannot save the trace as {}", path.display()))?;
         }
         let is_identical =
-            judged.parted_at.is_none() && nodes.iter().all(|node| node.divergence.is_none());
+            review.parted_at.is_none() && nodes.iter().all(|node| node.divergence.is_none());
         // Only the safety properties can be judged again from the cores' inputs.
         let is_safety =
             |text: &str| Properties::SAFETY.iter().any(|it| text.starts_with(it.name()));
-        let verdict = if !judged.violations.is_empty() {
+        let verdict = if !review.violations.is_empty() {
             "violated"
         } else if recording.failure.as_deref().is_some_and(|failure| !is_safety(failure)) {
             "failed"
@@ -65,14 +55,14 @@ impl Replay {
                 "verdict": verdict,
                 "failure": recording.failure,
                 "steps": recording.moments.len(),
-                "elections": judged.elections,
-                "commit": judged.committed,
-                "violations": judged.violations,
+                "elections": review.elections,
+                "commit": review.committed,
+                "violations": review.violations,
                 "nodes": nodes,
             }))?;
             out.flush()?;
         } else {
-            describe(&recording, &nodes, &judged, &mut io::stdout().lock())?;
+            describe(&recording, &nodes, &review, &mut io::stdout().lock())?;
         }
         Ok(if verdict == "holds" { Outcome::Yes } else { Outcome::No })
     }
@@ -94,51 +84,10 @@ impl Replay {
     }
 }
 
-fn judge(recording: &Recording) -> anyhow::Result<Judged> {
-    let (mut playback, mut elections) = (Playback::new(recording), 0);
-    while playback.advance()?.is_some() {
-        let is_election =
-            |effect: &&Effect| matches!(effect, Effect::Report(Event::Elected { .. }));
-        elections += playback.effects().iter().filter(is_election).count() as u64;
-    }
-    let invariants = playback.invariants();
-    let parted_at = if invariants.violations().is_empty() { None } else { parting(recording)? };
-    let violations = if parted_at.is_none() { invariants.violations().into() } else { Vec::new() };
-    Ok(Judged { elections, committed: invariants.committed().index, violations, parted_at })
-}
-
-/// The first step, up to the first violation, at which a message arrives that this core never sent.
-/// A trace holds no effects, so only that shows that a core with other rules made it.
-fn parting(recording: &Recording) -> anyhow::Result<Option<usize>> {
-    let nodes = |test: fn(&Happening) -> bool| -> NodeSet {
-        recording.moments.iter().filter(|it| test(&it.what)).map(|it| it.node).collect()
-    };
-    let seen_whole = nodes(|it| matches!(it, Happening::Start(..)))
-        .minus(nodes(|it| matches!(it, Happening::Resume(..) | Happening::Unrecorded)));
-    let (mut playback, mut sent, mut step) = (Playback::new(recording), HashSet::new(), 0);
-    while playback.invariants().violations().is_empty()
-        && let Some(moment) = playback.advance()?
-    {
-        step += 1;
-        if let Happening::Input(Input::Message(mail)) = &moment.what
-            && seen_whole.contains(mail.from)
-            && !sent.contains(&(mail.from, mail.message.clone()))
-        {
-            return Ok(Some(step));
-        }
-        for effect in playback.effects() {
-            if let Effect::Send { message, .. } = effect {
-                sent.insert((moment.node, message.clone()));
-            }
-        }
-    }
-    Ok(None)
-}
-
 fn describe(
     run: &Recording,
     nodes: &[Coverage],
-    judged: &Judged,
+    review: &Review,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut say = |line: String| writeln!(out, "{}", line.replace(char::is_control, " "));
@@ -157,7 +106,7 @@ fn describe(
     }
     let (steps, span) =
         (run.moments.len(), run.moments.last().map(|it| it.time()).unwrap_or_default());
-    let Judged { elections, committed, violations, parted_at } = judged;
+    let Review { elections, committed, violations, parted_at } = review;
     say(format!(
         "{steps} steps over {span:.1?}, {elections} elections, committed to index {committed}"
     ))?;

@@ -11,15 +11,14 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
-use diarchy::client::boot_time;
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::family::Family;
 use super::helper;
-use crate::cli::outcome::Outcome;
-use crate::cli::signals;
+use super::tree::ProcessTree;
+use crate::client::boot_time;
+use crate::process::signals;
 
 pub const SHELL: &str = "/bin/sh";
 
@@ -49,49 +48,40 @@ impl Deadline {
     }
 }
 
-#[derive(clap::Args)]
-pub struct Watchdog {
-    #[arg(value_parser = clap::value_parser!(i32).range(2..))]
-    program: i32,
-    ttl_micros: u64,
-}
+pub fn run_watchdog(program: i32, ttl: Duration) -> anyhow::Result<()> {
+    rustix::process::setsid()?;
+    // A service manager sends these to every process of a service, and the program needs its grace.
+    [SIGINT, SIGTERM].into_iter().try_for_each(signals::disregard)?;
+    let tree = ProcessTree(Pid::from_raw(program).context("there is no process 0")?);
+    let ends = read_ends()?;
+    let mut deadline = Deadline::new(ends.recv()?, ttl);
+    let mut shell = Command::new(SHELL);
+    shell.args(["-c", LAST_RESORT, "lease-sentinel", &program.to_string()]);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    let mut sentinel = shell.spawn().with_context(|| format!("cannot run {SHELL}"))?;
 
-impl Watchdog {
-    pub fn run(self) -> anyhow::Result<Outcome> {
-        // A supervisor sends these to every process of a service, and the program needs its grace.
-        [SIGINT, SIGTERM].into_iter().try_for_each(signals::disregard)?;
-        let family = Family(Pid::from_raw(self.program).context("there is no process 0")?);
-        let ttl = Duration::from_micros(self.ttl_micros);
-        let ends = read_ends()?;
-        let mut deadline = Deadline::new(ends.recv()?, ttl);
-        let mut shell = Command::new(SHELL);
-        shell.args(["-c", LAST_RESORT, "lease-sentinel", &self.program.to_string()]);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        let mut sentinel = shell.spawn().with_context(|| format!("cannot run {SHELL}"))?;
-
-        if boot_time() < deadline.terminate_at {
-            let _ = kill_process(family.0, Signal::CONT);
-        }
-        while let Some(left) = deadline.terminate_at.checked_sub(boot_time()) {
-            match ends.recv_timeout(left.min(LONGEST_SLEEP)) {
-                Ok(until) => deadline = Deadline::new(until, ttl),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
-        }
-        // If `elect` is dead there is nobody to tell.
-        let _ = io::stdout().write_all(b"\n");
-        let kill_at = deadline.kill_at.min(boot_time() + Deadline::grace(ttl));
-        if boot_time() < kill_at {
-            family.signal(Signal::TERM);
-        }
-        while let Some(left) = kill_at.checked_sub(boot_time()).filter(|_| !family.is_gone()) {
-            thread::sleep(left.min(LONGEST_SLEEP));
-        }
-        family.signal(Signal::KILL);
-        sentinel.wait()?;
-        Ok(Outcome::Yes)
+    if boot_time() < deadline.terminate_at {
+        let _ = kill_process(tree.0, Signal::CONT);
     }
+    while let Some(left) = deadline.terminate_at.checked_sub(boot_time()) {
+        match ends.recv_timeout(left.min(LONGEST_SLEEP)) {
+            Ok(until) => deadline = Deadline::new(until, ttl),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+    }
+    // If `elect` is dead there is nobody to tell.
+    let _ = io::stdout().write_all(b"\n");
+    let kill_at = deadline.kill_at.min(boot_time() + Deadline::grace(ttl));
+    if boot_time() < kill_at {
+        tree.signal(Signal::TERM);
+    }
+    while let Some(left) = kill_at.checked_sub(boot_time()).filter(|_| !tree.is_gone()) {
+        thread::sleep(left.min(LONGEST_SLEEP));
+    }
+    tree.signal(Signal::KILL);
+    sentinel.wait()?;
+    Ok(())
 }
 
 fn read_ends() -> io::Result<Receiver<Duration>> {
@@ -106,7 +96,7 @@ fn read_ends() -> io::Result<Receiver<Duration>> {
 }
 
 /// The end that `elect` holds. None of its calls waits for the watchdog.
-pub struct Leash {
+pub struct Watchdog {
     /// None once it is reaped, since the id may then be another's.
     process: Option<Pid>,
     ends: ChildStdin,
@@ -120,17 +110,17 @@ pub enum Alarm {
     WatchdogDied,
 }
 
-impl Leash {
-    pub fn start(family: Family, until: Duration, ttl: Duration) -> io::Result<Self> {
-        let mut command = helper::command("watchdog")?;
-        command.args([family.0.as_raw_pid().to_string(), ttl.as_micros().to_string()]);
+impl Watchdog {
+    pub fn start(tree: ProcessTree, until: Duration, ttl: Duration) -> io::Result<Self> {
+        let mut command = helper("watchdog")?;
+        command.args([tree.0.as_raw_pid().to_string(), ttl.as_micros().to_string()]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (ends, alarm) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let mut leash = Self { process: Some(Pid::from_child(&child)), ends, alarm };
-        fcntl_setfl(&leash.ends, OFlags::NONBLOCK)?;
-        fcntl_setfl(&leash.alarm, OFlags::NONBLOCK)?;
-        leash.extend(until);
-        Ok(leash)
+        let mut watchdog = Self { process: Some(Pid::from_child(&child)), ends, alarm };
+        fcntl_setfl(&watchdog.ends, OFlags::NONBLOCK)?;
+        fcntl_setfl(&watchdog.alarm, OFlags::NONBLOCK)?;
+        watchdog.extend(until);
+        Ok(watchdog)
     }
 
     /// A watchdog that does not take it keeps to the earlier end.
@@ -153,7 +143,7 @@ impl Leash {
     }
 }
 
-impl Drop for Leash {
+impl Drop for Watchdog {
     fn drop(&mut self) {
         if let Some(process) = self.process {
             let _ = kill_process(process, Signal::KILL);

@@ -2,16 +2,18 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use ahash::AHashMap;
-use diarchy::client::{Event, Handle, State};
-use diarchy::service::Which;
+use anyhow::Context;
 use hdrhistogram::Histogram;
+use serde::Serialize;
 
 use super::fleet::Fleet;
+use crate::client::{Access, Event, Handle, State};
+use crate::service::Which;
 
 /// Short, so that a run that is killed leaves nothing for long.
 const EXPIRY: Duration = Duration::from_secs(120);
@@ -34,12 +36,24 @@ pub struct Run {
     tally: Tally,
 }
 
-pub struct Tally {
-    /// In microseconds.
-    pub latencies: Histogram<u64>,
+#[derive(Serialize)]
+pub struct Figures {
+    pub ops: u64,
     pub errors: u64,
-    /// From the start to the end, or to the last commit if that came later.
-    pub elapsed: Duration,
+    pub ops_per_second: f64,
+    pub p50_us: u64,
+    pub p99_us: u64,
+    pub max_us: u64,
+    pub p999_us: u64,
+    pub seconds: f64,
+}
+
+struct Tally {
+    /// In microseconds.
+    latencies: Histogram<u64>,
+    errors: u64,
+    /// From the start to the last commit.
+    elapsed: Duration,
     message: Vec<u8>,
     start: Duration,
     /// When each unanswered message was due.
@@ -52,11 +66,14 @@ pub struct Tally {
 impl Run {
     /// Opens the sessions. The inner error is why none opened for as long as `patience`.
     pub fn open(
-        mut fleet: Fleet,
+        access: Access,
         (clients, connections): (usize, usize),
         size: usize,
         patience: Duration,
     ) -> anyhow::Result<Result<Self, String>> {
+        let mut fleet = Fleet::new(access, connections).with_context(|| {
+            format!("cannot make {connections} connections; ask for fewer, or raise `ulimit -n`")
+        })?;
         let (count, mut clients) = (clients, Vec::new());
         let (mut due, mut give_up_at) = (AHashMap::new(), fleet.now() + patience);
         while due.len() < count {
@@ -91,7 +108,7 @@ impl Run {
     }
 
     /// Each client sends its next message as soon as the last is answered.
-    pub fn closed_loop(mut self, length: Duration, patience: Duration) -> io::Result<Tally> {
+    pub fn closed_loop(mut self, length: Duration, patience: Duration) -> io::Result<Figures> {
         let (tally, end) = (&mut self.tally, self.fleet.now() + length);
         for &(number, handle) in &self.clients {
             tally.held_back[number].push_back((handle, tally.start));
@@ -114,7 +131,7 @@ impl Run {
         rate: f64,
         length: Duration,
         patience: Duration,
-    ) -> io::Result<Tally> {
+    ) -> io::Result<Figures> {
         let (start, total) = (self.tally.start, (rate * length.as_secs_f64()).ceil() as u64);
         let give_up_at = start + length + patience;
         let _pacer = self.pace(rate)?;
@@ -140,7 +157,7 @@ impl Run {
     /// A poll's timeout is in whole milliseconds, which would be counted as the cluster's latency.
     /// The thread ends when the result is dropped.
     fn pace(&self, rate: f64) -> io::Result<mpsc::Sender<()>> {
-        let (waker, start) = (Arc::clone(&self.fleet.waker), self.fleet.origin + self.tally.start);
+        let (waker, start) = (self.fleet.waker(), self.fleet.instant(self.tally.start));
         let (running, stopped) = mpsc::channel();
         let until_next = move || {
             let fraction = 1.0 - (start.elapsed().as_secs_f64() * rate).fract();
@@ -154,7 +171,7 @@ impl Run {
         Ok(running)
     }
 
-    fn finish(mut self, length: Duration) -> io::Result<Tally> {
+    fn finish(mut self, length: Duration) -> io::Result<Figures> {
         let now = self.fleet.now();
         self.clients
             .iter()
@@ -163,9 +180,18 @@ impl Run {
             self.fleet.turn(now + FAREWELL, |_, _, _, _| {})?;
         }
         let held_back: usize = self.tally.held_back.iter().map(VecDeque::len).sum();
-        self.tally.errors += self.tally.unanswered + held_back as u64;
-        self.tally.elapsed = self.tally.elapsed.max(length);
-        Ok(self.tally)
+        let Tally { latencies, errors, unanswered, elapsed, .. } = self.tally;
+        let seconds = elapsed.max(length).as_secs_f64();
+        Ok(Figures {
+            ops: latencies.len(),
+            errors: errors + unanswered + held_back as u64,
+            ops_per_second: latencies.len() as f64 / seconds,
+            p50_us: latencies.value_at_quantile(0.5),
+            p99_us: latencies.value_at_quantile(0.99),
+            max_us: latencies.max(),
+            p999_us: latencies.value_at_quantile(0.999),
+            seconds,
+        })
     }
 }
 

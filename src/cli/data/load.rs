@@ -1,22 +1,15 @@
 //! `diarchy load`: measures throughput and latency.
 
-mod fleet;
-mod run;
-
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::builder::RangedU64ValueParser;
 use diarchy::client::Access;
-use diarchy::net::resolver::resolve;
+use diarchy::operations::load::{Figures, Run};
 use diarchy::service::{MAX_MESSAGE, MAX_SESSIONS};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde::Serialize;
 
-use self::fleet::Fleet;
-use self::run::{Run, Tally};
 use crate::cli::duration;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::answer_no;
@@ -66,27 +59,19 @@ fn rate(text: &str) -> Result<f64, &'static str> {
     rate.ok_or("write a number from 0.001 to 1000000000, as in 5000")
 }
 
-#[derive(Serialize)]
-struct Figures {
-    ops: u64,
-    errors: u64,
-    ops_per_second: f64,
-    p50_us: u64,
-    p99_us: u64,
-    max_us: u64,
-    p999_us: u64,
-    seconds: f64,
-}
-
 impl Load {
     pub fn run(self) -> anyhow::Result<Outcome> {
         ensure!(
             self.connections <= self.clients,
             "--connections is more than --clients\n  remedy: give each connection a client"
         );
-        let run =
-            Run::open(self.fleet()?, (self.clients, self.connections), self.size, self.timeout)?;
-        let tally = match (run, self.rate) {
+        let run = Run::open(
+            Access::client(&self.dir)?,
+            (self.clients, self.connections),
+            self.size,
+            self.timeout,
+        )?;
+        let figures = match (run, self.rate) {
             (Err(why), _) => {
                 return answer_no(format_args!(
                     "cannot start: {why}\n  remedy: see `diarchy status`"
@@ -95,30 +80,13 @@ impl Load {
             (Ok(run), None) => run.closed_loop(self.seconds, self.timeout)?,
             (Ok(run), Some(rate)) => run.open_loop(rate, self.seconds, self.timeout)?,
         };
-        self.print(&Figures::new(&tally))?;
-        match tally.errors {
+        self.print(&figures)?;
+        match figures.errors {
             0 => Ok(Outcome::Yes),
             errors => answer_no(format_args!(
                 "{errors} messages were not answered\n  remedy: see `diarchy status`, or lower the load"
             )),
         }
-    }
-
-    fn fleet(&self) -> anyhow::Result<Fleet> {
-        let mut access = Access::client(&self.dir)?;
-        // Once here, and not on a thread for each node of each connection.
-        access.cluster.nodes.retain_mut(|node| {
-            resolve(&node.address).map(|address| node.address = address.to_string()).is_ok()
-        });
-        // If the limit stays low, the error below says so.
-        let most = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
-        Fleet::new(&access, self.connections).with_context(|| {
-            format!(
-                "cannot make {} connections; ask for fewer, or raise `ulimit -n`",
-                self.connections
-            )
-        })
     }
 
     fn print(&self, figures: &Figures) -> anyhow::Result<()> {
@@ -131,20 +99,5 @@ impl Load {
             ),
         };
         Ok(writeln!(io::stdout(), "{text}")?)
-    }
-}
-
-impl Figures {
-    fn new(Tally { latencies, errors, elapsed, .. }: &Tally) -> Self {
-        Self {
-            ops: latencies.len(),
-            errors: *errors,
-            ops_per_second: latencies.len() as f64 / elapsed.as_secs_f64(),
-            p50_us: latencies.value_at_quantile(0.5),
-            p99_us: latencies.value_at_quantile(0.99),
-            max_us: latencies.max(),
-            p999_us: latencies.value_at_quantile(0.999),
-            seconds: elapsed.as_secs_f64(),
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! Standard error. A node or a controller must go on even if nobody reads it.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
@@ -79,6 +80,11 @@ pub fn for_child() -> io::Result<Stdio> {
     })?;
     state.pipes += 1;
     Ok(writer.into())
+}
+
+/// A line on standard error. If that is closed there is nobody to tell.
+pub fn note(text: impl Display) {
+    let _ = Stderr.write_all(format!("{text}\n").as_bytes());
 }
 
 /// Each write must be a whole line, since it is kept or dropped as one.

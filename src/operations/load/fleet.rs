@@ -5,14 +5,17 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use diarchy::client::{Access, Conversation, Event, Links, State};
 use mio::{Events, Poll, Token, Waker};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::client::{Access, Conversation, Event, Links, State};
+use crate::net::resolver::resolve;
 
 const WAKER: Token = Token(usize::MAX);
 
 pub struct Fleet {
-    pub origin: Instant,
-    pub waker: Arc<Waker>,
+    origin: Instant,
+    waker: Arc<Waker>,
     poll: Poll,
     events: Events,
     connections: Vec<Connection>,
@@ -28,11 +31,17 @@ struct Connection {
 }
 
 impl Fleet {
-    /// The addresses must be numeric, since nothing wakes a connection when a name resolves.
-    pub fn new(access: &Access, count: usize) -> io::Result<Self> {
+    pub fn new(mut access: Access, count: usize) -> io::Result<Self> {
+        // Once here, and not on a thread for each node of each connection.
+        access.cluster.nodes.retain_mut(|node| {
+            resolve(&node.address).map(|address| node.address = address.to_string()).is_ok()
+        });
+        // If the limit stays low, a connection fails and says so.
+        let most = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
         let poll = Poll::new()?;
         let connect = |number| {
-            let links = Links::new(access, poll.registry(), Token(number), || {})?;
+            let links = Links::new(&access, poll.registry(), Token(number), || {})?;
             let state = State::new(links.client(), access.routes(), access.timeout());
             Ok(Connection { links, state, deadline: Duration::ZERO, is_due: false })
         };
@@ -49,6 +58,14 @@ impl Fleet {
 
     pub fn now(&self) -> Duration {
         self.origin.elapsed()
+    }
+
+    pub fn instant(&self, time: Duration) -> Instant {
+        self.origin + time
+    }
+
+    pub fn waker(&self) -> Arc<Waker> {
+        self.waker.clone()
     }
 
     /// What is done to it is sent in the next turn.

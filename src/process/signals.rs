@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{fs, io};
 
-use diarchy::server::unblock_signal;
 use signal_hook::consts::{FORBIDDEN, SIGCHLD, SIGPIPE, SIGTTIN, SIGTTOU};
+
+use crate::server::unblock_signal;
 
 /// Every number that a signal may have.
 const SIGNALS: Range<i32> = 1..65;

@@ -5,19 +5,17 @@ use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::{Context, ensure};
-use diarchy::client::{Grant, boot_time};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process, waitpid};
 
-use super::family::{self, Family};
-use super::watchdog::{Alarm, Deadline, Leash};
-use super::{Candidate, Exit, helper, is_request_to_stop};
-
-const LOOK_EVERY: Duration = Duration::from_millis(10);
+use super::tree::{self, ProcessTree};
+use super::watchdog::{Alarm, Deadline, Watchdog};
+use super::{Exit, helper, is_request_to_stop};
+use crate::client::{Grant, boot_time};
 
 pub struct Tenure {
-    family: Family,
-    leash: Leash,
+    tree: ProcessTree,
+    watchdog: Watchdog,
     /// As the watchdog knows it.
     grant: Grant,
     ttl: Duration,
@@ -39,8 +37,8 @@ pub enum End {
 
 impl Tenure {
     pub fn start(command: &[OsString], grant: Grant, ttl: Duration) -> anyhow::Result<Self> {
-        family::adopt_orphans()?;
-        let mut gate = helper::command("gate")?;
+        tree::adopt_orphans()?;
+        let mut gate = helper("gate")?;
         gate.arg(process::id().to_string()).arg("--").args(command);
         gate.env("DIARCHY_TOKEN", grant.token.to_string());
         let program = Pid::from_child(&gate.spawn().context("cannot start the program")?);
@@ -48,13 +46,13 @@ impl Tenure {
         let has_stopped = waited.is_some_and(|(_, status)| status.stopped());
         ensure!(has_stopped, "the program's process ended before it could start");
 
-        let family = Family(program);
-        let leash = Leash::start(family, grant.until, ttl).inspect_err(|_| {
+        let tree = ProcessTree(program);
+        let watchdog = Watchdog::start(tree, grant.until, ttl).inspect_err(|_| {
             let _ = kill_process(program, Signal::KILL);
         });
         Ok(Self {
-            family,
-            leash: leash.context("cannot start the watchdog")?,
+            tree,
+            watchdog: watchdog.context("cannot start the watchdog")?,
             grant,
             ttl,
             is_frozen: false,
@@ -65,18 +63,15 @@ impl Tenure {
         })
     }
 
-    pub fn run(mut self, candidate: &mut Candidate) -> End {
-        loop {
-            let grant = candidate.lease.grant();
-            self.follow_lease(grant);
-            self.follow_children();
-            candidate.signals.pending().for_each(|signal| self.pass_on(signal));
-            candidate.report_progress();
-            if boot_time() >= self.kill_at || (self.status.is_some() && self.family.is_gone()) {
-                break;
-            }
-            candidate.lease.next_grant(grant, LOOK_EVERY);
-        }
+    /// Takes the news of the lease, of the program and of this process's signals.
+    pub fn is_over(&mut self, grant: Option<Grant>, signals: impl Iterator<Item = i32>) -> bool {
+        self.follow_lease(grant);
+        self.follow_children();
+        signals.for_each(|signal| self.pass_on(signal));
+        boot_time() >= self.kill_at || (self.status.is_some() && self.tree.is_gone())
+    }
+
+    pub fn end(mut self) -> End {
         self.kill();
         let exit = self.status.map_or(Exit::Signal(Signal::KILL.as_raw()), |status| {
             let signal = || Exit::Signal(status.terminating_signal().unwrap_or_default());
@@ -101,7 +96,7 @@ impl Tenure {
         let grant = grant.filter(|grant| grant.token == self.grant.token);
         if let Some(grant) = grant.filter(|&it| it != self.grant && !self.is_frozen) {
             self.grant = grant;
-            self.leash.extend(grant.until);
+            self.watchdog.extend(grant.until);
         }
         // The watchdog should have seen to this, but it may be the one that is held up.
         if grant.is_none() || boot_time() >= Deadline::new(self.grant.until, self.ttl).kill_at {
@@ -113,21 +108,21 @@ impl Tenure {
         let had_ended = self.status.is_some();
         self.reap();
         // Read after the reaping, so that an end that the watchdog caused is known as such.
-        match self.leash.alarm().filter(|_| self.lost.is_none()) {
+        match self.watchdog.alarm().filter(|_| self.lost.is_none()) {
             Some(Alarm::Raised) => self.lose(self.why_late(), Deadline::grace(self.ttl)),
             Some(Alarm::WatchdogDied) => self.lose("its watchdog died", Duration::ZERO),
             None => {}
         }
         if !had_ended && self.status.is_some() && self.kill_at == Duration::MAX {
-            self.family.signal(Signal::TERM);
+            self.tree.signal(Signal::TERM);
             self.kill_within(Deadline::grace(self.ttl));
         }
     }
 
     fn reap(&mut self) {
-        for (child, status) in family::reap() {
-            if child != self.family.0 {
-                self.leash.on_child(child, status);
+        for (child, status) in tree::reap() {
+            if child != self.tree.0 {
+                self.watchdog.on_child(child, status);
             } else if status.stopped() || status.continued() {
                 self.is_frozen = status.stopped();
             } else {
@@ -140,9 +135,9 @@ impl Tenure {
     fn pass_on(&mut self, number: i32) {
         let signal = Signal::from_named_raw(number).expect("it listens for named signals only");
         if !is_request_to_stop(number) {
-            let _ = self.status.is_none().then(|| kill_process(self.family.0, signal));
+            let _ = self.status.is_none().then(|| kill_process(self.tree.0, signal));
         } else if self.asked.replace(number).is_none() {
-            self.family.signal(signal);
+            self.tree.signal(signal);
             self.kill_within(self.ttl);
         } else {
             self.kill_within(Duration::ZERO);
@@ -166,8 +161,8 @@ impl Tenure {
     /// kernel never lets go is not waited for beyond a ttl.
     fn kill(&mut self) {
         let give_up_at = boot_time() + self.ttl;
-        while !self.family.is_gone() && boot_time() < give_up_at {
-            self.family.signal(Signal::KILL);
+        while !self.tree.is_gone() && boot_time() < give_up_at {
+            self.tree.signal(Signal::KILL);
             thread::sleep(Duration::from_millis(1));
             self.reap();
         }

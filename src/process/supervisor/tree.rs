@@ -10,9 +10,9 @@ use rustix::process::{
 
 /// The program's id, which is also that of its process group and its session.
 #[derive(Clone, Copy)]
-pub struct Family(pub Pid);
+pub struct ProcessTree(pub Pid);
 
-impl Family {
+impl ProcessTree {
     /// A group that has gone needs no signal.
     pub fn signal(self, signal: Signal) {
         let _ = kill_process_group(self.0, signal);

@@ -5,7 +5,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 use std::{env, io, process, thread};
 
-use diarchy::server::Stopper;
+use crate::server::Stopper;
 
 /// It does nothing without `NOTIFY_SOCKET`, and uses a thread so that no manager holds the node up.
 pub fn report(node: Stopper) -> io::Result<()> {
