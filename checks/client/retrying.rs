@@ -3,7 +3,7 @@
 use std::iter;
 use std::time::Duration;
 
-use diarchy::client::{Conversation, Ended, Event, Handle, NotTaken, Stall, State};
+use diarchy::client::{Conversation, Ended, Event, Handle, NotTaken, SessionState, Stall};
 use diarchy::protocol::{Index, NodeId, Term};
 use diarchy::service::{
     Answer, Busy, ClientId, Command, Digest, MAX_IN_FLIGHT, MAX_MESSAGE, Operation, Request,
@@ -20,7 +20,7 @@ const EXPIRY: Duration = Duration::from_secs(800);
 
 /// A client with one open session. `A` is the sequencer, and `B` the processor.
 struct Story {
-    state: State,
+    state: SessionState,
     handle: Handle,
     now: Duration,
     attempt: u64,
@@ -28,7 +28,7 @@ struct Story {
 
 impl Story {
     fn new() -> Self {
-        let mut state = State::new(ClientId([1; 8]), routes(), T);
+        let mut state = SessionState::new(ClientId([1; 8]), routes(), T);
         let handle = state.open(Which::New, EXPIRY).unwrap();
         let mut story = Self { state, handle, now: Duration::ZERO, attempt: 0 };
         assert_eq!(story.sent(A), [""; 0]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use diarchy::apps::Log;
-use diarchy::client::{Conversation, Event, Handle, State};
+use diarchy::client::{Conversation, Event, Handle, SessionState};
 use diarchy::protocol::{Entry, Index, Kind, Term, Time};
 use diarchy::service::{Answer, Busy, ClientId, Outputs, Request, Response, Service, Which};
 use rand::{RngExt, SeedableRng};
@@ -19,7 +19,7 @@ const MESSAGES: u64 = 100;
 struct World {
     random: ChaCha8Rng,
     now: Duration,
-    client: State,
+    client: SessionState,
     service: Service,
     outputs: Outputs,
     index: Index,
@@ -34,7 +34,7 @@ impl World {
         let mut world = Self {
             random: ChaCha8Rng::seed_from_u64(seed),
             now: Duration::ZERO,
-            client: State::new(ClientId([1; 8]), routes(), T),
+            client: SessionState::new(ClientId([1; 8]), routes(), T),
             service: Service::new(Box::new(Log)),
             outputs: Outputs::default(),
             index: Index::ZERO,

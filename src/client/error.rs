@@ -1,4 +1,4 @@
-//! What can go wrong for a blocking client.
+//! What can go wrong for a client.
 
 use std::io;
 

@@ -14,63 +14,35 @@
 //! # Ok::<(), diarchy::client::Error>(())
 //! ```
 
-// Beneath it, `State` and `TailState` make every decision. They take time and network as
-// arguments, so the simulation runs the code that ships; `Links` carries them over UDP.
+// Each part has a pure state, a `Conversation`, which makes every decision. It takes time and
+// network as arguments, so the simulation runs the code that ships. `transport` carries it over
+// UDP, and an `Engine` does that on a thread, whose callers wait as futures or block on them.
 
-mod access;
-mod attempts;
-mod blocking;
-mod caller;
+mod admin;
+mod api;
 mod calls;
-mod connection;
-mod console;
-mod conversation;
 mod error;
-mod event;
-mod feeder;
-mod history;
-mod hub;
 mod leases;
-mod links;
-mod order;
-mod outbox;
-mod probe;
-mod pump;
-mod reader;
-mod report;
-mod routes;
-mod send_failures;
-mod session;
-mod state;
-#[doc(hidden)]
-pub mod summary;
-mod survey;
+mod sessions;
 mod tail;
+mod transport;
 
-pub use blocking::Client;
-pub use caller::{Caller, Renewed};
+pub use admin::{Hindrance, Report};
+pub use api::Client;
+pub use calls::Caller;
 pub use error::Error;
-pub use event::{Ended, NotTaken, Opened, Reply};
-pub use leases::{Change, Grant, Lease, LeaseWatch, boot_time};
-pub use probe::Silence;
-pub use reader::Tail;
-pub use report::{Hindrance, Report};
-pub use routes::Stall;
-pub use session::{Session, Ticket};
-pub use tail::Reading;
+pub use leases::{Change, Grant, Lease, LeaseWatch, Renewed};
+pub use sessions::{Ended, NotTaken, Opened, Reply, Session, Ticket};
+pub use tail::{Reading, Tail};
+pub use transport::{Silence, Stall, boot_time};
 
 #[doc(hidden)]
 pub use self::{
-    access::Access,
-    conversation::Conversation,
-    event::{Event, Handle},
-    feeder::{Feeder, Source},
-    leases::{Contending, DRIFT_PERCENT, Holder},
-    links::Links,
-    pump::{NETWORK_LOG, Pump},
-    routes::{Contact, Route, Routes},
-    state::State,
-    tail::{TailState, TailStep},
+    admin::summary,
+    leases::{Contender, DRIFT_PERCENT, Holder},
+    sessions::{Event, Handle, SessionState},
+    tail::{Feeder, Source, TailState, TailStep},
+    transport::{Access, Contact, Conversation, Links, NETWORK_LOG, Pump, Route, Routes},
 };
 
-pub(crate) use console::Console;
+pub(crate) use admin::DirectLinks;

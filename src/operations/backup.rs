@@ -9,7 +9,7 @@ use super::backup_file::{Head, Part, Writer};
 use super::draft::Draft;
 use super::operator::{member, names};
 use super::{Error, Operator};
-use crate::client::{Console, Stall};
+use crate::client::{DirectLinks, Stall};
 use crate::protocol::{Index, NodeId, NodeSet, Time};
 use crate::service::{NodeStatus, Page, Position, Request, Rescue, Response, TailEnd};
 
@@ -45,7 +45,8 @@ impl Operator {
             Error::refused(cause, "start a node whose data is intact")
         })?;
         let processor = report.processor().and_then(|node| report.nodes.get(&node));
-        let (head, dropped) = self.copy(&mut self.client.console()?, source.id, &draft.path())?;
+        let (head, dropped) =
+            self.copy(&mut self.client.direct_links()?, source.id, &draft.path())?;
         draft.publish()?;
         let is_current =
             processor.is_some_and(|it| it.view.current && it.applied <= head.committed);
@@ -56,21 +57,21 @@ impl Operator {
     /// Also gives the index up to which outputs were no longer kept.
     pub(super) fn copy(
         &self,
-        console: &mut Console,
+        links: &mut DirectLinks,
         node: NodeId,
         file: &Path,
     ) -> Result<(Head, Option<Index>), Error> {
         let mut writer = Writer::create(file)?;
-        console.send(node, Request::Rescue(Rescue::Capture))?;
-        let Response::Captured(capture) = console.receive(node)? else { return Err(confused()) };
+        links.send(node, Request::Rescue(Rescue::Capture))?;
+        let Response::Captured(capture) = links.receive(node)? else { return Err(confused()) };
         let (committed, last) = (capture.committed, capture.last);
         let head = Head { app: self.cluster().app.clone(), taken: wall_clock(), committed, last };
         writer.write(&Part::Head(head.clone()))?;
 
         let (mut offset, mut uncommitted) = (0, Vec::new());
         while offset < capture.size {
-            console.send(node, Request::Rescue(Rescue::Read { offset }))?;
-            let mut bytes = match console.receive(node)? {
+            links.send(node, Request::Rescue(Rescue::Read { offset }))?;
+            let mut bytes = match links.receive(node)? {
                 Response::Copied(bytes) if !bytes.is_empty() => bytes,
                 _ => return Err(confused()),
             };
@@ -80,7 +81,7 @@ impl Operator {
             writer.write(&Part::Image(bytes))?;
         }
 
-        let dropped = copy_outputs(console, node, committed, &mut writer)?;
+        let dropped = copy_outputs(links, node, committed, &mut writer)?;
         let mut rest = Page { records: uncommitted.into(), reached: Position::end_of(last.index) };
         while !rest.records.is_empty() {
             let length = rest.clone().up_to(WINDOW as usize).records.len();
@@ -92,7 +93,7 @@ impl Operator {
 }
 
 fn copy_outputs(
-    console: &mut Console,
+    links: &mut DirectLinks,
     node: NodeId,
     through: Index,
     writer: &mut Writer,
@@ -100,18 +101,18 @@ fn copy_outputs(
     let read = |after| Request::Tail { stream: 0, after: Some(after), credit: WINDOW };
     let (mut reached, end) = (Position::end_of(Index::ZERO), Position::end_of(through));
     let (mut has_begun, mut dropped) = (false, None);
-    console.send(node, read(reached))?;
+    links.send(node, read(reached))?;
     while reached < end {
-        match console.receive(node)? {
+        match links.receive(node)? {
             Response::Outputs { page, .. } => {
-                console.send(node, Request::Credit(page.records.len() as u32))?;
+                links.send(node, Request::Credit(page.records.len() as u32))?;
                 writer.write(&Part::Outputs(records_up_to(&page, end)))?;
                 (reached, has_begun) = (page.reached, true);
             }
             Response::TailEnded { why: TailEnd::Gone { through: gone }, .. } if !has_begun => {
                 writer.write(&Part::Dropped(*dropped.insert(gone.min(through))))?;
                 reached = Position::end_of(gone);
-                console.send(node, read(reached))?;
+                links.send(node, read(reached))?;
             }
             Response::TailEnded { why, .. } => {
                 let cause = format_args!("cannot copy the outputs after {reached}: {why}");
@@ -120,7 +121,7 @@ fn copy_outputs(
             _ => return Err(confused()),
         }
     }
-    console.send(node, Request::EndTail)?;
+    links.send(node, Request::EndTail)?;
     Ok(dropped)
 }
 

@@ -22,10 +22,10 @@ impl Operator {
         let report = self.settled(|_| true)?;
         let (through, roster) = (report.commit().unwrap_or_default(), &report.roster);
         let live = report.up().intersection(roster.everyone()).minus(report.replaced());
-        let mut console = self.client.console()?;
-        live.iter().try_for_each(|node| console.send(node, Request::Snapshot { through }))?;
+        let mut links = self.client.direct_links()?;
+        live.iter().try_for_each(|node| links.send(node, Request::Snapshot { through }))?;
         for member in roster.members.iter().filter(|member| live.contains(member.id)) {
-            let cause = match console.receive(member.id) {
+            let cause = match links.receive(member.id) {
                 Ok(Response::SnapshotStored(_)) => continue,
                 Ok(_) => "it gave another answer".into(),
                 Err(error) => error.to_string(),

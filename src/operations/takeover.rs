@@ -8,7 +8,7 @@ use super::backup::confused;
 use super::draft::Draft;
 use super::operator::{ASK_EVERY, names, standstill};
 use super::{Error, Operator, Successor};
-use crate::client::{Console, Hindrance, Report};
+use crate::client::{DirectLinks, Hindrance, Report};
 use crate::config::{Cluster, Node};
 use crate::protocol::{self, NodeId, NodeSet, Objection, Order, Survivor};
 use crate::service::{NodeStatus, Request, Rescue, Response};
@@ -62,28 +62,28 @@ impl Operator {
     /// A minority's takeover: writes the cluster folder `into`, and stops the survivors for good.
     /// Until that folder exists, a failure leaves the old cluster as it was.
     pub fn secede(&self, confirmed: &Plan, into: &Path) -> Result<Takeover, Error> {
-        let (draft, mut console) = (Draft::new(into)?, self.client.console()?);
+        let (draft, mut links) = (Draft::new(into)?, self.client.direct_links()?);
         let survivors = confirmed.report.up();
         let founding = self.cluster().founding_roster().into();
-        let plan = plan(Report::new(&founding, suspend(&mut console, survivors)?))?;
+        let plan = plan(Report::new(&founding, suspend(&mut links, survivors)?))?;
         let may_lose_commits = plan.may_lose_commits;
         if (plan.is_majority, may_lose_commits) != (false, confirmed.may_lose_commits) {
             return Err(disturbed());
         }
 
         let backup = draft.scratch("backup");
-        self.copy(&mut console, plan.source.ok_or_else(disturbed)?, &backup)?;
+        self.copy(&mut links, plan.source.ok_or_else(disturbed)?, &backup)?;
         let nodes = self.listing(&plan.report);
         let may_have_diverged =
             may_lose_commits || (plan.lost_could_take_over && !confirmed.lost_never_took_over);
         let found = || self.found(&backup, &nodes, may_have_diverged, &draft.path());
-        let abandoned = keeping_open(&mut console, found)?;
-        if !console.broken().is_empty() {
+        let abandoned = keeping_open(&mut links, found)?;
+        if !links.broken().is_empty() {
             return Err(disturbed());
         }
         draft.publish()?;
 
-        let running = self.fence(&mut console, survivors);
+        let running = self.fence(&mut links, survivors);
         Ok(Takeover {
             successor: Successor { cluster: Cluster::load(into)?, abandoned },
             still_running: list(&plan.report, running),
@@ -98,14 +98,14 @@ impl Operator {
     }
 
     /// Gives those whose links stay open.
-    fn fence(&self, console: &mut Console, nodes: NodeSet) -> NodeSet {
-        let order = |&node: &_| console.send(node, Request::Rescue(Rescue::Fence)).is_ok();
+    fn fence(&self, links: &mut DirectLinks, nodes: NodeSet) -> NodeSet {
+        let order = |&node: &_| links.send(node, Request::Rescue(Rescue::Fence)).is_ok();
         let (told, since): (NodeSet, _) = (nodes.iter().filter(order).collect(), Instant::now());
-        while !console.broken().includes(told)
+        while !links.broken().includes(told)
             && since.elapsed() < self.timeout
-            && console.idle(ASK_EVERY).is_ok()
+            && links.idle(ASK_EVERY).is_ok()
         {}
-        nodes.minus(told.intersection(console.broken()))
+        nodes.minus(told.intersection(links.broken()))
     }
 }
 
@@ -172,11 +172,11 @@ fn survivor(report: &Report, status: &NodeStatus) -> Survivor {
 }
 
 /// Gives what each says of itself once nothing can change it.
-fn suspend(console: &mut Console, nodes: NodeSet) -> Result<Vec<NodeStatus>, Error> {
+fn suspend(links: &mut DirectLinks, nodes: NodeSet) -> Result<Vec<NodeStatus>, Error> {
     let suspend = |node| {
-        console.send(node, Request::Rescue(Rescue::Suspend))?;
-        console.send(node, Request::Status)?;
-        match console.receive(node)? {
+        links.send(node, Request::Rescue(Rescue::Suspend))?;
+        links.send(node, Request::Status)?;
+        match links.receive(node)? {
             Response::Status(status) => Ok(*status),
             _ => Err(confused()),
         }
@@ -186,13 +186,13 @@ fn suspend(console: &mut Console, nodes: NodeSet) -> Result<Vec<NodeStatus>, Err
 
 /// A suspension lasts only as long as its link.
 fn keeping_open<T: Send>(
-    console: &mut Console,
+    links: &mut DirectLinks,
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
     thread::scope(|scope| {
         let worker = scope.spawn(work);
         while !worker.is_finished() {
-            console.idle(ASK_EVERY)?;
+            links.idle(ASK_EVERY)?;
         }
         worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
     })

@@ -9,7 +9,9 @@ use super::MAX_MESSAGE;
 use crate::protocol::Index;
 
 /// Names an output for good: the index of its message, and which of that message's outputs it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Position {
     pub index: Index,
     /// Counts from 0.

@@ -24,7 +24,9 @@ impl Conversation for Forger {
         &self.routes
     }
 
-    fn link_reset(&mut self, _: NodeId) {}
+    fn routes_mut(&mut self) -> &mut Routes {
+        &mut self.routes
+    }
 
     fn receive(&mut self, _: Duration, _: NodeId, response: Response) {
         match response {
@@ -40,10 +42,6 @@ impl Conversation for Forger {
     ) -> Option<(NodeId, Request)> {
         let commands = vec![self.command.take_if(|_| self.is_linked)?];
         Some((self.routes.everyone().first()?, Request::Propose { attempt: 0, commands }))
-    }
-
-    fn deadline(&self) -> Option<Duration> {
-        None
     }
 }
 

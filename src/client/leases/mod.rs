@@ -1,13 +1,13 @@
 //! Contends for leases, and lists them. `docs/controllers.md` is the guide.
 
-mod clock;
-mod contending;
-mod handle;
+mod contender;
 mod holder;
+mod lease;
+mod renewal;
 mod watch;
 
-pub use clock::boot_time;
-pub use contending::Contending;
-pub use handle::{Change, Lease};
+pub use contender::Contender;
 pub use holder::{DRIFT_PERCENT, Grant, Holder};
+pub use lease::{Change, Lease};
+pub use renewal::Renewed;
 pub use watch::LeaseWatch;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use mio::{Events, Poll, Token, Waker};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::client::{Access, Conversation, Event, Links, State};
+use crate::client::{Access, Conversation, Event, Links, SessionState};
 use crate::net::resolver::resolve;
 
 const WAKER: Token = Token(usize::MAX);
@@ -25,7 +25,7 @@ pub struct Fleet {
 
 struct Connection {
     links: Links,
-    state: State,
+    state: SessionState,
     deadline: Duration,
     is_due: bool,
 }
@@ -42,7 +42,7 @@ impl Fleet {
         let poll = Poll::new()?;
         let connect = |number| {
             let links = Links::new(&access, poll.registry(), Token(number), || {})?;
-            let state = State::new(links.client(), access.routes(), access.timeout());
+            let state = SessionState::new(links.client(), access.routes(), access.timeout());
             Ok(Connection { links, state, deadline: Duration::ZERO, is_due: false })
         };
         Ok(Self {
@@ -69,7 +69,7 @@ impl Fleet {
     }
 
     /// What is done to it is sent in the next turn.
-    pub fn state(&mut self, number: usize) -> &mut State {
+    pub fn state(&mut self, number: usize) -> &mut SessionState {
         let connection = &mut self.connections[number];
         if !std::mem::replace(&mut connection.is_due, true) {
             self.due.push(number);
@@ -81,7 +81,7 @@ impl Fleet {
     pub fn turn(
         &mut self,
         until: Duration,
-        mut each: impl FnMut(Duration, usize, &mut State, Event),
+        mut each: impl FnMut(Duration, usize, &mut SessionState, Event),
     ) -> io::Result<()> {
         let next = self.deadlines.first().map_or(until, |&(at, _)| at.min(until));
         let wait =

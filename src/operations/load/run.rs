@@ -12,7 +12,7 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use super::fleet::Fleet;
-use crate::client::{Access, Event, Handle, State};
+use crate::client::{Access, Event, Handle, SessionState};
 use crate::service::Which;
 
 /// Short, so that a run that is killed leaves nothing for long.
@@ -197,7 +197,7 @@ impl Run {
 
 impl Tally {
     /// False if it must be offered again later.
-    fn send(&mut self, client: Client, state: &mut State, due: Duration) -> bool {
+    fn send(&mut self, client: Client, state: &mut SessionState, due: Duration) -> bool {
         match self.due.get_mut(&client) {
             Some(_) if state.submit(client.1, &self.message).is_err() => return false,
             Some(waiting) => {
@@ -209,7 +209,7 @@ impl Tally {
         true
     }
 
-    fn release(&mut self, number: usize, state: &mut State) {
+    fn release(&mut self, number: usize, state: &mut SessionState) {
         while let Some(&(handle, due)) = self.held_back[number].front() {
             if state.holds(handle) && !self.send((number, handle), state, due) {
                 break;

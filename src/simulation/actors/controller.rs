@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::client::{Contending, Conversation, DRIFT_PERCENT, Holder};
+use crate::client::{Contender, Conversation, DRIFT_PERCENT, Holder};
 use crate::service::leases::{Standing, Terms, Token};
 use crate::simulation::{
     Actor, Birth, Cast, Dice, Failure, Fault, Harm, Plan, Scene, Target, Tenure,
@@ -13,7 +13,7 @@ use crate::simulation::{
 const DRIFT: u32 = DRIFT_PERCENT * 10 / 2;
 
 struct Controller {
-    contending: Contending,
+    contender: Contender,
     id: String,
     whims: u32,
 }
@@ -25,8 +25,8 @@ impl Cast {
         let name = format!("controller {}", terms.id);
         let make = move |Birth { client, routes, .. }| -> Box<dyn Actor> {
             let holder = Holder::new(terms.clone(), u64::from_le_bytes(client.0));
-            let (contending, id) = (Contending::new(routes, holder), terms.id.clone());
-            Box::new(Controller { contending, id, whims })
+            let (contender, id) = (Contender::new(routes, holder), terms.id.clone());
+            Box::new(Controller { contender, id, whims })
         };
         Self { name, cluster: 0, site, drift: DRIFT, make: Arc::new(make) }
     }
@@ -71,19 +71,19 @@ impl Controller {
 
 impl Actor for Controller {
     fn conversation(&mut self) -> &mut dyn Conversation {
-        &mut self.contending
+        &mut self.contender
     }
 
     fn turn(&mut self, scene: &mut Scene) -> Result<(), Failure> {
-        scene.restart = self.contending.holder.has_left();
-        let grant = self.contending.holder.grant(scene.now);
+        scene.restart = self.contender.holder().has_left();
+        let grant = self.contender.holder().grant(scene.now);
         if let Some(grant) = grant {
             self.act(scene, grant.token, scene.clock.when(grant.until))?;
         }
         if scene.is_calm || scene.dice.below(1000) >= self.whims.into() {
             return Ok(());
         }
-        let holder = &mut self.contending.holder;
+        let holder = self.contender.holder_mut();
         match scene.dice.below(3) {
             0 => holder.resign(),
             1 => holder.leave(scene.dice.percent(50)),
@@ -96,7 +96,7 @@ impl Actor for Controller {
     }
 
     fn is_content(&self, scene: &Scene) -> bool {
-        let standing = self.contending.holder.standing(scene.now);
+        let standing = self.contender.holder().standing(scene.now);
         let is_held = scene.oracle.tenures().last().is_some_and(|it| scene.true_time < it.until);
         is_held && matches!(standing, Some(Standing::Holding(_) | Standing::Waiting))
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::apps::Log;
-use crate::client::{Conversation, Event, Handle, Reading, State, TailState, TailStep};
+use crate::client::{Conversation, Event, Handle, Reading, SessionState, TailState, TailStep};
 use crate::protocol::Settings;
 use crate::service::Which;
 use crate::simulation::{Actor, Birth, Cast, ClusterPlan, Failure, Plan, Scene, Weather, Workload};
@@ -36,7 +36,7 @@ pub fn count_crossings(stages: usize, classic_layout: bool) -> Result<u32, Failu
     let (sent, arrived) = (Moment::default(), Moment::default());
     let last_site = if classic_layout || stages.is_multiple_of(2) { "a" } else { "b" };
     plan.actors.push(cast("the client", 0, "a", &sent, |birth, sent| {
-        let mut state = State::new(birth.client, birth.routes, birth.timeout);
+        let mut state = SessionState::new(birth.client, birth.routes, birth.timeout);
         state.open(Which::New, 2 * SETTLED).expect("a new client has room");
         Box::new(Sender { state, session: None, sent })
     }));
@@ -62,7 +62,7 @@ fn cast(
 }
 
 struct Sender {
-    state: State,
+    state: SessionState,
     session: Option<Handle>,
     sent: Moment,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::client::{Conversation, Event, Handle, State};
+use crate::client::{Conversation, Event, Handle, SessionState};
 use crate::service::{ClientId, SessionId, SessionRefusal, Which};
 use crate::simulation::{Actor, Birth, Cast, Dice, Failure, Reach, Scene, Workload};
 
@@ -23,7 +23,7 @@ struct Habits {
 struct Writer {
     habits: Habits,
     client: ClientId,
-    state: State,
+    state: SessionState,
     handle: Option<Handle>,
     session: Option<SessionId>,
     unanswered: u64,
@@ -51,7 +51,7 @@ pub fn writer(
         Box::new(Writer {
             habits: habits.clone(),
             client: birth.client,
-            state: State::new(birth.client, birth.routes, birth.timeout),
+            state: SessionState::new(birth.client, birth.routes, birth.timeout),
             handle: None,
             session: None,
             unanswered: 0,

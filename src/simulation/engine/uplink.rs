@@ -42,6 +42,10 @@ impl Conversation for Courier {
         &self.routes
     }
 
+    fn routes_mut(&mut self) -> &mut Routes {
+        &mut self.routes
+    }
+
     fn link_reset(&mut self, node: NodeId) {
         open(&self.mail).news.push((node, None));
     }
@@ -56,10 +60,6 @@ impl Conversation for Courier {
         _: &dyn Fn(NodeId) -> bool,
     ) -> Option<(NodeId, Request)> {
         open(&self.mail).requests.pop_front()
-    }
-
-    fn deadline(&self) -> Option<Duration> {
-        None
     }
 }
 

@@ -1,10 +1,8 @@
 //! Reads the history of elections and rosters.
 
-use super::{Client, Error, Stall};
-use crate::{
-    protocol::Index,
-    service::{HistoryPage, Request, Response},
-};
+use crate::client::{Client, Error, Stall};
+use crate::protocol::Index;
+use crate::service::{HistoryPage, Request, Response};
 
 impl Client {
     /// All that is kept, from the node that has applied most. One node is enough.
@@ -15,11 +13,11 @@ impl Client {
         }
         let furthest = report.nodes.values().max_by_key(|status| status.applied);
         let node = furthest.ok_or(Error::TimedOut(Stall::NoNode))?.id;
-        let (mut console, mut whole) = (self.console()?, HistoryPage::default());
+        let (mut links, mut whole) = (self.direct_links()?, HistoryPage::default());
         loop {
             let after = whole.records.last().map_or(Index::ZERO, |record| record.index);
-            console.send(node, Request::History { after })?;
-            let Response::History(page) = console.receive(node)? else { continue };
+            links.send(node, Request::History { after })?;
+            let Response::History(page) = links.receive(node)? else { continue };
             if page.records.is_empty() {
                 return Ok(whole);
             }

@@ -13,9 +13,9 @@ const MOST_QUIET_DOUBLINGS: u32 = 3;
 /// The pause after a refusal runs from T/64 up to T.
 const PAUSE_DOUBLINGS: u32 = 6;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Attempts {
-    pub(super) outbox: Outbox,
+    outbox: Outbox,
     /// The cluster's T.
     timeout: Duration,
     number: u64,
@@ -23,29 +23,38 @@ pub(super) struct Attempts {
     waiting_since: Duration,
     paused_until: Option<Duration>,
     /// These count since the oldest command became the oldest.
-    quiet_spells: u32,
+    silences: u32,
     refusals: u32,
     resent: bool,
-    pub(super) refused: Option<Busy>,
+    refused: Option<Busy>,
 }
 
 impl Attempts {
     pub(super) fn new(timeout: Duration) -> Self {
-        Self {
-            outbox: Outbox::new(),
-            timeout,
-            number: 0,
-            waiting_since: Duration::ZERO,
-            paused_until: None,
-            quiet_spells: 0,
-            refusals: 0,
-            resent: false,
-            refused: None,
-        }
+        Self { timeout, ..Self::default() }
     }
 
     pub(super) fn number(&self) -> u64 {
         self.number
+    }
+
+    pub(super) fn refused(&self) -> Option<Busy> {
+        self.refused
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.outbox.has_room()
+    }
+
+    pub(super) fn push(&mut self, command: Bytes) -> Slot {
+        self.outbox.push(command)
+    }
+
+    /// A processor closes a link that its replies overflow, and the same flight would do so again.
+    pub(super) fn on_replies_lost(&mut self) {
+        if self.outbox.awaits_answer() {
+            self.outbox.narrow();
+        }
     }
 
     fn begin(&mut self) {
@@ -57,7 +66,7 @@ impl Attempts {
     /// The roles or their links changed, so what was learnt of the old ones no longer holds.
     pub(super) fn start_afresh(&mut self) {
         self.begin();
-        (self.paused_until, self.quiet_spells, self.refusals, self.refused) = (None, 0, 0, None);
+        (self.paused_until, self.silences, self.refusals, self.refused) = (None, 0, 0, None);
     }
 
     /// One lost command makes a gap before each that follows it, and one attempt mends them all.
@@ -84,7 +93,7 @@ impl Attempts {
     pub(super) fn settle(&mut self, now: Duration, slot: Slot) {
         if self.outbox.settle(slot) {
             self.waiting_since = now;
-            (self.quiet_spells, self.refusals, self.resent, self.refused) = (0, 0, false, None);
+            (self.silences, self.refusals, self.resent, self.refused) = (0, 0, false, None);
         }
     }
 
@@ -92,7 +101,7 @@ impl Attempts {
     pub(super) fn advance_to(&mut self, now: Duration) -> bool {
         self.paused_until.take_if(|until| *until <= now);
         if self.quiet_until().is_some_and(|until| until <= now) {
-            self.quiet_spells = MOST_QUIET_DOUBLINGS.min(self.quiet_spells + 1);
+            self.silences = MOST_QUIET_DOUBLINGS.min(self.silences + 1);
             self.outbox.narrow();
             self.begin();
         }
@@ -112,7 +121,7 @@ impl Attempts {
 
     /// It starts at 2 T, by when a failover would have shown in the views.
     fn quiet_until(&self) -> Option<Duration> {
-        let spell = || SHORTEST_QUIET.max(2 * self.timeout) * (1 << self.quiet_spells);
-        self.outbox.awaits_answer().then(|| self.waiting_since + spell())
+        let length = || SHORTEST_QUIET.max(2 * self.timeout) * (1 << self.silences);
+        self.outbox.awaits_answer().then(|| self.waiting_since + length())
     }
 }

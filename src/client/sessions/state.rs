@@ -8,7 +8,9 @@ use bytes::Bytes;
 
 use super::attempts::Attempts;
 use super::outbox::Slot;
-use super::{Conversation, Ended, Event, Handle, NotTaken, Opened, Reply, Routes, Stall};
+use super::{Ended, Event, Handle, NotTaken, Opened, Reply};
+use crate::client::transport::{HasRoom, Outgoing};
+use crate::client::{Conversation, Routes, Stall};
 use crate::protocol::NodeId;
 use crate::service::{
     Answer, ClientId, Command, MAX_IN_FLIGHT, MAX_MESSAGE, MAX_SESSION_NAME, Operation, Request,
@@ -24,7 +26,7 @@ const NOTICES_PER_BATCH: usize = 1024;
 
 /// The pure retry logic. Its hash maps are never iterated, so it is deterministic.
 #[derive(Debug)]
-pub struct State {
+pub struct SessionState {
     client: ClientId,
     routes: Routes,
     attempts: Attempts,
@@ -35,7 +37,6 @@ pub struct State {
     /// Each session's `Touch` or `Close` that is still to be sent. They are never retried.
     notices: BTreeMap<SessionId, Notice>,
     events: VecDeque<Event>,
-    denied: Option<String>,
 }
 
 #[derive(Debug)]
@@ -65,7 +66,7 @@ enum Origin {
     Existing,
 }
 
-impl State {
+impl SessionState {
     /// `client` must be fresh and random, and `timeout` is the cluster's T.
     pub fn new(client: ClientId, routes: Routes, timeout: Duration) -> Self {
         Self {
@@ -78,13 +79,12 @@ impl State {
             idle_checks: BTreeSet::new(),
             notices: BTreeMap::new(),
             events: VecDeque::new(),
-            denied: None,
         }
     }
 
     /// Asks for a session that outlives this connection by `expiry`. An event tells the outcome.
     pub fn open(&mut self, which: Which, expiry: Duration) -> Result<Handle, NotTaken> {
-        if !self.attempts.outbox.has_room() {
+        if !self.attempts.has_room() {
             return Err(NotTaken::Full);
         }
         self.handles_made += 1;
@@ -104,7 +104,7 @@ impl State {
             id: None,
             origin,
             answered: 0,
-            unanswered: [self.attempts.outbox.push(command)].into(),
+            unanswered: [self.attempts.push(command)].into(),
             idle_limit: (expiry / TOUCHES_PER_EXPIRY).clamp(SHORTEST_IDLE, LONGEST_IDLE),
             idle_check: Duration::ZERO,
             used: false,
@@ -122,13 +122,13 @@ impl State {
         let session = self.sessions.get_mut(&handle).ok_or(NotTaken::NotOpen)?;
         let id = session.id.filter(|_| !session.left).ok_or(NotTaken::NotOpen)?;
         let (answered, waiting) = (session.answered, session.unanswered.len() as u64);
-        if waiting >= MAX_IN_FLIGHT || !self.attempts.outbox.has_room() {
+        if waiting >= MAX_IN_FLIGHT || !self.attempts.has_room() {
             return Err(NotTaken::Full);
         }
         let number = answered + waiting + 1;
         let operation = Operation::Submit { session: id, number, answered };
         let command = Command { client: self.client, operation, payload }.encode();
-        session.unanswered.push_back(self.attempts.outbox.push(command));
+        session.unanswered.push_back(self.attempts.push(command));
         session.used = true;
         Ok(number)
     }
@@ -161,9 +161,7 @@ impl State {
 
     /// The likeliest reason that an answer is late.
     pub fn stall(&self) -> Stall {
-        let refused = self.attempts.refused.map(Stall::Busy);
-        let denied = self.denied.clone().map(Stall::Denied);
-        self.routes.obstacle().or(refused).or(denied).unwrap_or(Stall::NoProgress)
+        self.routes.stall(self.attempts.refused())
     }
 
     fn encode(&self, operation: Operation) -> Bytes {
@@ -306,50 +304,39 @@ impl State {
     }
 }
 
-impl Conversation for State {
+impl Conversation for SessionState {
     fn routes(&self) -> &Routes {
         &self.routes
     }
 
-    fn link_reset(&mut self, node: NodeId) {
-        self.routes.forget(node);
-        let Some(route) = self.routes.route() else { return };
-        // A processor closes a link that its replies overflow, and the same flight would do so again.
-        if node == route.processor && self.attempts.outbox.awaits_answer() {
-            self.attempts.outbox.narrow();
+    fn routes_mut(&mut self) -> &mut Routes {
+        &mut self.routes
+    }
+
+    fn on_link_reset(&mut self, node: NodeId) {
+        if self.routes.route().is_some_and(|route| node == route.processor) {
+            self.attempts.on_replies_lost();
         }
-        if node == route.sequencer || node == route.processor {
+        self.on_view(self.routes.has_role(node));
+    }
+
+    fn on_view(&mut self, has_moved: bool) {
+        if has_moved {
             self.attempts.start_afresh();
         }
     }
 
-    fn superseded(&mut self) {
-        self.routes.is_superseded = true;
-    }
-
-    fn receive(&mut self, now: Duration, node: NodeId, response: Response) {
+    fn on_response(&mut self, now: Duration, node: NodeId, response: Response) {
         match response {
-            Response::View(view) => {
-                let before = self.routes.route();
-                self.routes.learn(node, view);
-                if self.routes.route() != before {
-                    self.attempts.start_afresh();
-                }
-            }
             Response::Answers(answers) => {
                 answers.into_iter().for_each(|answer| self.on_answer(now, node, answer));
             }
             Response::Refused { attempt, why } => self.attempts.on_refusal(now, attempt, why),
-            Response::Denied(why) => self.denied = Some(why),
             _ => {}
         }
     }
 
-    fn next_request(
-        &mut self,
-        now: Duration,
-        has_room: &dyn Fn(NodeId) -> bool,
-    ) -> Option<(NodeId, Request)> {
+    fn next_request(&mut self, now: Duration, has_room: HasRoom) -> Option<Outgoing> {
         self.touch_idle_sessions(now);
         let may_send = self.attempts.advance_to(now);
         let route = self.routes.route().filter(|_| may_send)?;

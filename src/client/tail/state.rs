@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use super::{Conversation, Route, Routes, Stall};
+use crate::client::transport::{HasRoom, Outgoing};
+use crate::client::{Conversation, Route, Routes, Stall};
 use crate::protocol::{Appointment, NodeId, NodeSet};
 use crate::service::{Page, Position, Request, Response, TailEnd, View};
 
@@ -33,11 +34,13 @@ pub enum TailStep {
 }
 
 /// The pure tail logic. A link carries one stream, so a connection carries one of these.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TailState {
     routes: Routes,
     /// Its `after` moves on with each page that arrives.
     reading: Reading,
+    /// That of `reading.node`.
+    node_name: Option<String>,
     /// How long a node that is not linked is waited for, when the others lack the position.
     patience: Duration,
     stream: Option<Stream>,
@@ -47,7 +50,7 @@ pub struct TailState {
     /// The nodes that ended a stream, and the position at which they did.
     unable: BTreeMap<NodeId, (Option<Position>, TailEnd)>,
     /// Those that have diverged. If the processor has, the sequencer answers in its place.
-    shunned: NodeSet,
+    diverged: NodeSet,
     give_up_at: Option<Duration>,
     last_step: Option<TailStep>,
 }
@@ -64,19 +67,9 @@ struct Stream {
 impl TailState {
     /// `timeout` is the cluster's T.
     pub fn new(routes: Routes, timeout: Duration, reading: Reading) -> Self {
-        Self {
-            routes,
-            reading,
-            patience: Duration::from_secs(1).max(2 * timeout),
-            stream: None,
-            streams_made: 0,
-            pages: VecDeque::new(),
-            unread: 0,
-            unable: BTreeMap::new(),
-            shunned: NodeSet::EMPTY,
-            give_up_at: None,
-            last_step: None,
-        }
+        let node_name = reading.node.map(|node| routes.name(node));
+        let patience = Duration::from_secs(1).max(2 * timeout);
+        Self { routes, reading, node_name, patience, ..Self::default() }
     }
 
     /// Ends the stream, and goes on only following the views.
@@ -107,14 +100,14 @@ impl TailState {
 
     /// None while it is reading from a node that is in touch with the cluster, or was named.
     pub fn stall(&self) -> Option<Stall> {
-        let named = self.reading.node.filter(|_| !self.routes.is_superseded);
+        let named = self.reading.node.filter(|_| !self.routes.is_superseded());
         let Some(node) = named else { return self.routes.obstacle() };
         self.routes.view(node).is_none().then(|| Stall::Unreachable(self.routes.name(node)))
     }
 
     fn preferred(&self) -> Option<NodeId> {
         let answering = |Route { sequencer, processor, .. }| {
-            if self.shunned.contains(processor) { sequencer } else { processor }
+            if self.diverged.contains(processor) { sequencer } else { processor }
         };
         self.reading.node.or(self.routes.route().map(answering))
     }
@@ -135,10 +128,10 @@ impl TailState {
     }
 
     /// Whether this node's end is the end of the reading.
-    fn has_last_word(&self, node: NodeId) -> bool {
+    fn is_end_final(&self, node: NodeId) -> bool {
         let term = self.routes.route().map(|route| route.term);
         let is_processor = self.routes.view(node).is_some_and(|view| {
-            let answers = view.processor.is_some_and(|it| it == node || self.shunned.contains(it));
+            let answers = view.processor.is_some_and(|it| it == node || self.diverged.contains(it));
             view.current && answers && Some(view.term) == term && self.is_confirmed(view)
         });
         !self.reading.follow
@@ -151,16 +144,6 @@ impl TailState {
             |&View { term, roster, processor, .. }: &View| Appointment { term, roster, processor };
         appointment(view)
             .is_confirmed(view.voters, |voter| self.routes.view(voter).map(appointment))
-    }
-
-    /// A node that was named may since have been replaced, and have another number.
-    fn on_view(&mut self, node: NodeId, view: View) {
-        let name = self.reading.node.map(|named| self.routes.name(named));
-        self.routes.learn(node, view);
-        if self.reading.node.is_some_and(|named| !self.routes.everyone().contains(named)) {
-            let heir = self.routes.members().iter().find(|it| Some(&it.1) == name.as_ref());
-            self.reading.node = heir.map(|&(id, ..)| id).or(self.reading.node);
-        }
     }
 
     fn on_page(&mut self, node: NodeId, number: u64, page: &Page, at_end: bool) {
@@ -178,7 +161,7 @@ impl TailState {
             self.unread += page.records.len() as i64;
             self.pages.push_back(page);
         }
-        if at_end && self.has_last_word(node) {
+        if at_end && self.is_end_final(node) {
             self.last_step = Some(TailStep::End);
         } else if at_end {
             self.unable.retain(|_, (position, _)| *position == self.reading.after);
@@ -204,25 +187,33 @@ impl Conversation for TailState {
         &self.routes
     }
 
-    fn link_reset(&mut self, node: NodeId) {
-        self.routes.forget(node);
+    fn routes_mut(&mut self) -> &mut Routes {
+        &mut self.routes
+    }
+
+    fn on_link_reset(&mut self, node: NodeId) {
         self.unable.remove(&node);
-        self.shunned = self.shunned.without(node);
+        self.diverged = self.diverged.without(node);
         self.stream.take_if(|stream| stream.node == node);
     }
 
-    fn superseded(&mut self) {
-        self.routes.is_superseded = true;
+    /// A node that was named may since have been replaced, and have another number.
+    fn on_view(&mut self, _: bool) {
+        let Some(named) = self.reading.node else { return };
+        let members = || self.routes.members().iter();
+        let heir = || members().find(|it| Some(&it.1) == self.node_name.as_ref());
+        if let Some((id, name, _)) = members().find(|it| it.0 == named).or_else(heir) {
+            (self.reading.node, self.node_name) = (Some(*id), Some(name.clone()));
+        }
     }
 
-    fn receive(&mut self, _: Duration, node: NodeId, response: Response) {
+    fn on_response(&mut self, _: Duration, node: NodeId, response: Response) {
         match response {
-            Response::View(view) => self.on_view(node, view),
             _ if self.last_step.is_some() => {}
             Response::Outputs { stream, page, at_end } => self.on_page(node, stream, &page, at_end),
             Response::TailEnded { stream, why } => {
                 if why == TailEnd::Diverged {
-                    self.shunned = self.shunned.with(node);
+                    self.diverged = self.diverged.with(node);
                 }
                 self.stream.take_if(|present| present.number == stream).inspect(|_| {
                     self.unable.insert(node, (self.reading.after, why));
@@ -232,11 +223,7 @@ impl Conversation for TailState {
         }
     }
 
-    fn next_request(
-        &mut self,
-        now: Duration,
-        _: &dyn Fn(NodeId) -> bool,
-    ) -> Option<(NodeId, Request)> {
+    fn next_request(&mut self, now: Duration, _: HasRoom) -> Option<Outgoing> {
         if self.last_step.is_none() {
             self.consider_giving_up(now);
         }
@@ -247,7 +234,7 @@ impl Conversation for TailState {
         let node = source?;
         let room = (WINDOW - self.unread).max(0);
         // A node says only once that it is at the end, so it is asked again now that it counts.
-        let would_count = self.has_last_word(node);
+        let would_count = self.is_end_final(node);
         if let Some(stream) = self.stream.as_mut().filter(|it| !(it.ran_dry && would_count)) {
             let owed = Some(room - stream.credit).filter(|&owed| owed >= WINDOW / 4)?;
             stream.credit = room;

@@ -34,12 +34,14 @@ fn weight(command: &Bytes) -> usize {
     Entry::OVERHEAD + command.len()
 }
 
-impl Outbox {
-    pub(super) fn new() -> Self {
+impl Default for Outbox {
+    fn default() -> Self {
         let slots = VecDeque::new();
         Self { slots, first: 0, unsent: 0, held: 0, in_flight: 0, window: WIDEST_WINDOW }
     }
+}
 
+impl Outbox {
     pub(super) fn has_room(&self) -> bool {
         self.held < CAPACITY && self.slots.len() < MOST_SLOTS
     }

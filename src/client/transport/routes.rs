@@ -38,7 +38,7 @@ pub enum Stall {
     Superseded,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Routes {
     members: Vec<Contact>,
     /// The latest view from each open link.
@@ -46,19 +46,15 @@ pub struct Routes {
     /// The `(term, roster)` of the view followed. It never falls, so a stale node misleads nobody.
     followed: (Term, Index),
     route: Option<Route>,
-    pub(super) is_superseded: bool,
+    is_superseded: bool,
+    /// Why a node last refused a request outright.
+    denial: Option<String>,
 }
 
 impl Routes {
     /// Starts from the members in the cluster file.
     pub fn new(members: Vec<Contact>) -> Self {
-        Self {
-            members,
-            views: BTreeMap::new(),
-            followed: (Term::ZERO, Index::ZERO),
-            route: None,
-            is_superseded: false,
-        }
+        Self { members, ..Self::default() }
     }
 
     pub fn members(&self) -> &[Contact] {
@@ -84,8 +80,34 @@ impl Routes {
         self.views.keys().copied().collect()
     }
 
-    pub(super) fn view(&self, node: NodeId) -> Option<&View> {
+    pub fn view(&self, node: NodeId) -> Option<&View> {
         self.views.get(&node)
+    }
+
+    pub fn has_role(&self, node: NodeId) -> bool {
+        self.route.is_some_and(|route| node == route.sequencer || node == route.processor)
+    }
+
+    pub fn linked_sequencer(&self) -> Option<NodeId> {
+        Some(self.route?.sequencer).filter(|node| self.views.contains_key(node))
+    }
+
+    /// The processor, if it is linked and its view is [current](View::current).
+    pub fn current_processor(&self) -> Option<NodeId> {
+        Some(self.route?.processor).filter(|&node| self.view(node).is_some_and(|view| view.current))
+    }
+
+    /// Another cluster has taken the place of this one. No link opens again.
+    pub fn is_superseded(&self) -> bool {
+        self.is_superseded
+    }
+
+    pub(super) fn supersede(&mut self) {
+        self.is_superseded = true;
+    }
+
+    pub(super) fn note_denial(&mut self, why: &str) {
+        self.denial = Some(why.into());
     }
 
     pub(super) fn forget(&mut self, node: NodeId) {
@@ -120,8 +142,14 @@ impl Routes {
         self.members = members.iter().map(|new| known(new).unwrap_or(new.clone())).collect();
     }
 
+    /// The likeliest reason that an answer is late. `refused` is what the sequencer last said.
+    pub fn stall(&self, refused: Option<Busy>) -> Stall {
+        let denied = || self.denial.clone().map(Stall::Denied);
+        self.obstacle().or(refused.map(Stall::Busy)).or_else(denied).unwrap_or(Stall::NoProgress)
+    }
+
     /// What stands between this client and the holders of the roles.
-    pub(super) fn obstacle(&self) -> Option<Stall> {
+    pub fn obstacle(&self) -> Option<Stall> {
         if self.views.is_empty() {
             return Some(if self.is_superseded { Stall::Superseded } else { Stall::NoNode });
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Silence;
+use crate::client::Silence;
 use crate::config::{Fingerprint, Survival};
 use crate::protocol::{Index, NodeId, NodeSet, Roster, Settings, Term};
 use crate::service::{Busy, Condition, NodeDetails, NodeStatus};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::probe::Probe;
-use super::{Conversation, Links, Report, Routes, Silence};
+use super::Report;
+use crate::client::transport::{Connection, HasRoom, Outgoing, Probe};
+use crate::client::{Client, Conversation, Error, Links, Routes, Silence, boot_time};
 use crate::config::Fingerprint;
 use crate::protocol::{NodeId, NodeSet, Roster};
 use crate::service::{NodeDetails, NodeStatus, Request, Response};
@@ -13,15 +14,33 @@ use crate::wire::codec;
 
 /// How long a silent node is waited for if the sequencer has lost it too, and if not.
 const SHORT_WAIT: Duration = Duration::from_millis(400);
-pub(super) const LONG_WAIT: Duration = Duration::from_millis(1500);
+const LONG_WAIT: Duration = Duration::from_millis(1500);
 
 /// Those that answer are asked again meanwhile, so that the report is of one moment.
 const ASK_EVERY: Duration = Duration::from_millis(100);
 
-/// Its time counts from its start.
-pub(super) struct Survey {
+impl Client {
+    /// Asks every node, and waits at most 1.5 s for those that are silent.
+    pub fn status(&self) -> Result<Report, Error> {
+        let (mut connection, start) = (Connection::new(self.access())?, boot_time());
+        let founding = self.cluster().founding_roster().into();
+        let mut poll = StatusPoll { routes: self.access().routes(), ..StatusPoll::default() };
+        loop {
+            connection.turn(&mut poll, start + LONG_WAIT)?;
+            let waited = boot_time() - start;
+            if waited >= ASK_EVERY {
+                poll.probe(connection.links());
+            }
+            if let Some(report) = poll.report(&founding, waited) {
+                return Ok(report);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct StatusPoll {
     routes: Routes,
-    founding: Arc<Roster>,
     answers: BTreeMap<NodeId, NodeStatus>,
     details: BTreeMap<NodeId, NodeDetails>,
     fingerprints: BTreeMap<NodeId, Fingerprint>,
@@ -33,26 +52,10 @@ pub(super) struct Survey {
     next_round: Duration,
 }
 
-impl Survey {
-    pub(super) fn new(routes: Routes, founding: Arc<Roster>) -> Self {
-        Self {
-            routes,
-            founding,
-            answers: BTreeMap::new(),
-            details: BTreeMap::new(),
-            fingerprints: BTreeMap::new(),
-            probes: BTreeMap::new(),
-            silences: BTreeMap::new(),
-            asked: NodeSet::EMPTY,
-            half_asked: None,
-            next_round: ASK_EVERY,
-        }
-    }
-
-    /// Looks into each node that has been silent for a round.
-    pub(super) fn probe(&mut self, now: Duration, links: &Links) {
-        let unlinked = self.routes.everyone().minus(self.routes.linked());
-        for node in unlinked.iter().filter(|_| now >= ASK_EVERY) {
+impl StatusPoll {
+    /// Looks into each node that is silent.
+    fn probe(&mut self, links: &Links) {
+        for node in self.routes.everyone().minus(self.routes.linked()).iter() {
             let probe = self.probes.remove(&node).map_or_else(|| links.probe(node), Ok);
             let finding = probe.map(|probe| self.probes.entry(node).or_insert(probe).finding());
             self.silences.insert(node, finding.unwrap_or_else(|unresolved| unresolved));
@@ -60,9 +63,9 @@ impl Survey {
     }
 
     /// The report, once waiting longer would not improve it.
-    pub(super) fn report(&self, now: Duration) -> Option<Report> {
-        let report = Report::new(&self.founding, self.answers.values().cloned());
-        if self.routes.is_superseded {
+    fn report(&self, founding: &Arc<Roster>, waited: Duration) -> Option<Report> {
+        let report = Report::new(founding, self.answers.values().cloned());
+        if self.routes.is_superseded() {
             return Some(Report { superseded: true, ..report });
         }
         let report = Report {
@@ -79,17 +82,20 @@ impl Survey {
         // One that replies to a probe may only have lost the first calls.
         let is_near = self.silences.values().any(|it| matches!(it, Silence::CallsIgnored(_)));
         let wait = if are_known_lost && !is_near { SHORT_WAIT } else { LONG_WAIT };
-        (silent.is_empty() || now >= wait).then_some(report)
+        (silent.is_empty() || waited >= wait).then_some(report)
     }
 }
 
-impl Conversation for Survey {
+impl Conversation for StatusPoll {
     fn routes(&self) -> &Routes {
         &self.routes
     }
 
-    fn link_reset(&mut self, node: NodeId) {
-        self.routes.forget(node);
+    fn routes_mut(&mut self) -> &mut Routes {
+        &mut self.routes
+    }
+
+    fn on_link_reset(&mut self, node: NodeId) {
         self.answers.remove(&node);
         self.details.remove(&node);
         self.silences.remove(&node);
@@ -97,17 +103,12 @@ impl Conversation for Survey {
         self.asked = self.asked.without(node);
     }
 
-    fn greeted(&mut self, node: NodeId, hello: &[u8]) {
+    fn on_hello(&mut self, node: NodeId, hello: &[u8]) {
         self.fingerprints.extend(codec::decode(hello).ok().map(|it| (node, it)));
     }
 
-    fn superseded(&mut self) {
-        self.routes.is_superseded = true;
-    }
-
-    fn receive(&mut self, _: Duration, node: NodeId, response: Response) {
+    fn on_response(&mut self, _: Duration, node: NodeId, response: Response) {
         match response {
-            Response::View(view) => self.routes.learn(node, view),
             Response::Status(status) => drop(self.answers.insert(node, *status)),
             Response::Details(json) => {
                 self.details.extend(serde_json::from_str(&json).ok().map(|it| (node, it)));
@@ -116,11 +117,7 @@ impl Conversation for Survey {
         }
     }
 
-    fn next_request(
-        &mut self,
-        now: Duration,
-        _: &dyn Fn(NodeId) -> bool,
-    ) -> Option<(NodeId, Request)> {
+    fn next_request(&mut self, now: Duration, _: HasRoom) -> Option<Outgoing> {
         if now >= self.next_round {
             (self.asked, self.next_round) = (NodeSet::EMPTY, now + ASK_EVERY);
         }

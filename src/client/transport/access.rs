@@ -11,7 +11,7 @@ use crate::wire::Options;
 #[derive(Clone, Debug)]
 pub struct Access {
     pub cluster: Cluster,
-    pub(super) options: Options,
+    options: Options,
 }
 
 impl Access {
@@ -31,6 +31,10 @@ impl Access {
 
     pub(crate) fn with(cluster: Cluster, options: Options) -> Self {
         Self { cluster, options }
+    }
+
+    pub(super) fn options(&self) -> Options {
+        self.options.clone()
     }
 
     /// Whom to ask first.

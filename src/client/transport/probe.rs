@@ -18,7 +18,7 @@ pub enum Silence {
 }
 
 /// One datagram on a socket of its own, since only a connected socket learns of a refused port.
-pub(super) struct Probe {
+pub struct Probe {
     socket: Option<UdpSocket>,
     address: SocketAddr,
     finding: Silence,
@@ -34,7 +34,7 @@ impl Probe {
     }
 
     /// What is known so far.
-    pub(super) fn finding(&mut self) -> Silence {
+    pub fn finding(&mut self) -> Silence {
         match self.socket.as_ref().map(|socket| socket.recv(&mut [0; 64])) {
             Some(Ok(_)) => self.finding = Silence::CallsIgnored(self.address),
             Some(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => {

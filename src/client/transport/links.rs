@@ -8,8 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use mio::{Registry, Token};
 
-use super::probe::Probe;
-use super::{Access, Contact, Conversation, Pump, Silence};
+use super::{Access, Contact, Conversation, Probe, Pump, Silence};
 use crate::config::Fingerprint;
 use crate::net::resolver::Resolver;
 use crate::net::udp::Socket;
@@ -46,7 +45,7 @@ impl Links {
         token: Token,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        Self::with_options(access.options.clone(), access.timeout(), registry, token, wake)
+        Self::with_options(access.options(), access.timeout(), registry, token, wake)
     }
 
     pub(crate) fn with_options(
@@ -85,12 +84,12 @@ impl Links {
     }
 
     /// Gives the conversation what has come, and queues what it has to say.
-    pub fn exchange(&mut self, now: Duration, conversation: &mut impl Conversation) {
+    pub fn exchange(&mut self, now: Duration, conversation: &mut dyn Conversation) {
         if self.endpoint.is_superseded() {
             // Whatever nodes of the old cluster still answer would take messages that are then lost.
             self.endpoint.close_all();
             conversation.routes().everyone().iter().for_each(|node| conversation.link_reset(node));
-            return conversation.superseded();
+            return conversation.routes_mut().supersede();
         }
         while let Some(event) = self.endpoint.poll_event() {
             let (Event::Opened { peer, .. } | Event::Closed { peer } | Event::Message { peer, .. }) =
@@ -105,7 +104,7 @@ impl Links {
                 },
                 Event::Opened { hello, .. } => {
                     conversation.link_reset(node);
-                    conversation.greeted(node, &hello);
+                    conversation.on_hello(node, &hello);
                     self.show_receipt(node, &hello);
                 }
                 Event::Closed { .. } => conversation.link_reset(node),
@@ -140,7 +139,7 @@ impl Links {
     }
 
     /// Starts to find out why the node is silent, if it has an address.
-    pub(super) fn probe(&self, node: NodeId) -> Result<Probe, Silence> {
+    pub(in crate::client) fn probe(&self, node: NodeId) -> Result<Probe, Silence> {
         match self.addresses.get(&node) {
             Some(Ok(address)) => Ok(Probe::send(*address, &self.endpoint.probe())),
             Some(Err(error)) => Err(Silence::Unresolved(error.clone())),

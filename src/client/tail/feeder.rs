@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Conversation, Reading, Route, Routes, TailState, TailStep};
+use super::{Reading, TailState, TailStep};
+use crate::client::transport::{HasRoom, Outgoing};
+use crate::client::{Conversation, Route, Routes};
 use crate::protocol::{NodeId, Term, Time};
 use crate::service::{
     Intake, Internal, NodeStatus, Output, Position, Request, Response, StageToken, UNREADABLE,
@@ -37,12 +39,12 @@ pub struct Source {
 pub struct Feeder {
     source: Source,
     tail: TailState,
-    office: Option<Office>,
+    active: Option<ActiveState>,
 }
 
 /// What lasts for one term as the sequencer.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Office {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct ActiveState {
     term: Term,
     /// The birth of the history that it is to bind the stage to, until it has.
     must_begin: Option<Time>,
@@ -76,7 +78,7 @@ impl Feeder {
         let reading = Reading { follow: true, ..Reading::default() };
         let mut tail = TailState::new(source.routes.clone(), source.timeout, reading);
         tail.halt();
-        Self { source, tail, office: None }
+        Self { source, tail, active: None }
     }
 
     /// Call it in every turn, with the term in which the node is the sequencer, if it is, and what
@@ -84,26 +86,26 @@ impl Feeder {
     pub fn observe(&mut self, now: Duration, term: Option<Term>, intake: &Intake) {
         let committed = intake.consumed().unwrap_or(self.source.after);
         let born = self.upstream_born().filter(|_| !self.is_misbound(intake));
-        // An office outlasts its links, as what it has proposed may not be applied yet.
-        let is_held = self.office.as_ref().is_some_and(|office| Some(office.term) == term);
+        // The state outlasts its links, as what it has proposed may not be applied yet.
+        let is_held = self.active.as_ref().is_some_and(|active| Some(active.term) == term);
         let term = term.filter(|_| is_held || born.is_some());
         // An earlier term's commands have committed beyond where it began to read.
-        let is_overtaken = self.office.as_ref().is_some_and(|office| committed > office.proposed);
-        if is_overtaken || self.office.as_ref().map(|office| office.term) != term {
+        let is_overtaken = self.active.as_ref().is_some_and(|active| committed > active.proposed);
+        if is_overtaken || self.active.as_ref().map(|active| active.term) != term {
             let must_begin = born.filter(|_| intake.consumed().is_none());
-            self.office = term.map(|term| Office::new(term, must_begin, committed));
+            self.active = term.map(|term| ActiveState::new(term, must_begin, committed));
             match term {
                 Some(_) => self.tail.restart_after(committed),
                 None => self.tail.halt(),
             }
         }
-        let Some(office) = &mut self.office else { return };
-        office.committed = committed;
-        while office.milestones.pop_front_if(|at| *at <= committed).is_some() {
-            office.note_at = now;
+        let Some(active) = &mut self.active else { return };
+        active.committed = committed;
+        while active.milestones.pop_front_if(|at| *at <= committed).is_some() {
+            active.note_at = now;
         }
-        if office.retry_at.take_if(|due| *due <= now).is_some() {
-            self.tail.restart_after(office.proposed);
+        if active.retry_at.take_if(|due| *due <= now).is_some() {
+            self.tail.restart_after(active.proposed);
         }
         self.refill(now);
     }
@@ -121,64 +123,64 @@ impl Feeder {
 
     /// One page at a time, so that a stage that is slow holds back the stream.
     fn refill(&mut self, now: Duration) {
-        let is_hungry = |it: &&mut Office| it.unproposed.is_empty() && it.retry_at.is_none();
-        let Some(office) = self.office.as_mut().filter(is_hungry) else { return };
+        let needs_page = |it: &&mut ActiveState| it.unproposed.is_empty() && it.retry_at.is_none();
+        let Some(active) = self.active.as_mut().filter(needs_page) else { return };
         match self.tail.step() {
             TailStep::Page(page) => {
-                office.unproposed.extend(page.outputs());
-                office.head = office.head.max(office.unproposed.back().map(|it| it.position));
+                active.unproposed.extend(page.outputs());
+                active.head = active.head.max(active.unproposed.back().map(|it| it.position));
             }
             TailStep::Failed(why) => {
-                (office.stopped, office.is_served) = (Some(why.to_string()), false);
-                office.retry_at = Some(now + self.source.timeout * RETRY_TIMEOUTS);
+                (active.stopped, active.is_served) = (Some(why.to_string()), false);
+                active.retry_at = Some(now + self.source.timeout * RETRY_TIMEOUTS);
             }
             TailStep::Waiting | TailStep::End => {}
         }
     }
 
     pub fn has_command(&self) -> bool {
-        self.office.as_ref().is_some_and(|it| it.must_begin.is_some() || !it.unproposed.is_empty())
+        self.active.as_ref().is_some_and(|it| it.must_begin.is_some() || !it.unproposed.is_empty())
     }
 
     /// The caller must append it, so ask only when the core would take a proposal.
     pub fn next_command(&mut self, now: Duration) -> Option<Bytes> {
-        let office = self.office.as_mut()?;
-        let after = office.proposed;
-        if let Some(upstream) = office.must_begin.take() {
+        let active = self.active.as_mut()?;
+        let after = active.proposed;
+        if let Some(upstream) = active.must_begin.take() {
             return Some(Internal::Begin { upstream, after }.encode(&[]));
         }
-        let Output { position: at, bytes } = office.unproposed.pop_front()?;
+        let Output { position: at, bytes } = active.unproposed.pop_front()?;
         let command = Internal::Take { after, at }.encode(&bytes);
-        office.proposed = at;
-        office.since_milestone += command.len();
-        if office.since_milestone >= NOTE_EVERY {
-            office.since_milestone = 0;
-            office.milestones.push_back(at);
+        active.proposed = at;
+        active.since_milestone += command.len();
+        if active.since_milestone >= NOTE_EVERY {
+            active.since_milestone = 0;
+            active.milestones.push_back(at);
         }
         self.refill(now);
         Some(command)
     }
 
     pub fn processor_site(&self) -> Option<&str> {
-        self.office.as_ref()?.processor_site.as_deref()
+        self.active.as_ref()?.processor_site.as_deref()
     }
 
     /// Why the upstream cannot serve the position.
     pub fn stopped(&self) -> Option<&str> {
-        self.office.as_ref()?.stopped.as_deref()
+        self.active.as_ref()?.stopped.as_deref()
     }
 
     pub fn status(&self, intake: &Intake) -> UpstreamStatus {
-        let office = self.office.as_ref();
+        let active = self.active.as_ref();
         let misbound = "its log holds the outputs of another cluster than the one in [upstream]";
         let stopped = self.is_misbound(intake).then_some(misbound).or(self.stopped());
         let stall = self.tail.stall().map(|stall| stall.to_string());
         UpstreamStatus {
             known_as: self.source.stage.clone(),
             consumed: intake.consumed(),
-            lag: office.filter(|it| it.is_served && stall.is_none()).map(Office::lag),
+            lag: active.filter(|it| it.is_served && stall.is_none()).map(ActiveState::lag),
             processor_site: self.processor_site().map(str::to_owned),
-            waiting: stall.or_else(|| office?.refusal.clone()),
+            waiting: stall.or_else(|| active?.refusal.clone()),
             stopped: stopped.map(str::to_owned),
         }
     }
@@ -186,49 +188,30 @@ impl Feeder {
     /// When the upstream's sequencer should hear of progress. Only what has committed is noted, as
     /// the upstream may then drop it; and with nothing new there is no note, so idleness is free.
     fn note_due(&self) -> Option<(Route, Duration)> {
-        let (office, route) = (self.office.as_ref()?, self.routes().route()?);
-        self.routes().view(route.sequencer).filter(|_| office.is_served)?;
-        match office.noted.filter(|&(term, _)| term == route.term) {
-            Some((_, noted)) if noted == office.committed => None,
-            Some(_) => Some((route, office.note_at)),
+        let (active, route) = (self.active.as_ref()?, self.routes().route()?);
+        self.routes().view(route.sequencer).filter(|_| active.is_served)?;
+        match active.noted.filter(|&(term, _)| term == route.term) {
+            Some((_, noted)) if noted == active.committed => None,
+            Some(_) => Some((route, active.note_at)),
             None => Some((route, Duration::ZERO)),
         }
     }
 
     /// When to ask the processor for its site, or for how far ahead it is.
     fn question_due(&self) -> Option<(Route, Duration)> {
-        let (office, route) = (self.office.as_ref()?, self.routes().route()?);
+        let (active, route) = (self.active.as_ref()?, self.routes().route()?);
         self.routes().view(route.processor)?;
-        match office.asked.filter(|&(asked, _)| asked == route) {
+        match active.asked.filter(|&(asked, _)| asked == route) {
             None => Some((route, Duration::ZERO)),
-            Some(_) if office.is_at_end || !office.is_served => None,
+            Some(_) if active.is_at_end || !active.is_served => None,
             Some((_, at)) => Some((route, at + self.source.timeout)),
         }
     }
 }
 
-impl Office {
+impl ActiveState {
     fn new(term: Term, must_begin: Option<Time>, committed: Position) -> Self {
-        Self {
-            term,
-            must_begin,
-            proposed: committed,
-            committed,
-            unproposed: VecDeque::new(),
-            is_served: false,
-            stopped: None,
-            retry_at: None,
-            noted: None,
-            milestones: VecDeque::new(),
-            since_milestone: 0,
-            note_at: Duration::ZERO,
-            refusal: None,
-            omits_tokens: false,
-            asked: None,
-            processor_site: None,
-            head: None,
-            is_at_end: false,
-        }
+        Self { term, must_begin, proposed: committed, committed, ..Self::default() }
     }
 
     fn lag(&self) -> u64 {
@@ -247,66 +230,62 @@ impl Conversation for Feeder {
         self.tail.routes()
     }
 
-    fn link_reset(&mut self, node: NodeId) {
-        if let (Some(office), Some(route)) = (&mut self.office, self.tail.routes().route()) {
-            office.noted.take_if(|_| node == route.sequencer);
-            office.asked.take_if(|_| node == route.processor);
+    fn routes_mut(&mut self) -> &mut Routes {
+        self.tail.routes_mut()
+    }
+
+    fn on_link_reset(&mut self, node: NodeId) {
+        if let (Some(active), Some(route)) = (&mut self.active, self.tail.routes().route()) {
+            active.noted.take_if(|_| node == route.sequencer);
+            active.asked.take_if(|_| node == route.processor);
         }
-        self.tail.link_reset(node);
+        self.tail.on_link_reset(node);
     }
 
-    fn superseded(&mut self) {
-        self.tail.superseded();
-    }
-
-    fn receive(&mut self, now: Duration, node: NodeId, response: Response) {
-        if let Some(office) = &mut self.office {
+    fn on_response(&mut self, now: Duration, node: NodeId, response: Response) {
+        if let Some(active) = &mut self.active {
             let processor = self.tail.routes().route().map(|route| route.processor);
             match &response {
                 Response::Outputs { stream, at_end, .. } if self.tail.is_reading(*stream) => {
-                    (office.is_served, office.stopped, office.is_at_end) = (true, None, *at_end);
+                    (active.is_served, active.stopped, active.is_at_end) = (true, None, *at_end);
                 }
-                Response::Status(status) if processor == Some(node) => office.on_status(status),
-                Response::Denied(why) if why == UNREADABLE && !office.omits_tokens => {
-                    (office.omits_tokens, office.noted) = (true, None);
+                Response::Status(status) if processor == Some(node) => active.on_status(status),
+                Response::Denied(why) if why == UNREADABLE && !active.omits_tokens => {
+                    (active.omits_tokens, active.noted) = (true, None);
                 }
-                Response::Denied(why) => office.refusal = Some(why.clone()),
+                Response::Denied(why) => active.refusal = Some(why.clone()),
                 _ => {}
             }
         }
-        self.tail.receive(now, node, response);
+        self.tail.on_response(now, node, response);
     }
 
-    fn next_request(
-        &mut self,
-        now: Duration,
-        has_room: &dyn Fn(NodeId) -> bool,
-    ) -> Option<(NodeId, Request)> {
+    fn next_request(&mut self, now: Duration, has_room: HasRoom) -> Option<Outgoing> {
         if let Some(request) = self.tail.next_request(now, has_room) {
             return Some(request);
         }
         let if_due = |(route, due)| (due <= now).then_some(route);
         let (note, question) =
             (self.note_due().and_then(if_due), self.question_due().and_then(if_due));
-        let office = self.office.as_mut()?;
+        let active = self.active.as_mut()?;
         if let Some(route) = note {
-            (office.noted, office.refusal) = (Some((route.term, office.committed)), None);
-            office.note_at = now + self.source.timeout;
-            let (stage, through) = (self.source.stage.clone(), office.committed);
-            let note = match std::mem::take(&mut office.omits_tokens) {
+            (active.noted, active.refusal) = (Some((route.term, active.committed)), None);
+            active.note_at = now + self.source.timeout;
+            let (stage, through) = (self.source.stage.clone(), active.committed);
+            let note = match std::mem::take(&mut active.omits_tokens) {
                 true => Request::Consumed { stage, through },
                 false => Request::Progress { stage, through, tokens: self.source.tokens.clone() },
             };
             return Some((route.sequencer, note));
         }
         let route = question?;
-        office.asked = Some((route, now));
+        active.asked = Some((route, now));
         Some((route.processor, Request::Status))
     }
 
     fn deadline(&self) -> Option<Duration> {
         let own = [self.note_due(), self.question_due()].map(|it| it.map(|(_, due)| due));
-        let retry_at = self.office.as_ref().and_then(|office| office.retry_at);
+        let retry_at = self.active.as_ref().and_then(|active| active.retry_at);
         own.into_iter().chain([retry_at, self.tail.deadline()]).flatten().min()
     }
 }

@@ -1,4 +1,4 @@
-//! The clock by which a holder gives up.
+//! The clock by which a client times everything, and by which a holder gives up.
 
 use std::time::Duration;
 
@@ -14,4 +14,9 @@ const CLOCK: ClockId = ClockId::Monotonic;
 /// Setting the date does not move it.
 pub fn boot_time() -> Duration {
     clock_gettime(CLOCK).try_into().expect("the time since boot is not negative")
+}
+
+/// The [`boot_time`] at which a wait of this length ends.
+pub fn after(length: Duration) -> Duration {
+    boot_time().saturating_add(length)
 }

@@ -1,0 +1,14 @@
+//! Single requests that belong to no session and are safe to repeat.
+//!
+//! To add a kind, say in `subject.rs` how its answer is recognised, then write a method that gives a
+//! [`Call`] to [`Caller::ask`], as `once.rs` does. Retries, failover and the timeout come with that.
+
+mod caller;
+mod once;
+mod state;
+mod subject;
+
+pub use caller::Caller;
+
+pub(super) use state::{Call, Role};
+pub(super) use subject::Subject;

@@ -1,0 +1,67 @@
+//! Carries a holder's requests to whichever node is the sequencer.
+
+use std::time::Duration;
+
+use super::Holder;
+use crate::client::transport::{HasRoom, Outgoing};
+use crate::client::{Conversation, Routes};
+use crate::protocol::NodeId;
+use crate::service::{Answer, Request, Response};
+
+/// Its `now` is the holder's clock.
+#[derive(Debug)]
+pub struct Contender {
+    holder: Holder,
+    routes: Routes,
+    /// The sequencer's link is down or full, and its next event ends the wait.
+    is_blocked: bool,
+}
+
+impl Contender {
+    pub fn new(routes: Routes, holder: Holder) -> Self {
+        Self { holder, routes, is_blocked: false }
+    }
+
+    pub fn holder(&self) -> &Holder {
+        &self.holder
+    }
+
+    pub fn holder_mut(&mut self) -> &mut Holder {
+        &mut self.holder
+    }
+}
+
+impl Conversation for Contender {
+    fn routes(&self) -> &Routes {
+        &self.routes
+    }
+
+    fn routes_mut(&mut self) -> &mut Routes {
+        &mut self.routes
+    }
+
+    fn on_view(&mut self, has_moved: bool) {
+        if has_moved {
+            self.holder.hurry();
+        }
+    }
+
+    fn on_response(&mut self, now: Duration, _: NodeId, response: Response) {
+        let Response::Answers(answers) = response else { return };
+        for answer in answers {
+            if let Answer::Lease(answer) = answer {
+                self.holder.receive(now, answer);
+            }
+        }
+    }
+
+    fn next_request(&mut self, now: Duration, has_room: HasRoom) -> Option<Outgoing> {
+        let sequencer = self.routes.linked_sequencer().filter(|&it| has_room(it));
+        self.is_blocked = sequencer.is_none();
+        Some((sequencer?, Request::Lease(self.holder.next_request(now)?)))
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        self.holder.next_request_at().filter(|_| !self.is_blocked)
+    }
+}

@@ -1,0 +1,93 @@
+//! Gives a user the outputs, one at a time.
+
+use std::time::Duration;
+use std::vec;
+
+use futures_lite::future::block_on;
+
+use super::{Reading, TailState, TailStep};
+use crate::client::transport::{Engine, Task, after};
+use crate::client::{Access, Conversation, Error, Stall, boot_time};
+use crate::service::{Output, Page};
+
+/// The outputs, in order, each once. The reading begins when the first is asked for. While it is not
+/// read it holds up nothing, and afterwards it goes on from its position.
+///
+/// It can be read on after [`Error::TimedOut`]. After any other error it has ended.
+pub struct Tail {
+    access: Access,
+    reading: Reading,
+    timeout: Duration,
+    engine: Option<Engine<TailState>>,
+    page: vec::IntoIter<Output>,
+    has_failed: bool,
+    end_at: Duration,
+}
+
+impl Tail {
+    pub(in crate::client) fn new(access: Access, reading: Reading, timeout: Duration) -> Self {
+        let (engine, page, has_failed) = Default::default();
+        Self { access, reading, timeout, engine, page, has_failed, end_at: Duration::MAX }
+    }
+
+    /// Makes one that follows end once it has nothing to give and this long has passed.
+    #[must_use]
+    pub fn ending_after(mut self, length: Duration) -> Self {
+        self.end_at = after(length);
+        self
+    }
+
+    /// Whether the next output is at hand. If not, this is the time to flush what has been written.
+    pub fn is_ready(&self) -> bool {
+        self.page.len() > 0
+    }
+
+    /// Like [`Iterator::next`]. Dropping the future loses nothing.
+    pub async fn next_async(&mut self) -> Option<Result<Output, Error>> {
+        while !self.is_ready() && !self.has_failed {
+            match self.next_page().await {
+                Ok(page) => self.page = Vec::from_iter(page?.outputs()).into_iter(),
+                Err(error) => {
+                    self.has_failed = !matches!(error, Error::TimedOut(_));
+                    return Some(Err(error));
+                }
+            }
+        }
+        self.page.next().map(Ok)
+    }
+
+    async fn next_page(&mut self) -> Result<Option<Page>, Error> {
+        let Self { ref access, reading, timeout, end_at, .. } = *self;
+        let state = |_| TailState::new(access.routes(), access.timeout(), reading);
+        let engine = match &mut self.engine {
+            Some(engine) => engine,
+            none => none.insert(Engine::start(access, state)?),
+        };
+        let page = engine.follow(timeout, end_at, |state| match (state.step(), state.stall()) {
+            (TailStep::Page(page), _) => Ok(Ok(Some(page))),
+            (TailStep::End, _) => Ok(Ok(None)),
+            (TailStep::Failed(why), _) => Ok(Err(why.into())),
+            (TailStep::Waiting, Some(Stall::Superseded)) => Ok(Err(Error::Superseded)),
+            (TailStep::Waiting, None) if boot_time() >= end_at => Ok(Ok(None)),
+            (TailStep::Waiting, None) if !reading.follow => Err(Some(Stall::NoProgress)),
+            (TailStep::Waiting, stall) => Err(stall),
+        });
+        page.await.map_err(Error::TimedOut)?
+    }
+}
+
+impl Iterator for Tail {
+    type Item = Result<Output, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.page.next().map(Ok).or_else(|| block_on(self.next_async()))
+    }
+}
+
+impl Task for TailState {
+    type Outcome = ();
+
+    fn conversation(&mut self) -> &mut dyn Conversation {
+        self
+    }
+}
