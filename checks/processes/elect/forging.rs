@@ -20,11 +20,7 @@ struct Forger {
 }
 
 impl Conversation for Forger {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 

@@ -81,11 +81,7 @@ impl DirectLinks {
 }
 
 impl Conversation for Queues {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 

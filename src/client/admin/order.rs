@@ -90,11 +90,7 @@ impl OrderState {
 }
 
 impl Conversation for OrderState {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 

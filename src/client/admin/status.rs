@@ -87,11 +87,7 @@ impl StatusPoll {
 }
 
 impl Conversation for StatusPoll {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 

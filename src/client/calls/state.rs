@@ -124,11 +124,7 @@ impl Calls {
 }
 
 impl Conversation for Calls {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Holder;
 use crate::client::transport::{HasRoom, Outgoing};
-use crate::client::{Conversation, Routes};
+use crate::client::{Conversation, Routes, Stall};
 use crate::protocol::NodeId;
 use crate::service::{Answer, Request, Response};
 
@@ -26,17 +26,18 @@ impl Contender {
         &self.holder
     }
 
+    /// The likeliest reason that an answer is late.
+    pub fn stall(&self) -> Stall {
+        self.routes.stall(None)
+    }
+
     pub fn holder_mut(&mut self) -> &mut Holder {
         &mut self.holder
     }
 }
 
 impl Conversation for Contender {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 

@@ -74,7 +74,7 @@ impl Lease {
     /// What the cluster says of this contender, or why it says nothing.
     pub fn standing(&self) -> Result<Standing, Stall> {
         self.engine.read(|Renewer { contender, .. }| {
-            contender.holder().standing(boot_time()).ok_or_else(|| contender.routes().stall(None))
+            contender.holder().standing(boot_time()).ok_or_else(|| contender.stall())
         })
     }
 

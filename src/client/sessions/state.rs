@@ -305,11 +305,7 @@ impl SessionState {
 }
 
 impl Conversation for SessionState {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 

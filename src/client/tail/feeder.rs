@@ -118,7 +118,11 @@ impl Feeder {
     }
 
     fn upstream_born(&self) -> Option<Time> {
-        self.routes().linked().iter().find_map(|node| self.routes().view(node)?.born)
+        self.tail
+            .known_routes()
+            .linked()
+            .iter()
+            .find_map(|node| self.tail.known_routes().view(node)?.born)
     }
 
     /// One page at a time, so that a stage that is slow holds back the stream.
@@ -188,8 +192,8 @@ impl Feeder {
     /// When the upstream's sequencer should hear of progress. Only what has committed is noted, as
     /// the upstream may then drop it; and with nothing new there is no note, so idleness is free.
     fn note_due(&self) -> Option<(Route, Duration)> {
-        let (active, route) = (self.active.as_ref()?, self.routes().route()?);
-        self.routes().view(route.sequencer).filter(|_| active.is_served)?;
+        let (active, route) = (self.active.as_ref()?, self.tail.known_routes().route()?);
+        self.tail.known_routes().view(route.sequencer).filter(|_| active.is_served)?;
         match active.noted.filter(|&(term, _)| term == route.term) {
             Some((_, noted)) if noted == active.committed => None,
             Some(_) => Some((route, active.note_at)),
@@ -199,8 +203,8 @@ impl Feeder {
 
     /// When to ask the processor for its site, or for how far ahead it is.
     fn question_due(&self) -> Option<(Route, Duration)> {
-        let (active, route) = (self.active.as_ref()?, self.routes().route()?);
-        self.routes().view(route.processor)?;
+        let (active, route) = (self.active.as_ref()?, self.tail.known_routes().route()?);
+        self.tail.known_routes().view(route.processor)?;
         match active.asked.filter(|&(asked, _)| asked == route) {
             None => Some((route, Duration::ZERO)),
             Some(_) if active.is_at_end || !active.is_served => None,
@@ -226,16 +230,12 @@ impl ActiveState {
 }
 
 impl Conversation for Feeder {
-    fn routes(&self) -> &Routes {
+    fn routes(&mut self) -> &mut Routes {
         self.tail.routes()
     }
 
-    fn routes_mut(&mut self) -> &mut Routes {
-        self.tail.routes_mut()
-    }
-
     fn on_link_reset(&mut self, node: NodeId) {
-        if let (Some(active), Some(route)) = (&mut self.active, self.tail.routes().route()) {
+        if let (Some(active), Some(route)) = (&mut self.active, self.tail.known_routes().route()) {
             active.noted.take_if(|_| node == route.sequencer);
             active.asked.take_if(|_| node == route.processor);
         }
@@ -244,7 +244,7 @@ impl Conversation for Feeder {
 
     fn on_response(&mut self, now: Duration, node: NodeId, response: Response) {
         if let Some(active) = &mut self.active {
-            let processor = self.tail.routes().route().map(|route| route.processor);
+            let processor = self.tail.known_routes().route().map(|route| route.processor);
             match &response {
                 Response::Outputs { stream, at_end, .. } if self.tail.is_reading(*stream) => {
                     (active.is_served, active.stopped, active.is_at_end) = (true, None, *at_end);

@@ -72,6 +72,10 @@ impl TailState {
         Self { routes, reading, node_name, patience, ..Self::default() }
     }
 
+    pub(super) fn known_routes(&self) -> &Routes {
+        &self.routes
+    }
+
     /// Ends the stream, and goes on only following the views.
     pub(super) fn halt(&mut self) {
         (self.pages, self.unread, self.last_step) = (VecDeque::new(), 0, Some(TailStep::End));
@@ -183,11 +187,7 @@ impl TailState {
 }
 
 impl Conversation for TailState {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 

@@ -18,9 +18,7 @@ pub type Outgoing = (NodeId, Request);
 /// `link_reset`, which keep the routes up to date and call the `on_` methods. After those, and at
 /// the deadline, it calls `next_request` until that gives nothing.
 pub trait Conversation {
-    fn routes(&self) -> &Routes;
-
-    fn routes_mut(&mut self) -> &mut Routes;
+    fn routes(&mut self) -> &mut Routes;
 
     fn next_request(&mut self, now: Duration, has_room: HasRoom) -> Option<Outgoing>;
 
@@ -42,18 +40,19 @@ pub trait Conversation {
     fn receive(&mut self, now: Duration, node: NodeId, response: Response) {
         if let Response::View(view) = response {
             let before = self.routes().route();
-            self.routes_mut().learn(node, view);
-            return self.on_view(self.routes().route() != before);
+            self.routes().learn(node, view);
+            let has_moved = self.routes().route() != before;
+            return self.on_view(has_moved);
         }
         if let Response::Denied(why) = &response {
-            self.routes_mut().note_denial(why);
+            self.routes().note_denial(why);
         }
         self.on_response(now, node, response);
     }
 
     /// The link closed or opened, so whatever was on its way may be lost.
     fn link_reset(&mut self, node: NodeId) {
-        self.routes_mut().forget(node);
+        self.routes().forget(node);
         self.on_link_reset(node);
     }
 }

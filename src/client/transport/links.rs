@@ -89,7 +89,7 @@ impl Links {
             // Whatever nodes of the old cluster still answer would take messages that are then lost.
             self.endpoint.close_all();
             conversation.routes().everyone().iter().for_each(|node| conversation.link_reset(node));
-            return conversation.routes_mut().supersede();
+            return conversation.routes().supersede();
         }
         while let Some(event) = self.endpoint.poll_event() {
             let (Event::Opened { peer, .. } | Event::Closed { peer } | Event::Message { peer, .. }) =

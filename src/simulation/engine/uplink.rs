@@ -38,11 +38,7 @@ fn open(mail: &Mutex<Mail>) -> MutexGuard<'_, Mail> {
 }
 
 impl Conversation for Courier {
-    fn routes(&self) -> &Routes {
-        &self.routes
-    }
-
-    fn routes_mut(&mut self) -> &mut Routes {
+    fn routes(&mut self) -> &mut Routes {
         &mut self.routes
     }
 
