@@ -25,6 +25,46 @@ fn input_whose_lines_are_unclear_is_refused_with_the_cause() {
 }
 
 #[test]
+fn json_carries_any_bytes_in_and_what_tail_prints_can_be_submitted() {
+    let cluster = ONE.start();
+    let escaped = serde_json::json!({ "message": "\0".repeat(1 << 20) });
+    let lines = [r#"{"message": "two\nlines "}"#, "", r#"{"hex": "00Ff0a"}"#, r#"{"message": ""}"#];
+    let input = format!("\u{feff}{}\r\n{escaped}", lines.join("\r\n"));
+    let replies = cluster.run_with("submit --json", input).exits(0).text();
+    cluster.run_with("submit --json", cluster.run("tail --json").stdout).exits(0);
+
+    let tail = cluster.client().tail(Default::default()).unwrap();
+    let outputs: Vec<_> = tail.map(Result::unwrap).collect();
+    let messages = [&b"two\nlines "[..], b"\0\xff\n", b"", &[0; 1 << 20]].repeat(2);
+    assert!(outputs.iter().map(|output| &output.bytes[..]).eq(messages));
+    let expected = outputs.iter().zip(1..=4).map(|(output, number)| {
+        format!("{{\"number\":{number},\"index\":{},\"reply\":\"ok\"}}\n", output.position.index)
+    });
+    assert_eq!(replies, expected.collect::<String>());
+}
+
+#[test]
+fn a_json_line_that_is_no_message_stops_the_input_there() {
+    let cluster = ONE.start();
+    let too_long = format!(r#"{{"hex": "{}"}}"#, "00".repeat((1 << 20) + 1));
+    let cases = [
+        ("buy 10", "not a JSON object"),
+        (r#"["a", null]"#, "not a JSON object"),
+        (r#"{"mesage": "a"}"#, "neither"),
+        (r#"{"message": "a", "hex": "61"}"#, "both"),
+        (r#"{"message": 7}"#, "expected a string"),
+        (r#"{"hex": "6"}"#, "hex is bad"),
+        (r#"{"message": "a"} {"message": "b"}"#, "trailing"),
+        (&too_long, "1 MiB"),
+    ];
+    for (line, cause) in cases {
+        let input = format!("{{\"message\": \"before\"}}\n{line}\n{{\"message\": \"after\"}}\n");
+        cluster.run_with("submit --json", input).exits(2).says("line 2").says(cause);
+    }
+    cluster.assert_outputs("before\n".repeat(cases.len()));
+}
+
+#[test]
 fn a_line_is_sent_as_soon_as_it_is_read() {
     let cluster = ONE.start();
     let mut submit = cluster.spawn("submit");
@@ -56,6 +96,9 @@ fn bad_usage_and_bad_files_exit_2() {
         ("submit /", "cannot read"),
         ("submit --timeout soon", "soon"),
         ("submit --session @x", "@1234"),
+        ("submit --continue", "--session"),
+        ("submit --session day --from 0", "--from"),
+        ("submit --session day --from 2 --continue", "cannot be used with"),
         ("tail --after 12", "INDEX.ORDINAL"),
         ("tail --node nobody", "a1"),
         ("load --size 1048577", "--size"),

@@ -67,3 +67,47 @@ fn with_no_node_up_nothing_is_in_doubt() {
     let submit = ONE.create().run_with("submit --timeout 200ms", "one\n");
     submit.exits(1).says("no node answers").says("No line is in doubt");
 }
+
+#[test]
+fn a_gateway_that_was_killed_learns_where_it_stands_and_sends_only_the_rest() {
+    let cluster = ONE.start();
+    let mut crashed = cluster.spawn("submit --session gateway");
+    crashed.write(numbered(0..5_000)).await_lines(1);
+    drop(crashed);
+
+    let mut gateway = cluster.spawn("submit --session gateway --continue");
+    gateway.await_lines(1);
+    let standing = String::from_utf8(gateway.stdout()).unwrap();
+    let committed = standing.strip_prefix("committed\t").unwrap().trim().parse().unwrap();
+    gateway.write(numbered(committed..6_000)).finish().exits(0);
+    cluster.assert_outputs(numbered(0..6_000));
+    let standing = cluster.run("submit --session gateway --continue --json").exits(0).json();
+    assert_eq!(standing["committed"], 6_000);
+}
+
+#[test]
+fn input_may_begin_at_any_message_that_leaves_no_gap() {
+    let cluster = ONE.start();
+    let from = |first: usize, last| {
+        cluster.run_with(&format!("submit --session day --from {first}"), numbered(first..=last))
+    };
+    from(1, 10).exits(0);
+    from(12, 15).exits(2).says("next message is number 11");
+    from(5, 9).exits(2).says("only 9");
+    assert_eq!(from(8, 12).exits(0).labels().len(), 2);
+    assert_eq!(from(13, 15).exits(0).labels().len(), 3);
+    cluster.assert_outputs(numbered(1..=15));
+}
+
+#[test]
+fn a_run_that_continued_is_resumed_from_where_it_began() {
+    let cluster = ONE.start();
+    cluster.run_with("submit --session day", numbered(0..3)).exits(0);
+    let mut submit = cluster.spawn("submit --session day --continue --timeout 2s");
+    submit.write(numbered(3..5)).await_lines(3);
+    cluster.freeze("a1");
+    submit.write(numbered(5..7)).await_end().exits(1).says("--from 4 in place of --continue");
+    cluster.thaw("a1");
+    cluster.run_with("submit --session day --from 4", numbered(3..7)).exits(0);
+    cluster.assert_outputs(numbered(0..7));
+}

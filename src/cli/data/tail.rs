@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use crate::cli::duration;
 use crate::cli::outcome::Outcome;
-use crate::cli::printing::{Records, answer_no, note};
+use crate::cli::printing::{Records, answer_no, note, text_or_hex};
 
 /// Prints each committed output with its position.
 #[derive(clap::Args)]
@@ -88,8 +88,7 @@ impl Tail {
         if !self.json {
             return out.text(position, bytes);
         }
-        let output = str::from_utf8(bytes).ok();
-        let hex = output.is_none().then(|| hex::encode(bytes));
+        let (output, hex) = text_or_hex(bytes);
         out.json(&Record { position: position.to_string(), output, hex })
     }
 }

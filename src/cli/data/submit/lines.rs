@@ -2,8 +2,10 @@
 
 use std::io::{BufRead, Read};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use diarchy::service::MAX_MESSAGE;
+
+use super::json;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -14,11 +16,12 @@ pub struct Lines<R> {
     input: R,
     line: Vec<u8>,
     number: u64,
+    is_json: bool,
 }
 
 impl<R: BufRead> Lines<R> {
-    pub fn new(input: R) -> Self {
-        Self { input, line: Vec::new(), number: 0 }
+    pub fn new(input: R, is_json: bool) -> Self {
+        Self { input, line: Vec::new(), number: 0, is_json }
     }
 
     /// The next message, with the number of its line.
@@ -26,16 +29,46 @@ impl<R: BufRead> Lines<R> {
         loop {
             self.line.clear();
             self.number += 1;
-            let mut input = (&mut self.input).take((MAX_MESSAGE + FRAMING) as u64);
+            let limit = self.longest_line() + FRAMING;
+            let mut input = (&mut self.input).take(limit as u64);
             let read = input.read_until(b'\n', &mut self.line);
             if read.with_context(|| format!("cannot read line {}", self.number))? == 0 {
                 return Ok(None);
             }
             self.check()?;
-            if !message(&self.line).trim_ascii().is_empty() {
+            if message(&self.line).trim_ascii().is_empty() {
+                continue;
+            }
+            if !self.is_json {
                 return Ok(Some((self.number, message(&self.line))));
             }
+            self.line = self.decode()?;
+            return Ok(Some((self.number, &self.line)));
         }
+    }
+
+    fn longest_line(&self) -> usize {
+        if self.is_json { json::LONGEST_LINE } else { MAX_MESSAGE }
+    }
+
+    fn decode(&self) -> anyhow::Result<Vec<u8>> {
+        match json::decode(message(&self.line)) {
+            Ok(bytes) if bytes.len() > MAX_MESSAGE => Err(self.too_long()),
+            Ok(bytes) => Ok(bytes),
+            Err(cause) => bail!(
+                "line {} is not a message, and nothing from it on was sent\n  cause: {cause:#}\n  \
+                 remedy: write one object a line, like {{\"message\": \"buy 10\"}} or {{\"hex\": \"00ff\"}}",
+                self.number
+            ),
+        }
+    }
+
+    fn too_long(&self) -> anyhow::Error {
+        anyhow!(
+            "line {} is longer than a message may be (1 MiB), and nothing from it on was sent\n  \
+             remedy: split that line, and submit the input from there",
+            self.number
+        )
     }
 
     fn check(&self) -> anyhow::Result<()> {
@@ -50,11 +83,9 @@ impl<R: BufRead> Lines<R> {
                 "the input is UTF-16, whose lines cannot be told apart as bytes\n  remedy: save it as UTF-8"
             );
         }
-        if message.len() > MAX_MESSAGE || (!is_ended && self.line.len() == MAX_MESSAGE + FRAMING) {
-            bail!(
-                "line {number} is longer than a message may be (1 MiB), and nothing from it on was sent\n  \
-                 remedy: split that line, and submit the input from there"
-            );
+        let longest = self.longest_line();
+        if message.len() > longest || (!is_ended && self.line.len() == longest + FRAMING) {
+            return Err(self.too_long());
         }
         if number == 1 && !is_ended && message.contains(&b'\r') {
             bail!(

@@ -1,5 +1,6 @@
 //! `diarchy submit`: commits each line of its input, once and in order.
 
+mod json;
 mod lines;
 mod sender;
 
@@ -12,7 +13,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
-use diarchy::client::{Client, Ended, Error};
+use diarchy::client::{Client, Ended, Error, Opened};
 use diarchy::service::{MAX_IN_FLIGHT, MAX_SESSION_NAME, SessionId, SessionRefusal};
 
 use self::lines::Lines;
@@ -34,10 +35,19 @@ pub struct Submit {
     /// Skip what this session has already committed of the same input; @NUMBER resumes a run that had no name
     #[arg(long, value_name = "NAME", value_parser = choice)]
     session: Option<Choice>,
+    /// The input begins with the session's message N, counted from 1; those that have committed are skipped
+    #[arg(long, value_name = "N", requires = "session", value_parser = clap::value_parser!(u64).range(1..))]
+    from: Option<u64>,
+    /// Print how many messages the session has committed, then send the input as its next ones
+    #[arg(long = "continue", requires = "session", conflicts_with = "from")]
+    continues: bool,
+    /// Read and print an object a line, which carries any bytes: {"message": TEXT} or {"hex": DIGITS}
+    #[arg(long)]
+    json: bool,
 }
 
 #[derive(Clone)]
-enum Choice {
+pub enum Choice {
     Named(String),
     Numbered(SessionId),
 }
@@ -56,22 +66,39 @@ fn choice(text: &str) -> Result<Choice, String> {
 impl Submit {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let client = Client::connect(&self.dir)?.with_timeout(self.timeout);
-        let lines = Lines::new(BufReader::with_capacity(64 << 10, self.input()?));
+        let lines = Lines::new(BufReader::with_capacity(64 << 10, self.input()?), self.json);
         let (sent, tickets) = mpsc::sync_channel(MAX_IN_FLIGHT as usize);
         let gate = Arc::new(Gate::default());
-        let sender = Sender { client, choice: self.session.clone(), gate: Arc::clone(&gate), sent };
+        let opened = self.continues.then(|| sender::open(&client, self.session.as_ref()));
+        let session = match opened.transpose() {
+            Ok(session) => session,
+            Err(error) => return self.refuse(error),
+        };
+        let mut first = self.from.unwrap_or(1);
+        if let Some(opened) = session.as_ref().map(|session| session.opened()) {
+            self.print_standing(opened)?;
+            first = opened.committed + 1;
+        }
+        let choice = self.session.clone();
+        let sender = Sender { client, choice, session, first, gate: Arc::clone(&gate), sent };
         let sender = thread::Builder::new().spawn(move || sender.run(lines))?;
-        if let Some((sent, error)) = print_replies(&tickets)? {
-            return answer_no(self.explain_doubt(&sent, gate.close(), &error));
+        if let Some((sent, error)) = print_replies(&tickets, self.json)? {
+            return answer_no(self.explain_doubt(&sent, gate.close(), first, &error));
         }
         match sender.join().expect("the sender does not panic").map_err(anyhow::Error::downcast) {
             Ok(_) => Ok(Outcome::Yes),
-            Err(Ok(error @ (Error::TimedOut(_) | Error::Ended(_)))) => {
-                answer_no(self.explain_refusal(&error))
-            }
-            Err(Ok(error)) => Err(error.into()),
+            Err(Ok(error)) => self.refuse(error),
             Err(Err(error)) => Err(error),
         }
+    }
+
+    fn print_standing(&self, Opened { id, committed, .. }: Opened) -> io::Result<()> {
+        let mut out = Records::new();
+        match self.json {
+            true => out.json(&serde_json::json!({ "committed": committed, "session": id.0 }))?,
+            false => out.text("committed", committed.to_string().as_bytes())?,
+        }
+        out.flush()
     }
 
     fn input(&self) -> anyhow::Result<Box<dyn Read + Send>> {
@@ -83,13 +110,18 @@ impl Submit {
         })
     }
 
-    fn explain_doubt(&self, first: &Sent, last: u64, error: &Error) -> String {
+    fn explain_doubt(&self, first: &Sent, last: u64, from: u64, error: &Error) -> String {
         let lines = match first.line {
             only if only == last => format!("line {only} is in doubt: it"),
             first => format!("lines {first} to {last} are in doubt: they"),
         };
         let (cause, remedy) = match (error, &self.session) {
             (Error::Ended(Ended { why, .. }), _) => (why.to_string(), remedy(*why).to_owned()),
+            _ if self.continues => {
+                let remedy =
+                    format!("run it on the same input with --from {from} in place of --continue");
+                (self.timed_out(error), remedy)
+            }
             (_, Some(_)) => {
                 (self.timed_out(error), "run the same command on the same input".into())
             }
@@ -105,15 +137,16 @@ impl Submit {
         )
     }
 
-    fn explain_refusal(&self, error: &Error) -> String {
+    fn refuse(&self, error: Error) -> anyhow::Result<Outcome> {
         let (cause, remedy) = match error {
-            Error::Ended(Ended { why, .. }) => (why.to_string(), remedy(*why)),
-            _ => (self.timed_out(error), "run the same command again to resume"),
+            Error::Ended(Ended { why, .. }) => (why.to_string(), remedy(why)),
+            Error::TimedOut(_) => (self.timed_out(&error), "run the same command again to resume"),
+            _ => return Err(error.into()),
         };
-        format!(
+        answer_no(format!(
             "the session could not be used. No line is in doubt: those not printed were not sent\n  \
              cause: {cause}\n  remedy: {remedy}"
-        )
+        ))
     }
 
     fn timed_out(&self, error: &Error) -> String {
@@ -132,7 +165,7 @@ fn remedy(why: SessionRefusal) -> &'static str {
 }
 
 /// Stops at the first message that is not known to have committed.
-fn print_replies(tickets: &Receiver<Sent>) -> io::Result<Option<(Sent, Error)>> {
+fn print_replies(tickets: &Receiver<Sent>, is_json: bool) -> io::Result<Option<(Sent, Error)>> {
     let mut out = Records::new();
     loop {
         let mut next = tickets.try_recv().ok();
@@ -140,7 +173,12 @@ fn print_replies(tickets: &Receiver<Sent>) -> io::Result<Option<(Sent, Error)>> 
             out.flush()?;
         }
         let Some(mut sent) = next.or_else(|| tickets.recv().ok()) else { return Ok(None) };
+        let number = sent.ticket.number();
         match sent.ticket.wait() {
+            Ok(reply) if is_json => out.json(&json::Committed::new(number, Some(&reply)))?,
+            Err(Error::ReplyForgotten) if is_json => {
+                out.json(&json::Committed::new(number, None))?
+            }
             Ok(reply) => out.text(reply.index, &reply.bytes)?,
             Err(error @ Error::ReplyForgotten) => note(format_args!("line {}: {error}", sent.line)),
             Err(error) => return out.flush().map(|()| Some((sent, error))),

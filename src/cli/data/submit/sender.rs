@@ -39,26 +39,30 @@ impl Gate {
 pub struct Sender {
     pub client: Client,
     pub choice: Option<Choice>,
+    /// If it is open already.
+    pub session: Option<Session>,
+    /// The number in the session of the input's first message.
+    pub first: u64,
     pub gate: Arc<Gate>,
     pub sent: SyncSender<Sent>,
 }
 
 impl Sender {
     /// Gives back the session, to be dropped once all is answered: only then can it be closed.
-    pub fn run(self, mut lines: Lines<impl BufRead>) -> anyhow::Result<Option<Session>> {
-        let mut session = None;
-        let mut skipped = (0, Digest::default());
+    pub fn run(mut self, mut lines: Lines<impl BufRead>) -> anyhow::Result<Option<Session>> {
+        let mut session = self.session.take();
+        let (mut passed, mut digest) = (self.first - 1, Digest::default());
         while let Some((line, message)) = lines.next()? {
             // Not before the first line: an idle input is no reason to time out.
             let session = match &session {
                 Some(session) => session,
                 None => session.insert(self.open()?),
             };
-            let opened = session.opened();
-            if skipped.0 < opened.committed {
-                skipped = (skipped.0 + 1, skipped.1.with(message));
-                if skipped.0 == opened.committed {
-                    confirm_skip(session, skipped.1, line)?;
+            let committed = session.opened().committed;
+            if passed < committed {
+                (passed, digest) = (passed + 1, digest.with(message));
+                if passed == committed {
+                    confirm_skip(session, (self.first == 1).then_some(digest), line)?;
                 }
             } else if !self.send(session, line, message)? {
                 break;
@@ -68,22 +72,27 @@ impl Sender {
             session = Some(self.open()?);
         }
         let committed = session.as_ref().map_or(0, |session| session.opened().committed);
-        if skipped.0 < committed {
+        if passed < committed {
             bail!(
-                "the session has committed {committed} messages, but this input has only {}; nothing was sent\n  \
+                "the session has committed {committed} messages, but this input has only {passed}{}; nothing was sent\n  \
                  remedy: give the same input as before, or choose a new session name",
-                skipped.0
+                if self.first == 1 { "" } else { ", counting those before --from" }
             );
         }
         Ok(session)
     }
 
-    fn open(&self) -> Result<Session, Error> {
-        match &self.choice {
-            None => self.client.session(),
-            Some(Choice::Named(name)) => self.client.named_session(name),
-            Some(Choice::Numbered(id)) => self.client.resume_session(*id),
+    fn open(&self) -> anyhow::Result<Session> {
+        let session = open(&self.client, self.choice.as_ref())?;
+        let next = session.opened().committed + 1;
+        if self.first > next {
+            bail!(
+                "the session's next message is number {next}, so --from {} would leave a gap; nothing was sent\n  \
+                 remedy: give the input from message {next} or earlier, and that number to --from",
+                self.first
+            );
         }
+        Ok(session)
     }
 
     /// Says whether to go on.
@@ -103,9 +112,18 @@ impl Sender {
     }
 }
 
-fn confirm_skip(session: &Session, digest: Digest, line: u64) -> anyhow::Result<()> {
+pub fn open(client: &Client, choice: Option<&Choice>) -> Result<Session, Error> {
+    match choice {
+        None => client.session(),
+        Some(Choice::Named(name)) => client.named_session(name),
+        Some(Choice::Numbered(id)) => client.resume_session(*id),
+    }
+}
+
+/// `digest` is of all the session's messages, if the input has them all.
+fn confirm_skip(session: &Session, digest: Option<Digest>, line: u64) -> anyhow::Result<()> {
     let committed = session.opened().committed;
-    if digest != session.opened().digest {
+    if digest.is_some_and(|digest| digest != session.opened().digest) {
         bail!(
             "the input up to line {line} differs from the {committed} messages that the session has committed; nothing was sent\n  \
              remedy: give the same input as before, or choose a new session name"
