@@ -6,6 +6,7 @@ mod elect;
 mod failover;
 #[cfg(target_os = "linux")]
 mod failures;
+mod futures;
 mod harness;
 mod input;
 mod installing;

@@ -66,17 +66,32 @@ impl Client {
 
     /// Opens a new session.
     pub fn session(&self) -> Result<Session, Error> {
-        block_on(self.open(Which::New))
+        block_on(self.session_async())
+    }
+
+    /// Like [`Self::session`].
+    pub async fn session_async(&self) -> Result<Session, Error> {
+        self.open(Which::New).await
     }
 
     /// Opens the session of this name, new or not, and takes it from any other client.
     pub fn named_session(&self, name: &str) -> Result<Session, Error> {
-        block_on(self.open(Which::Named(name)))
+        block_on(self.named_session_async(name))
+    }
+
+    /// Like [`Self::named_session`].
+    pub async fn named_session_async(&self, name: &str) -> Result<Session, Error> {
+        self.open(Which::Named(name)).await
     }
 
     /// Takes over a session by its number. [`Session::opened`] tells what has committed.
     pub fn resume_session(&self, id: SessionId) -> Result<Session, Error> {
-        block_on(self.open(Which::Existing(id)))
+        block_on(self.resume_session_async(id))
+    }
+
+    /// Like [`Self::resume_session`].
+    pub async fn resume_session_async(&self, id: SessionId) -> Result<Session, Error> {
+        self.open(Which::Existing(id)).await
     }
 
     pub fn tail(&self, reading: Reading) -> Result<Tail, Error> {
@@ -86,6 +101,12 @@ impl Client {
     /// Starts to contend for a lease, on a connection and a thread of its own.
     pub fn contend(&self, terms: Terms) -> Result<Lease, Error> {
         Lease::new(&self.access, terms)
+    }
+
+    /// Like [`Self::contend`], but dropping the lease never blocks: its thread tells the cluster
+    /// afterwards. Await [`Lease::release_async`] before the process ends.
+    pub async fn contend_async(&self, terms: Terms) -> Result<Lease, Error> {
+        self.contend(terms).map(Lease::detached)
     }
 
     /// For single requests that belong to no session.

@@ -1,6 +1,6 @@
 //! Clients of a cluster. `docs/clients.md` is the guide.
 //!
-//! [`Client`] is the blocking API:
+//! [`Client`] is the way in:
 //!
 //! ```no_run
 //! use diarchy::client::{Client, Reading};
@@ -12,6 +12,16 @@
 //!     println!("{}", output?.position);
 //! }
 //! # Ok::<(), diarchy::client::Error>(())
+//! ```
+//!
+//! Async code calls the methods that end in `_async`, and awaits a [`Ticket`]. Any runtime will do:
+//!
+//! ```no_run
+//! # async fn trade(client: diarchy::client::Client) -> Result<(), diarchy::client::Error> {
+//! let session = client.session_async().await?;
+//! let (buy, sell) = (session.submit_async(b"buy").await?, session.submit_async(b"sell").await?);
+//! println!("committed at {} and {}", buy.await?.index, sell.await?.index);
+//! # Ok(()) }
 //! ```
 
 // Each part has a pure state, a `Conversation`, which makes every decision. It takes time and

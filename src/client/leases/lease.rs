@@ -49,6 +49,11 @@ impl Lease {
         Ok(Self { engine: Engine::start(access, |_| renewer)? })
     }
 
+    pub(in crate::client) fn detached(mut self) -> Self {
+        self.engine.detach();
+        self
+    }
+
     /// The fencing token, if the lease is held at this instant. It reads the clock, so it is right
     /// even just after the process was frozen.
     pub fn token(&self) -> Option<Token> {
@@ -62,7 +67,12 @@ impl Lease {
 
     /// Waits at most `patience` for the lease to be gained or lost.
     pub fn next_change(&self, patience: Duration) -> Option<Change> {
-        block_on(self.engine.until(patience, Renewer::take_change))
+        block_on(self.next_change_async(patience))
+    }
+
+    /// Like [`Self::next_change`]. Dropping the future loses nothing.
+    pub async fn next_change_async(&self, patience: Duration) -> Option<Change> {
+        self.engine.until(patience, Renewer::take_change).await
     }
 
     /// Waits at most `patience` for the grant to differ from `known`, as it does at each renewal.
@@ -95,6 +105,14 @@ impl Lease {
     /// Like dropping it, but counts a fault against its id.
     pub fn fail(self) {
         self.engine.update(|renewer| renewer.leave(true));
+    }
+
+    /// Frees the lease, contends no more, and waits at most 2 s for the cluster to have heard.
+    /// `failed` counts a fault against its id. Stop acting first.
+    pub async fn release_async(&self, failed: bool) {
+        self.engine.update(|renewer| renewer.leave(failed));
+        let has_left = |renewer: &mut Renewer| renewer.may_stop(boot_time()).then_some(());
+        self.engine.until(LONGEST_GOODBYE, has_left).await;
     }
 }
 

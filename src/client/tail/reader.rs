@@ -4,6 +4,7 @@ use std::time::Duration;
 use std::vec;
 
 use futures_lite::future::block_on;
+use futures_lite::stream::{self, Stream};
 
 use super::{Reading, TailState, TailStep};
 use crate::client::transport::{Engine, Task, after};
@@ -54,6 +55,11 @@ impl Tail {
             }
         }
         self.page.next().map(Ok)
+    }
+
+    /// The same outputs, as a `futures::Stream`.
+    pub fn into_stream(self) -> impl Stream<Item = Result<Output, Error>> + Send + Unpin {
+        Box::pin(stream::unfold(self, |mut tail| async { Some((tail.next_async().await?, tail)) }))
     }
 
     async fn next_page(&mut self) -> Result<Option<Page>, Error> {

@@ -80,6 +80,11 @@ impl<T: Task> Engine<T> {
 }
 
 impl<T> Engine<T> {
+    /// Dropping the engine will not wait for its thread to end.
+    pub fn detach(&mut self) {
+        self.thread = None;
+    }
+
     pub fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
         look(&lock(&self.shared).task)
     }
