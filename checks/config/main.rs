@@ -4,4 +4,4 @@ mod commands;
 mod file;
 mod folder;
 mod keys;
-mod slips;
+mod mistakes;

@@ -40,7 +40,7 @@ impl Cluster {
     /// Reads `cluster.toml` in `dir`. The keys are read only when asked for.
     pub fn load(dir: impl AsRef<Path>) -> Result<Self, Error> {
         let dir = dir.as_ref();
-        Ok(file::parse(dir, &file::read(dir)?)?.cluster)
+        file::parse(dir, &file::read(dir)?)
     }
 
     pub fn settings(&self) -> Settings {

@@ -1,16 +1,12 @@
 //! Makes a cluster folder.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::draft::{PUBLIC, SECRET, check_free, flush_folder, write_new};
 use super::{Cluster, Error, FILE_NAME, KeyFile, Spec, file, template};
 use crate::storage::DataFolder;
 use crate::wire::{Keys, sha256};
-
-pub const SECRET: u32 = 0o600;
-pub const PUBLIC: u32 = 0o644;
 
 /// Writes the cluster file, new keys, and a data folder for each node. It overwrites nothing, and
 /// if it fails it removes what it made.
@@ -22,7 +18,7 @@ pub fn create(dir: impl AsRef<Path>, spec: &Spec) -> Result<Cluster, Error> {
     let render = |spec| template::cluster(id, node_key.public(), spec);
     // The text is checked as any file is. It is not on disk, so its lines would mean nothing.
     let checked = file::parse(dir, &render(spec));
-    let cluster = checked.map_err(|error| Error { path: dir.into(), line: None, ..error })?.cluster;
+    let cluster = checked.map_err(|error| Error { path: dir.into(), line: None, ..error })?;
     // Defaults are written out, so that later edits to the nodes cannot change them.
     let (min_sites, prefer_site) = (Some(cluster.min_sites), Some(cluster.prefer_site.clone()));
     let explicit = Spec { min_sites, prefer_site, ..spec.clone() };
@@ -31,9 +27,7 @@ pub fn create(dir: impl AsRef<Path>, spec: &Spec) -> Result<Cluster, Error> {
     let mut made = Made::default();
     made.folders(dir)?;
     let (file, data) = (dir.join(FILE_NAME), dir.join("data"));
-    if file.symlink_metadata().is_ok() {
-        return Err(refusal(&file, &io::ErrorKind::AlreadyExists.into()));
-    }
+    check_free(&file)?;
     for (kind, key) in [(KeyFile::Node, node_key), (KeyFile::Client, client_key)] {
         made.file(&kind.path(dir), &kind.text(&Keys::from(key)), SECRET)?;
     }
@@ -51,7 +45,7 @@ pub fn create(dir: impl AsRef<Path>, spec: &Spec) -> Result<Cluster, Error> {
     made.folders(&data)?;
     for node in &cluster.nodes {
         let path = cluster.data_folder(&node.name);
-        fs::create_dir(&path).map_err(|error| refusal(&path, &error))?;
+        fs::create_dir(&path).map_err(|error| Error::not_made(&path, &error))?;
         made.paths.push(path.clone());
         DataFolder::create(&path, id, node.id, &node.name)
             .map_err(|error| Error::unwritable(&path, error))?;
@@ -78,13 +72,11 @@ impl Made {
         let missing = path.ancestors().take_while(|path| !path.exists());
         let missing: Vec<_> = missing.map(PathBuf::from).collect();
         self.folders.extend(missing.into_iter().rev().filter(|path| !path.as_os_str().is_empty()));
-        fs::create_dir_all(path).map_err(|error| refusal(path, &error))
+        fs::create_dir_all(path).map_err(|error| Error::not_made(path, &error))
     }
 
     fn file(&mut self, path: &Path, text: &str, mode: u32) -> Result<(), Error> {
-        let file = create_new(path, mode).map_err(|error| refusal(path, &error))?;
-        self.paths.push(path.into());
-        fill(file, text).map_err(|error| Error::unwritable(path, error))
+        write_new(path, text, mode).map(|()| self.paths.push(path.into()))
     }
 
     fn keep(&mut self) -> Result<(), Error> {
@@ -105,28 +97,4 @@ impl Drop for Made {
             let _ = fs::remove_dir(folder);
         }
     }
-}
-
-fn refusal(path: &Path, error: &io::Error) -> Error {
-    if error.kind() == io::ErrorKind::AlreadyExists {
-        let remedy = "choose another folder for the new cluster: nothing is ever overwritten";
-        Error::new(path, "it already exists", remedy)
-    } else {
-        Error::unwritable(path, error)
-    }
-}
-
-pub fn create_new(path: &Path, mode: u32) -> io::Result<File> {
-    OpenOptions::new().write(true).create_new(true).mode(mode).open(path)
-}
-
-pub fn fill(mut file: File, text: &str) -> io::Result<()> {
-    file.write_all(text.as_bytes())?;
-    file.sync_all()
-}
-
-pub fn flush_folder(path: &Path) -> Result<(), Error> {
-    // The empty path is the current folder to `join`, but not to `open`.
-    let flushed = File::open(path.join(".")).and_then(|folder| folder.sync_all());
-    flushed.map_err(|error| Error::unwritable(path, error))
 }

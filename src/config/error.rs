@@ -29,8 +29,20 @@ impl Error {
     }
 
     pub(super) fn unwritable(path: &Path, error: impl fmt::Display) -> Self {
-        let remedy = "check that this user may write there, and that the disk has room";
+        let remedy = "check that its folder exists, that this user may write there, and that the \
+            disk has room";
         Self::new(path, format!("cannot write it: {error}"), remedy)
+    }
+
+    pub(super) fn taken(path: &Path) -> Self {
+        Self::new(path, "it already exists", "choose another name: nothing is ever overwritten")
+    }
+
+    pub(super) fn not_made(path: &Path, error: &io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::AlreadyExists => Self::taken(path),
+            _ => Self::unwritable(path, error),
+        }
     }
 }
 
@@ -47,13 +59,13 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// A mistake at a place in the cluster file's text.
-pub(super) struct Slip {
+pub(super) struct Mistake {
     offset: Option<usize>,
     cause: String,
     remedy: String,
 }
 
-impl Slip {
+impl Mistake {
     pub fn new(
         span: impl Into<Option<Range<usize>>>,
         cause: impl Into<String>,

@@ -1,6 +1,6 @@
 //! Reads the text of `cluster.toml`, and explains each mistake.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use toml::{Spanned, Value};
 
 use super::duration::format_duration;
-use super::error::Slip;
+use super::error::Mistake;
 use super::nodes::{self, NodeTable};
 use super::upstream::UpstreamTable;
 use super::{Cluster, Ensemble, Error, FILE_NAME, FORMAT_VERSION, Spec, parse_duration};
@@ -20,7 +20,7 @@ const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 pub(super) const TIMEOUTS: RangeInclusive<Duration> =
     Duration::from_millis(10)..=Duration::from_secs(3600);
 
-/// Less is surely a slip, such as 0 for "no limit" or a number of megabytes, and would drop outputs.
+/// Less is surely a mistake, such as 0 for "no limit" or a number of megabytes, and would drop outputs.
 const LEAST_RETAIN: i64 = 1 << 20;
 
 /// Read first, so that a newer file is not blamed for its new keys.
@@ -59,24 +59,17 @@ struct File {
     node: Vec<NodeTable>,
 }
 
-/// A checked cluster file.
-pub struct Parsed {
-    pub cluster: Cluster,
-    /// Where the value of `public_key` is in the text.
-    pub public_key: Range<usize>,
-}
-
 pub fn read(dir: &Path) -> Result<String, Error> {
     let path = dir.join(FILE_NAME);
     let if_missing = "name the folder that holds cluster.toml, or make one with `diarchy init`";
     std::fs::read_to_string(&path).map_err(|error| Error::unreadable(&path, &error, if_missing))
 }
 
-pub fn parse(dir: &Path, text: &str) -> Result<Parsed, Error> {
-    check(dir, text).map_err(|slip| slip.locate(&dir.join(FILE_NAME), text))
+pub fn parse(dir: &Path, text: &str) -> Result<Cluster, Error> {
+    check(dir, text).map_err(|mistake| mistake.locate(&dir.join(FILE_NAME), text))
 }
 
-fn check(dir: &Path, text: &str) -> Result<Parsed, Slip> {
+fn check(dir: &Path, text: &str) -> Result<Cluster, Mistake> {
     check_version(from_toml(text)?)?;
     let file: File = from_toml(text)?;
     let nodes = nodes::check(&file.node)?;
@@ -84,7 +77,7 @@ fn check(dir: &Path, text: &str) -> Result<Parsed, Slip> {
     let packets = MIN_PACKET as i64..=MAX_PACKET as i64;
     let app =
         file.app.map(|app| nodes::label("name for an application", &app, char::is_alphanumeric));
-    let cluster = Cluster {
+    Ok(Cluster {
         dir: dir.into(),
         id: hexadecimal("id", &file.id)?,
         public_key: PublicKey(hexadecimal("public_key", &file.public_key)?),
@@ -113,12 +106,10 @@ fn check(dir: &Path, text: &str) -> Result<Parsed, Slip> {
         app: app.transpose()?.unwrap_or(default.app),
         app_settings: file.app_settings,
         nodes,
-    };
-    let public_key = file.public_key.span();
-    Ok(Parsed { cluster, public_key })
+    })
 }
 
-fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, Slip> {
+fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
     toml::from_str(text).map_err(|error| {
         let cause = error.message().replace(" field `", " key `");
         let remedy = if cause.starts_with("unknown key") {
@@ -128,19 +119,19 @@ fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, Slip> {
         } else {
             "correct that line: it should read key = value, once for each key, with text in double quotes"
         };
-        Slip::new(error.span(), cause, remedy)
+        Mistake::new(error.span(), cause, remedy)
     })
 }
 
-fn check_version(version: Version) -> Result<(), Slip> {
+fn check_version(version: Version) -> Result<(), Mistake> {
     match version.format {
         Some(format) if format.get_ref().as_integer() == Some(FORMAT_VERSION) => Ok(()),
-        Some(format) => Err(Slip::new(
+        Some(format) => Err(Mistake::new(
             format.span(),
             format!("the file has format {format}, and this release reads format {FORMAT_VERSION}"),
             "upgrade diarchy, or restore the line that `init` wrote",
         )),
-        None => Err(Slip::new(
+        None => Err(Mistake::new(
             0..0,
             "the key `format` is missing",
             "copy the file from another node, or make a new cluster with `diarchy init`",
@@ -151,16 +142,16 @@ fn check_version(version: Version) -> Result<(), Slip> {
 pub(super) fn hexadecimal<const N: usize>(
     key: &str,
     text: &Spanned<String>,
-) -> Result<[u8; N], Slip> {
+) -> Result<[u8; N], Mistake> {
     let mut bytes = [0; N];
     hex::decode_to_slice(text.get_ref(), &mut bytes).map_err(|_| {
         let cause = format!("{key} is not {} hexadecimal digits", 2 * N);
-        Slip::new(text.span(), cause, "copy that line from another node's file")
+        Mistake::new(text.span(), cause, "copy that line from another node's file")
     })?;
     Ok(bytes)
 }
 
-fn superseded_proof(text: &Spanned<String>) -> Result<SupersededProof, Slip> {
+fn superseded_proof(text: &Spanned<String>) -> Result<SupersededProof, Mistake> {
     hexadecimal("an item of supersedes", text).map(SupersededProof)
 }
 
@@ -168,7 +159,7 @@ pub(super) fn duration(
     key: &str,
     value: Option<Spanned<Value>>,
     range: RangeInclusive<Duration>,
-) -> Result<Option<Duration>, Slip> {
+) -> Result<Option<Duration>, Mistake> {
     let Some(value) = value else { return Ok(None) };
     let duration = value.get_ref().as_str().and_then(|text| parse_duration(text).ok());
     let fault = match duration {
@@ -179,14 +170,14 @@ pub(super) fn duration(
     let (least, most) = (format_duration(*range.start()), format_duration(*range.end()));
     let remedy =
         format!("write a number and a unit, such as \"2s\" or \"5m\", from {least} to {most}");
-    Err(Slip::new(value.span(), format!("{key} = {value} {fault}"), remedy))
+    Err(Mistake::new(value.span(), format!("{key} = {value} {fault}"), remedy))
 }
 
 fn bytes(
     key: &str,
     value: Option<Spanned<Value>>,
     range: RangeInclusive<i64>,
-) -> Result<Option<u64>, Slip> {
+) -> Result<Option<u64>, Mistake> {
     let Some(value) = value else { return Ok(None) };
     if let Some(count) = value.get_ref().as_integer().filter(|count| range.contains(count)) {
         return Ok(Some(count as u64));
@@ -197,13 +188,13 @@ fn bytes(
     };
     let remedy =
         format!("write a number of bytes, {limits}, with no quotes or unit; or remove the line");
-    Err(Slip::new(value.span(), format!("{key} cannot be {value}"), remedy))
+    Err(Mistake::new(value.span(), format!("{key} cannot be {value}"), remedy))
 }
 
-fn growth(value: Spanned<f64>) -> Result<f64, Slip> {
+fn growth(value: Spanned<f64>) -> Result<f64, Mistake> {
     let factor = *value.get_ref();
     (factor > 0.0 && factor <= 1e6).then_some(factor).ok_or_else(|| {
-        Slip::new(
+        Mistake::new(
             value.span(),
             format!("fault_growth cannot be {factor}"),
             "choose a number above 0, up to a million; 1 is usual",

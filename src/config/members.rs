@@ -2,43 +2,45 @@
 
 use std::path::Path;
 
-use super::edit::replace;
-use super::{Cluster, Error, FILE_NAME, Node, file, template, text};
+use super::document::{Document, node_table};
+use super::draft::replace;
+use super::{Error, FILE_NAME, Node};
 use crate::protocol::Member;
 
 /// Makes the file list exactly these members. The addresses that it has already are kept.
-pub fn list_members(dir: &Path, members: &[Member]) -> Result<Cluster, Error> {
-    let old = file::read(dir)?;
-    let (new, cluster) = with_members(dir, &old, members)?;
-    if new != old {
-        replace(dir, &dir.join(FILE_NAME), &new)?;
-    }
-    Ok(cluster)
+pub fn list_members(dir: &Path, members: &[Member]) -> Result<(), Error> {
+    with_members(dir, members)?.map_or(Ok(()), |text| replace(&dir.join(FILE_NAME), &text))
 }
 
 /// Whether [`list_members`] would leave a valid file.
 pub fn check_members(dir: &Path, members: &[Member]) -> Result<(), Error> {
-    with_members(dir, &file::read(dir)?, members).map(drop)
+    with_members(dir, members).map(drop)
 }
 
-fn with_members(dir: &Path, old: &str, members: &[Member]) -> Result<(String, Cluster), Error> {
-    let listed = file::parse(dir, old)?.cluster.nodes;
+/// The new text, unless the file is right as it is.
+fn with_members(dir: &Path, members: &[Member]) -> Result<Option<String>, Error> {
+    let (mut document, old) = Document::open(dir)?;
     let is = |node: &Node, member: &Member| {
         !node.removed && node.id == member.id && node.name == member.name
     };
-    let mut new = old.to_owned();
-    text::edit_nodes(&mut new, |place| match &listed[place] {
-        node if node.removed || members.iter().any(|member| is(node, member)) => None,
-        node if node.founding => Some(template::node(&Node { removed: true, ..node.clone() })),
-        _ => Some(String::new()),
-    });
-    let unlisted = members.iter().filter(|member| !listed.iter().any(|node| is(node, member)));
-    new.extend(unlisted.map(|member| {
-        // A replacement at the same address is on the same host, and so keeps its HTTP address.
+    let has_left = |node: &Node| !node.removed && !members.iter().any(|member| is(node, member));
+    let unlisted = members.iter().filter(|member| !old.nodes.iter().any(|node| is(node, member)));
+    let newcomers = unlisted.map(|member| {
+        // A replacement at the same address is on the same host, and so listens where that did.
         let is_replaced = |node: &&Node| node.name == member.name && node.address == member.address;
-        let http = listed.iter().rfind(is_replaced).and_then(|node| node.http.clone());
-        template::node(&Node { http, ..Node::admitted(member) })
-    }));
-    let cluster = file::parse(dir, &new).map_err(|error| Error { line: None, ..error })?.cluster;
-    Ok((new, cluster))
+        let replaced = old.nodes.iter().rfind(is_replaced);
+        let http = replaced.and_then(|node| node.http.clone());
+        node_table(&Node { http, ..Node::admitted(member) })
+    });
+    document.edit_nodes(|tables| {
+        for (place, node) in old.nodes.iter().enumerate().rev().filter(|(_, node)| has_left(node)) {
+            match tables.get_mut(place).filter(|_| node.founding) {
+                Some(table) => table["removed"] = true.into(),
+                None => drop(tables.remove(place)),
+            }
+        }
+        tables.extend(newcomers);
+    });
+    let (text, new) = document.check(dir)?;
+    Ok((new.nodes != old.nodes).then_some(text))
 }

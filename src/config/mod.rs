@@ -3,8 +3,9 @@
 mod address;
 mod cluster;
 mod create;
+mod document;
+mod draft;
 mod duration;
-mod edit;
 mod ensemble;
 mod error;
 mod file;
@@ -12,12 +13,12 @@ mod fingerprint;
 mod key_file;
 mod members;
 mod nodes;
+mod rotation;
 mod secrets;
 mod spec;
 mod successor;
 mod survival;
 mod template;
-mod text;
 mod upstream;
 
 pub use cluster::Cluster;
@@ -31,11 +32,12 @@ pub use upstream::Upstream;
 #[doc(hidden)]
 pub use self::{
     duration::parse_duration,
-    edit::{Rotation, rotate_key},
     fingerprint::Fingerprint,
     key_file::KeyFile,
+    rotation::{Rotation, rotate_key},
 };
 
+pub(crate) use draft::Draft;
 pub(crate) use members::{check_members, list_members};
 pub(crate) use successor::write_successor;
 

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::Node;
 use super::address::Address;
-use super::error::Slip;
+use super::error::Mistake;
 use crate::protocol::{MAX_MEMBERS, NodeId};
 
 const LONGEST_NAME: usize = 64;
@@ -33,10 +33,10 @@ impl NodeTable {
         self.founding.unwrap_or(true)
     }
 
-    fn check(&self) -> Result<(Node, Address), Slip> {
+    fn check(&self) -> Result<(Node, Address), Mistake> {
         let id = u8::try_from(*self.id.get_ref()).ok().and_then(|id| NodeId::try_from(id).ok());
         let id = id.ok_or_else(|| {
-            Slip::new(
+            Mistake::new(
                 self.id.span(),
                 format!("the id {} is out of range", self.id),
                 "use a number from 0 to 63",
@@ -46,7 +46,7 @@ impl NodeTable {
         let site = label("site", &self.site, char::is_alphanumeric)?;
         let address = self.address.get_ref().clone();
         let parsed = Address::parse(&address).map_err(|fault| {
-            Slip::new(
+            Mistake::new(
                 self.address.span(),
                 format!("the address {address:?} of node {name} {fault}"),
                 "give the one address at which the others reach it, such as 10.0.0.1:7000, [fd00::1]:7000 or a1.example.com:7000",
@@ -59,11 +59,11 @@ impl NodeTable {
 }
 
 /// Unlike the node's own address it may be a wildcard, since no other node sends to it.
-fn http_address(node: &str, text: &Spanned<String>) -> Result<String, Slip> {
+fn http_address(node: &str, text: &Spanned<String>) -> Result<String, Mistake> {
     let address = text.get_ref();
     let is_literal = address.parse::<SocketAddr>().is_ok_and(|address| address.port() != 0);
     match Address::parse(address) {
-        Err(fault) if !is_literal => Err(Slip::new(
+        Err(fault) if !is_literal => Err(Mistake::new(
             text.span(),
             format!("the http address {address:?} of node {node} {fault}"),
             "give an address to listen on, such as 127.0.0.1:8000 or 0.0.0.0:8000",
@@ -77,13 +77,13 @@ pub fn label(
     what: &str,
     text: &Spanned<String>,
     is_letter: fn(char) -> bool,
-) -> Result<String, Slip> {
+) -> Result<String, Mistake> {
     let name = text.get_ref();
     let is_safe = name.len() <= LONGEST_NAME
         && name.starts_with(is_letter)
         && name.chars().all(|c| is_letter(c) || "-_.".contains(c));
     is_safe.then(|| name.clone()).ok_or_else(|| {
-        Slip::new(
+        Mistake::new(
             text.span(),
             format!("{name:?} cannot be a {what}"),
             format!("use up to {LONGEST_NAME} of A-Z, a-z, 0-9, '-', '_' and '.', and start with a letter or digit"),
@@ -91,7 +91,7 @@ pub fn label(
     })
 }
 
-pub fn check(tables: &[NodeTable]) -> Result<Vec<Node>, Slip> {
+pub fn check(tables: &[NodeTable]) -> Result<Vec<Node>, Mistake> {
     check_count(tables.iter().filter(|table| !table.removed))?;
     check_count(tables.iter().filter(|table| table.is_founding()))?;
     let mut checked: Vec<(Node, Address)> = Vec::new();
@@ -103,7 +103,7 @@ pub fn check(tables: &[NodeTable]) -> Result<Vec<Node>, Slip> {
     let first = tables.first().map(|table| table.name.span());
     if !tables.iter().any(NodeTable::is_founding) || tables.iter().all(|table| table.removed) {
         let remedy = "list the nodes that the cluster began with, each in a [[node]] table";
-        return Err(Slip::new(
+        return Err(Mistake::new(
             first,
             "there is no founding node, or every node is removed",
             remedy,
@@ -111,15 +111,15 @@ pub fn check(tables: &[NodeTable]) -> Result<Vec<Node>, Slip> {
     }
     if tables.iter().filter(|table| table.is_founding()).all(|table| table.standby) {
         let remedy = "make at least one node an ordinary one";
-        return Err(Slip::new(first, "every node is a standby", remedy));
+        return Err(Mistake::new(first, "every node is a standby", remedy));
     }
     Ok(checked.into_iter().map(|(node, _)| node).collect())
 }
 
-fn check_count<'a>(mut tables: impl Iterator<Item = &'a NodeTable>) -> Result<(), Slip> {
+fn check_count<'a>(mut tables: impl Iterator<Item = &'a NodeTable>) -> Result<(), Mistake> {
     tables.nth(MAX_MEMBERS).map_or(Ok(()), |extra| {
         let cause = format!("there are more than {MAX_MEMBERS} nodes");
-        Err(Slip::new(
+        Err(Mistake::new(
             extra.name.span(),
             cause,
             format!("keep {MAX_MEMBERS} or fewer; five suit most clusters"),
@@ -131,7 +131,7 @@ fn check_pair(
     (earlier, earlier_address): &(Node, Address),
     (node, address): &(Node, Address),
     table: &NodeTable,
-) -> Result<(), Slip> {
+) -> Result<(), Mistake> {
     let both = format!("nodes {} and {}", earlier.name, node.name);
     let are_present = !earlier.removed && !node.removed;
     let (span, cause, remedy) = if are_present && earlier.name.eq_ignore_ascii_case(&node.name) {
@@ -159,7 +159,7 @@ fn check_pair(
     } else {
         return Ok(());
     };
-    Err(Slip::new(span, cause, remedy))
+    Err(Mistake::new(span, cause, remedy))
 }
 
 /// The first founding node of each site.
@@ -168,12 +168,12 @@ fn sites(tables: &[NodeTable]) -> Vec<&Spanned<String>> {
     founding.map(|table| &table.site).unique().collect()
 }
 
-pub fn min_sites(given: Option<&Spanned<i64>>, tables: &[NodeTable]) -> Result<u8, Slip> {
+pub fn min_sites(given: Option<&Spanned<i64>>, tables: &[NodeTable]) -> Result<u8, Mistake> {
     let sites = sites(tables);
     let all = || tables.iter().map(|table| &table.site).unique();
     match (given, &sites[..]) {
         (None, [_]) => Ok(1),
-        (None, [_, second]) => Err(Slip::new(
+        (None, [_, second]) => Err(Mistake::new(
             second.span(),
             "there are two sites, and min_sites is not set",
             "set min_sites (--min-sites for `init`): with 2, a commit survives the loss of a site, but the cluster stops until `takeover`; with 1 it can go on in one site, and lose commits with it. A standby in a third site avoids the choice",
@@ -182,7 +182,7 @@ pub fn min_sites(given: Option<&Spanned<i64>>, tables: &[NodeTable]) -> Result<u
         (Some(given), _) if (1..=all().count() as i64).contains(given.get_ref()) => {
             Ok(*given.get_ref() as u8)
         }
-        (Some(given), _) => Err(Slip::new(
+        (Some(given), _) => Err(Mistake::new(
             given.span(),
             format!("min_sites is {given}, and the nodes' sites are: {}", all().join(", ")),
             format!("choose a number from 1 to {}", all().count()),
@@ -190,12 +190,15 @@ pub fn min_sites(given: Option<&Spanned<i64>>, tables: &[NodeTable]) -> Result<u
     }
 }
 
-pub fn prefer_site(given: Option<&Spanned<String>>, tables: &[NodeTable]) -> Result<String, Slip> {
+pub fn prefer_site(
+    given: Option<&Spanned<String>>,
+    tables: &[NodeTable],
+) -> Result<String, Mistake> {
     let all = || tables.iter().map(|table| &table.site).unique();
     match given {
         None => Ok(sites(tables)[0].get_ref().clone()),
         Some(given) if all().contains(&given) => Ok(given.get_ref().clone()),
-        Some(given) => Err(Slip::new(
+        Some(given) => Err(Mistake::new(
             given.span(),
             format!("no node is in the preferred site, {:?}", given.get_ref()),
             format!("choose one of: {}", all().join(", ")),

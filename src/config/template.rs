@@ -4,8 +4,9 @@ use std::fmt::Display;
 
 use toml::{Table, Value};
 
+use super::document::node_table;
 use super::duration::format_duration;
-use super::{FORMAT_VERSION, Node, Spec};
+use super::{FORMAT_VERSION, Spec};
 use crate::wire::PublicKey;
 
 pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
@@ -26,7 +27,8 @@ pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
     let fault_growth = Value::Float(spec.fault_growth);
     let app_settings =
         Table::from_iter([("app_settings".into(), spec.app_settings.clone().into())]);
-    let nodes: String = spec.nodes.iter().map(node).collect();
+    let nodes: String =
+        spec.nodes.iter().map(|node| format!("\n[[node]]\n{}", node_table(node))).collect();
     format!(
         r#"# A diarchy cluster. Every node and client needs a copy of this file; it holds no secret.
 # A node reads it when it starts, and reports any peer whose settings differ.
@@ -74,21 +76,6 @@ app = {app}
 # `diarchy member`: here, edit only addresses. A line such as http = "127.0.0.1:8000" makes a node
 # serve health, metrics and clients there.
 {nodes}"#
-    )
-}
-
-pub fn node(node: &Node) -> String {
-    let id = node.id.number();
-    let [name, site, address] = [&node.name, &node.site, &node.address].map(|text| quoted(text));
-    let http = node.http.as_ref().map(|at| format!("http = {}\n", quoted(at))).unwrap_or_default();
-    let marks = [
-        (node.standby, "standby = true\n"),
-        (!node.founding, "founding = false\n"),
-        (node.removed, "removed = true\n"),
-    ];
-    let marks: String = marks.iter().filter(|(is_set, _)| *is_set).map(|(_, line)| *line).collect();
-    format!(
-        "\n[[node]]\nid = {id}\nname = {name}\nsite = {site}\naddress = {address}\n{http}{marks}"
     )
 }
 

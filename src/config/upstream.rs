@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::duration::format_duration;
-use super::error::Slip;
+use super::error::Mistake;
 use super::file::{TIMEOUTS, duration, hexadecimal};
 use super::nodes::{self, NodeTable};
 use super::template::{self, quoted};
@@ -42,14 +42,14 @@ pub(super) struct UpstreamTable {
 }
 
 impl UpstreamTable {
-    pub(super) fn check(self) -> Result<Upstream, Slip> {
+    pub(super) fn check(self) -> Result<Upstream, Mistake> {
         let position = |text: Spanned<String>| {
             let cause = format!("after cannot be {:?}", text.get_ref());
-            text.get_ref().parse().map_err(|form| Slip::new(text.span(), cause, form))
+            text.get_ref().parse().map_err(|form| Mistake::new(text.span(), cause, form))
         };
         if self.node.is_empty() {
             let remedy = "list its nodes, each in an [[upstream.node]] table";
-            return Err(Slip::new(self.id.span(), "the upstream has no node", remedy));
+            return Err(Mistake::new(self.id.span(), "the upstream has no node", remedy));
         }
         Ok(Upstream {
             stage: nodes::label("name for a stage", &self.stage, char::is_alphanumeric)?,

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use super::backup_file::{Head, Part, Writer};
-use super::draft::Draft;
 use super::operator::{member, names};
 use super::{Error, Operator};
 use crate::client::{DirectLinks, Stall};
+use crate::config::Draft;
 use crate::protocol::{Index, NodeId, NodeSet, Time};
 use crate::service::{NodeStatus, Page, Position, Request, Rescue, Response, TailEnd};
 

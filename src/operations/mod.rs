@@ -4,7 +4,6 @@
 
 mod backup;
 mod backup_file;
-mod draft;
 mod error;
 mod keys;
 #[cfg(feature = "cli")]

@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use super::backup::wall_clock;
 use super::backup_file::{Head, Part, Reader};
-use super::draft::Draft;
 use super::operator::names;
 use super::{Error, Operator};
-use crate::config::{self, Cluster, Node};
+use crate::config::{self, Cluster, Draft, Node};
 use crate::protocol::{Checkpoint, Index, Time, Txid};
 use crate::service::{self, Abandoned, Output, Page, Position, Service};
 use crate::storage::{self, Block, DataFolder, Files};

@@ -5,11 +5,10 @@ use std::time::Instant;
 use std::{panic, thread};
 
 use super::backup::confused;
-use super::draft::Draft;
 use super::operator::{ASK_EVERY, names, standstill};
 use super::{Error, Operator, Successor};
 use crate::client::{DirectLinks, Hindrance, Report};
-use crate::config::{Cluster, Node};
+use crate::config::{Cluster, Draft, Node};
 use crate::protocol::{self, NodeId, NodeSet, Objection, Order, Survivor};
 use crate::service::{NodeStatus, Request, Rescue, Response};
 

@@ -1,4 +1,4 @@
-//! Each slip in the cluster file is reported with its line, its cause and a remedy.
+//! Each mistake in the cluster file is reported with its line, its cause and a remedy.
 
 use diarchy::config::Cluster;
 use tempfile::TempDir;
@@ -6,14 +6,14 @@ use tempfile::TempDir;
 use crate::folder::{SAMPLE, edited, load, with_setting};
 
 #[track_caller]
-fn assert_slip(text: &str, line: usize, words: &str) {
+fn assert_mistake(text: &str, line: usize, words: &str) {
     let error = load(text).unwrap_err().to_string();
     assert!(error.contains(&format!("cluster.toml, line {line}: ")), "{error}");
     assert!(error.contains(words) && error.contains("\n  remedy: "), "{error}");
 }
 
 #[test]
-fn slips_in_settings() {
+fn mistakes_in_settings() {
     for (line, words) in [
         ("timeuot = '1s'", "unknown key `timeuot`"),
         ("timeout = 500", "a number and a unit"),
@@ -35,12 +35,12 @@ fn slips_in_settings() {
         ("app = ''", "cannot be a name"),
         ("format = 1", "duplicate key"),
     ] {
-        assert_slip(&with_setting(line), 4, words);
+        assert_mistake(&with_setting(line), 4, words);
     }
 }
 
 #[test]
-fn slips_in_the_rest() {
+fn mistakes_in_the_rest() {
     for (from, to, line, words) in [
         ("format = 1", "format = 2\nnew_key = 1", 1, "upgrade"),
         ("format = 1", "", 1, "`format` is missing"),
@@ -57,12 +57,12 @@ fn slips_in_the_rest() {
         ("b1.test:7002", "LocalHost:7001", 14, "same address"),
         ("b1.test:7002", "[::1]:7002", 14, "one IP version"),
     ] {
-        assert_slip(&edited(from, to), line, words);
+        assert_mistake(&edited(from, to), line, words);
     }
     let standbys =
         SAMPLE.replace("standby = true\n", "").replace("address", "standby = true\naddress");
-    assert_slip(&standbys, 7, "every node is a standby");
-    assert_slip(&SAMPLE.replace("address", "founding = false\naddress"), 7, "no founding node");
+    assert_mistake(&standbys, 7, "every node is a standby");
+    assert_mistake(&SAMPLE.replace("address", "founding = false\naddress"), 7, "no founding node");
 }
 
 #[test]
@@ -81,14 +81,14 @@ fn addresses_that_cannot_work() {
         ("fd00::1:7000", "[fd00::1]:7000"),
         ("udp://b1.test:7000", "neither"),
     ] {
-        assert_slip(&edited("b1.test:7002", address), 14, words);
+        assert_mistake(&edited("b1.test:7002", address), 14, words);
     }
 }
 
 #[test]
 fn names_that_are_unsafe_as_folders() {
     for name in ["", ".", "..", "../b", "a/b", "/b", "-b", "b 1", "b\\n", &"b".repeat(65)] {
-        assert_slip(&edited("\"b1\"", &format!("\"{name}\"")), 12, "cannot be a node name");
+        assert_mistake(&edited("\"b1\"", &format!("\"{name}\"")), 12, "cannot be a node name");
     }
 }
 
@@ -98,14 +98,14 @@ fn fifteen_nodes_are_the_most() {
         |n| format!("[[node]]\nid = {n}\nname = 'n{n}'\nsite = 'east'\naddress = 'n.test:{n}'\n");
     let with = |count| SAMPLE.to_owned() + &(4..=count).map(table).collect::<String>();
     assert_eq!(load(with(15)).unwrap().nodes.len(), 15);
-    assert_slip(&with(16), 83, "more than 15 nodes");
+    assert_mistake(&with(16), 83, "more than 15 nodes");
 }
 
 #[test]
 fn a_file_that_is_missing_empty_or_not_text() {
     assert!(Cluster::load(TempDir::new().unwrap()).unwrap_err().remedy.contains("diarchy init"));
     assert!(load(b"\xff\xfef\0o\0").unwrap_err().remedy.contains("UTF-8"));
-    assert_slip("", 1, "`format` is missing");
+    assert_mistake("", 1, "`format` is missing");
     let no_nodes = SAMPLE.split("[[node]]").next().unwrap();
     assert!(load(no_nodes).unwrap_err().remedy.contains("[[node]]"));
 }

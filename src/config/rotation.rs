@@ -1,11 +1,10 @@
-//! Changes a cluster folder that exists, and keeps its comments.
-
-use std::fs;
+//! Changes a key.
 
 use std::path::Path;
 
-use super::create::{SECRET, create_new, fill, flush_folder};
-use super::{Error, FILE_NAME, KeyFile, file, template};
+use super::document::Document;
+use super::draft::replace;
+use super::{Error, FILE_NAME, KeyFile};
 
 /// The steps of changing a key. Every node must have restarted with one before the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,10 +19,9 @@ pub enum Rotation {
 
 pub fn rotate_key(dir: impl AsRef<Path>, kind: KeyFile, step: Rotation) -> Result<(), Error> {
     let dir = dir.as_ref();
-    let mut text = file::read(dir)?;
-    let parsed = file::parse(dir, &text)?;
+    let (mut document, cluster) = Document::open(dir)?;
     let mut keys = match kind {
-        KeyFile::Node => parsed.cluster.node_keys()?,
+        KeyFile::Node => cluster.node_keys()?,
         KeyFile::Client | KeyFile::Upstream | KeyFile::Http => kind.read(dir)?,
     };
     let path = kind.path(dir);
@@ -43,25 +41,9 @@ pub fn rotate_key(dir: impl AsRef<Path>, kind: KeyFile, step: Rotation) -> Resul
         }
     }
     // The cluster file goes first: the key that it comes to name is in both versions of node.key.
-    if kind == KeyFile::Node && keys.first.public() != parsed.cluster.public_key {
-        let public_key = template::quoted(&hex::encode(keys.first.public().0));
-        text.replace_range(parsed.public_key, &public_key);
-        replace(dir, &dir.join(FILE_NAME), &text)?;
+    if kind == KeyFile::Node && keys.first.public() != cluster.public_key {
+        document.set("public_key", hex::encode(keys.first.public().0));
+        replace(&dir.join(FILE_NAME), &document.check(dir)?.0)?;
     }
-    replace(dir, &path, &kind.text(&keys))
-}
-
-/// A crash leaves the old file or the new one.
-pub(super) fn replace(dir: &Path, path: &Path, text: &str) -> Result<(), Error> {
-    let draft = path.with_added_extension(format!("{}.new", std::process::id()));
-    let written = fs::metadata(path).and_then(|old| {
-        fill(create_new(&draft, SECRET)?, text)?;
-        fs::set_permissions(&draft, old.permissions())?;
-        fs::rename(&draft, path)
-    });
-    if let Err(error) = written {
-        let _ = fs::remove_file(&draft);
-        return Err(Error::unwritable(path, error));
-    }
-    flush_folder(dir)
+    replace(&path, &kind.text(&keys))
 }
