@@ -63,6 +63,20 @@ fn a_waiver_ends_when_the_lost_site_has_caught_up() {
 }
 
 #[test]
+fn a_waiver_ends_when_only_a_standby_has_come_back() {
+    let mut story = Story::running("a1 a2 a3 b1 c1*");
+    story.crash("b1 c1");
+    waive(&mut story, "a1");
+    story.submit("x");
+    story.within(2 * T, |story| story.committed() == "x");
+
+    story.restart("c1");
+    story.within(4 * T, |story| story.roster().min_sites == 2);
+    story.commit("y");
+    assert_eq!(story.processor(), "c1");
+}
+
+#[test]
 fn a_waiver_outlasts_commands_but_not_a_restart() {
     let mut story = Story::running(TWO_SITES);
     waive(&mut story, "a2");

@@ -51,8 +51,24 @@ impl Node {
             }
         }
         let in_sync = self.choose_in_sync(sequencer, &draft)?;
+        let in_sync = self.with_standbys(settings, sequencer, &draft, in_sync).unwrap_or(in_sync);
         self.assign_roles(settings, &mut draft, in_sync);
         Some(draft)
+    }
+
+    /// `in_sync` with the standbys that make it span the `min_sites` of the settings, if there are
+    /// such. No quorum needs them while a lower number is in force, so that would last for ever.
+    fn with_standbys(
+        &self,
+        settings: &Settings,
+        sequencer: &Sequencer,
+        draft: &Roster,
+        in_sync: NodeSet,
+    ) -> Option<NodeSet> {
+        let unfit =
+            sequencer.those(|health| health.is_failing() || health.aside || health.penalised);
+        let fit = self.up_to_date(sequencer).intersection(draft.standbys()).minus(unfit);
+        fill_up(in_sync, fit.iter(), |nodes| draft.shortfall(nodes, settings.min_sites))
     }
 
     /// The replicas that are level, or that acknowledge each entry within T: under load, one whose
@@ -75,7 +91,6 @@ impl Node {
         let joining = up_to_date.minus(sequencer.those(|health| health.penalised));
         let unwanted = sequencer.those(Health::is_failing).union(aside).union(draft.standbys());
         let wanted = present.union(joining).intersection(draft.voters).minus(unwanted);
-        let mut in_sync = wanted.with(self.id);
 
         let mut reserves: Vec<_> = sequencer.those(Health::is_heard).iter().collect();
         let level = self.level(sequencer);
@@ -88,12 +103,7 @@ impl Node {
             )
         });
         let shortfall = |nodes| draft.shortfall(nodes, self.min_sites());
-        for reserve in reserves {
-            if shortfall(in_sync.with(reserve)) < shortfall(in_sync) {
-                in_sync = in_sync.with(reserve);
-            }
-        }
-        (shortfall(in_sync) == 0).then_some(in_sync)
+        fill_up(wanted.with(self.id), reserves, shortfall)
     }
 
     /// Puts the sequencer and `in_sync` into `roster`, with the processor and site count to match.
@@ -152,4 +162,18 @@ impl Node {
         step.report(Event::Roster { index: previous + 1, roster: roster.clone(), why });
         self.append_own(step, Kind::Roster(roster));
     }
+}
+
+/// Adds each reserve that lessens the shortfall. None if some is left.
+fn fill_up(
+    mut nodes: NodeSet,
+    reserves: impl IntoIterator<Item = NodeId>,
+    shortfall: impl Fn(NodeSet) -> usize,
+) -> Option<NodeSet> {
+    for reserve in reserves {
+        if shortfall(nodes.with(reserve)) < shortfall(nodes) {
+            nodes = nodes.with(reserve);
+        }
+    }
+    (shortfall(nodes) == 0).then_some(nodes)
 }
