@@ -22,6 +22,7 @@ mod record;
 mod replays;
 mod replies;
 mod resuming;
+mod simulating;
 mod status;
 mod strangers;
 mod tailing;

@@ -17,6 +17,7 @@ mod engine;
 mod merge;
 mod outcome;
 mod plan;
+mod program;
 mod sweep;
 
 pub use dice::Dice;
@@ -38,4 +39,5 @@ pub use self::{
     plan::triggers::Trigger,
     plan::workload::Factory,
     plan::{ClusterPlan, SteadyLoad},
+    program::{Finding, Program, Verdict},
 };

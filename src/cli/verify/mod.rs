@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod explore;
-pub mod private;
+mod private;
+mod program;
 pub mod replay;
 pub mod simulate;

@@ -14,13 +14,15 @@ use diarchy::simulation::{ClusterPlan, Plan, Reach, Sweep, Workload, sweep};
 use indicatif::{HumanCount, ProgressBar};
 use serde_json::{Map, Value, json};
 
+use super::program::{self, ProgramArgs};
 use crate::cli::duration;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::note;
 
 /// Run clusters of 3 to 15 nodes on virtual time, under faults drawn from each seed.
 ///
-/// Exits 0 if every seed passes, and otherwise 1, naming the seeds that fail.
+/// Exits 0 if every seed passes, and otherwise 1, naming the seeds that fail. With a program,
+/// it names the first message whose result differs.
 #[derive(clap::Args)]
 pub struct Simulate {
     /// The seeds from A up to B, without B.
@@ -47,6 +49,8 @@ pub struct Simulate {
     /// Leave five nodes alone for this long instead, with no client and no fault.
     #[arg(long, value_name = "D", value_parser = duration::parse)]
     idle: Option<Duration>,
+    #[command(flatten)]
+    program: ProgramArgs,
 }
 
 fn parse_seeds(text: &str) -> Result<Range<u64>, &'static str> {
@@ -69,6 +73,9 @@ impl Simulate {
         }
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let threads = self.threads.map_or(cores, |threads| threads.get().into());
+        if let Some(program) = self.program.program()? {
+            return program::test(&program, self.seeds, threads, self.json);
+        }
         let progress = ProgressBar::new(self.seeds.end - self.seeds.start);
         let started = Instant::now();
         let sweep = sweep(self.seeds.clone(), threads, |seed| {

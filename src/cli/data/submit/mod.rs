@@ -16,7 +16,7 @@ use anyhow::Context;
 use diarchy::client::{Client, Ended, Error, Opened};
 use diarchy::service::{MAX_IN_FLIGHT, MAX_SESSION_NAME, SessionId, SessionRefusal};
 
-use self::lines::Lines;
+pub use self::lines::Lines;
 use self::sender::{Gate, Sender, Sent};
 use crate::cli::duration;
 use crate::cli::outcome::Outcome;
