@@ -1,6 +1,7 @@
 //! Real `diarchy` processes on loopback, used as an operator would use them.
 
 mod applications;
+mod containers;
 mod demo;
 mod elect;
 mod failover;

@@ -31,6 +31,11 @@ fn run(command: args::Command) -> anyhow::Result<outcome::Outcome> {
         signals::disregard(signal_hook::consts::SIGHUP)?;
         stderr::never_block()?;
     }
-    logging::start(matches!(command, Node(_)));
+    let format = match &command {
+        Node(node) => node.log_format(),
+        Elect(elect) => elect.log_format(),
+        _ => logging::Format::Text,
+    };
+    logging::start(matches!(command, Node(_)), format);
     command.run()
 }

@@ -1,5 +1,6 @@
 //! A cluster file that has been checked, and what follows from it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ pub struct Cluster {
     pub stage_backlog: u64,
     pub upstream: Option<Upstream>,
     pub zookeeper: Option<Ensemble>,
+    /// By node, those that are not in `dir`. [`Self::keep_data_in`] adds one.
+    pub data_folders: BTreeMap<String, PathBuf>,
 }
 
 impl Cluster {
@@ -92,7 +95,7 @@ impl Cluster {
     }
 
     pub fn data_folder(&self, name: &str) -> PathBuf {
-        self.dir.join("data").join(name)
+        self.data_folders.get(name).cloned().unwrap_or_else(|| self.dir.join("data").join(name))
     }
 
     /// For a node's endpoint. `id` is the one in its data folder.

@@ -57,6 +57,7 @@ pub fn node_table(node: &Node) -> Table {
         ("name", Some(value(&node.name))),
         ("site", Some(value(&node.site))),
         ("address", Some(value(&node.address))),
+        ("listen", node.listen.as_ref().map(value)),
         ("http", node.http.as_ref().map(value)),
         ("standby", node.standby.then(|| value(true))),
         ("founding", (!node.founding).then(|| value(false))),

@@ -106,6 +106,7 @@ fn check(dir: &Path, text: &str) -> Result<Cluster, Mistake> {
         app: app.transpose()?.unwrap_or(default.app),
         app_settings: file.app_settings,
         nodes,
+        data_folders: Default::default(),
     })
 }
 

@@ -29,8 +29,9 @@ fn with_members(dir: &Path, members: &[Member]) -> Result<Option<String>, Error>
         // A replacement at the same address is on the same host, and so listens where that did.
         let is_replaced = |node: &&Node| node.name == member.name && node.address == member.address;
         let replaced = old.nodes.iter().rfind(is_replaced);
-        let http = replaced.and_then(|node| node.http.clone());
-        node_table(&Node { http, ..Node::admitted(member) })
+        let (listen, http) =
+            replaced.map(|it| (it.listen.clone(), it.http.clone())).unwrap_or_default();
+        node_table(&Node { listen, http, ..Node::admitted(member) })
     });
     document.edit_nodes(|tables| {
         for (place, node) in old.nodes.iter().enumerate().rev().filter(|(_, node)| has_left(node)) {

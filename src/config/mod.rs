@@ -10,6 +10,7 @@ mod ensemble;
 mod error;
 mod file;
 mod fingerprint;
+mod host;
 mod key_file;
 mod members;
 mod nodes;

@@ -1,13 +1,11 @@
 //! Checks the `[[node]]` tables, and the settings that refer to their sites.
 
-use std::net::SocketAddr;
-
 use itertools::Itertools;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Node;
-use super::address::Address;
+use super::address::{Address, LOCAL_REMEDY};
 use super::error::Mistake;
 use crate::protocol::{MAX_MEMBERS, NodeId};
 
@@ -20,6 +18,7 @@ pub struct NodeTable {
     name: Spanned<String>,
     site: Spanned<String>,
     address: Spanned<String>,
+    listen: Option<Spanned<String>>,
     http: Option<Spanned<String>>,
     #[serde(default)]
     standby: bool,
@@ -52,23 +51,20 @@ impl NodeTable {
                 "give the one address at which the others reach it, such as 10.0.0.1:7000, [fd00::1]:7000 or a1.example.com:7000",
             )
         })?;
-        let http = self.http.as_ref().map(|http| http_address(&name, http)).transpose()?;
+        let local = |key,
+                     text: &Option<Spanned<String>>,
+                     check: &dyn Fn(&str) -> Result<(), &'static str>| {
+            let Some(text) = text else { return Ok(None) };
+            check(text.get_ref()).map(|()| Some(text.get_ref().clone())).map_err(|fault| {
+                let cause =
+                    format!("the {key} address {:?} of node {name} {fault}", text.get_ref());
+                Mistake::new(text.span(), cause, LOCAL_REMEDY)
+            })
+        };
+        let listen = local("listen", &self.listen, &|text| parsed.check_listen(text))?;
+        let http = local("http", &self.http, &|text| Address::parse_local(text).map(drop))?;
         let (standby, founding, removed) = (self.standby, self.is_founding(), self.removed);
-        Ok((Node { id, name, site, address, http, standby, founding, removed }, parsed))
-    }
-}
-
-/// Unlike the node's own address it may be a wildcard, since no other node sends to it.
-fn http_address(node: &str, text: &Spanned<String>) -> Result<String, Mistake> {
-    let address = text.get_ref();
-    let is_literal = address.parse::<SocketAddr>().is_ok_and(|address| address.port() != 0);
-    match Address::parse(address) {
-        Err(fault) if !is_literal => Err(Mistake::new(
-            text.span(),
-            format!("the http address {address:?} of node {node} {fault}"),
-            "give an address to listen on, such as 127.0.0.1:8000 or 0.0.0.0:8000",
-        )),
-        _ => Ok(address.clone()),
+        Ok((Node { id, name, site, address, listen, http, standby, founding, removed }, parsed))
     }
 }
 

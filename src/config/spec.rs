@@ -14,6 +14,8 @@ pub struct Node {
     pub site: String,
     /// `HOST:PORT`.
     pub address: String,
+    /// Where it listens, if not at `address`: behind NAT, say. It may be a wildcard.
+    pub listen: Option<String>,
     /// Where it serves HTTP, if it does.
     pub http: Option<String>,
     pub standby: bool,
@@ -27,7 +29,13 @@ impl Node {
     /// The listing of a member that is no founder.
     pub fn admitted(member: &Member) -> Self {
         let Member { id, name, site, address, standby, .. } = member.clone();
-        Self { id, name, site, address, http: None, standby, founding: false, removed: false }
+        let (listen, http) = (None, None);
+        Self { id, name, site, address, listen, http, standby, founding: false, removed: false }
+    }
+
+    /// The address that its socket is bound to.
+    pub fn local_address(&self) -> &str {
+        self.listen.as_ref().unwrap_or(&self.address)
     }
 
     pub fn member(&self) -> Member {
@@ -108,6 +116,7 @@ impl Spec {
             name: name.into(),
             site: site.into(),
             address: address.into(),
+            listen: None,
             http: None,
             standby: false,
             founding: true,

@@ -6,7 +6,7 @@ use toml::{Table, Value};
 
 use super::document::node_table;
 use super::duration::format_duration;
-use super::{FORMAT_VERSION, Spec};
+use super::{FORMAT_VERSION, Node, Spec};
 use crate::wire::PublicKey;
 
 pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
@@ -27,8 +27,7 @@ pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
     let fault_growth = Value::Float(spec.fault_growth);
     let app_settings =
         Table::from_iter([("app_settings".into(), spec.app_settings.clone().into())]);
-    let nodes: String =
-        spec.nodes.iter().map(|node| format!("\n[[node]]\n{}", node_table(node))).collect();
+    let nodes = nodes("node", &spec.nodes);
     format!(
         r#"# A diarchy cluster. Every node and client needs a copy of this file; it holds no secret.
 # A node reads it when it starts, and reports any peer whose settings differ.
@@ -74,9 +73,13 @@ app = {app}
 {app_settings}{upstream}
 # The founding nodes, and whom to contact. Once the cluster has run, change its members with
 # `diarchy member`: here, edit only addresses. A line such as http = "127.0.0.1:8000" makes a node
-# serve health, metrics and clients there.
+# serve health, metrics and clients there. In a container or behind NAT, add listen = "0.0.0.0:7000".
 {nodes}"#
     )
+}
+
+pub fn nodes(key: &str, nodes: &[Node]) -> String {
+    nodes.iter().map(|node| format!("\n[[{key}]]\n{}", node_table(node))).collect()
 }
 
 pub fn quoted(text: &str) -> String {

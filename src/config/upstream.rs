@@ -71,8 +71,7 @@ impl Upstream {
             Position::START => String::new(),
             after => format!("# Where this stage started.\nafter = \"{after}\"\n"),
         };
-        let table = |node| template::node(node).replacen("[[node]]", "[[upstream.node]]", 1);
-        let nodes: String = self.nodes.iter().map(table).collect();
+        let nodes = template::nodes("upstream.node", &self.nodes);
         format!(
             r#"
 # The cluster whose outputs are this one's only messages. Its client key is in upstream.key.

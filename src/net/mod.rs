@@ -6,3 +6,5 @@ pub mod http;
 pub mod resolver;
 #[cfg(feature = "node")]
 pub mod udp;
+#[cfg(feature = "node")]
+mod wildcard;

@@ -9,6 +9,8 @@ use mio::{Interest, Registry, Token};
 use quinn_udp::{BATCH_SIZE, RecvMeta, Transmit, UdpSocketState};
 use rustix::io::Errno;
 
+use super::wildcard::{Called, mapped, unmapped};
+
 /// Asked of the kernel for each direction. It may give less.
 const KERNEL_BUFFER: usize = 8 << 20;
 
@@ -35,6 +37,8 @@ struct Port {
     /// As it was at the start: `state` lowers its own figure for good at any `EINVAL`.
     gso_segments: usize,
     gso_paused_until: Option<Instant>,
+    /// Only on a node's wildcard address.
+    called: Option<Called>,
 }
 
 struct Held {
@@ -72,9 +76,10 @@ pub fn is_too_long(error: &io::Error) -> bool {
 }
 
 impl Socket {
-    /// A node's socket, which sends from the address that it listens on.
+    /// A node's socket, which replies from the address that was called. `[::]` serves IPv4 too.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        Ok(Self::of(vec![Port::bind(address, true)?]))
+        let called = address.ip().is_unspecified().then(Called::default);
+        Ok(Self::of(vec![Port { called, ..Port::bind(address, true)? }]))
     }
 
     /// A client's socket, which reaches both IPv4 and IPv6 as far as the host has them.
@@ -120,7 +125,7 @@ impl Socket {
     /// Passes on a burst of datagrams. Returns whether more may remain, of which no event will tell.
     pub fn receive(&mut self, mut each: impl FnMut(SocketAddr, &[u8])) -> bool {
         let mut has_more = false;
-        for port in self.ports.iter().filter(|port| port.is_used) {
+        for port in self.ports.iter_mut().filter(|port| port.is_used) {
             has_more |= port.receive(&mut self.slots, &mut each).unwrap_or(true);
         }
         has_more
@@ -154,7 +159,9 @@ impl Socket {
     /// Returns the datagrams for which the kernel had no room.
     fn write<'a>(&mut self, to: SocketAddr, bytes: &'a [u8], stride: usize) -> &'a [u8] {
         let mut ports = self.ports.iter_mut();
-        let Some(port) = ports.find(|port| port.address.is_ipv4() == to.is_ipv4()) else {
+        let Some(port) =
+            ports.find(|port| port.address.is_ipv4() == to.is_ipv4() || port.is_dual_stack())
+        else {
             let cause = "this host's address is of the other IP version";
             self.failures.add(to, io::Error::new(io::ErrorKind::Unsupported, cause));
             return &[];
@@ -180,7 +187,19 @@ impl Port {
         }
         let address = socket.local_addr()?;
         let gso_segments = state.max_gso_segments();
-        Ok(Self { socket, state, address, is_used, gso_segments, gso_paused_until: None })
+        Ok(Self {
+            socket,
+            state,
+            address,
+            is_used,
+            gso_segments,
+            gso_paused_until: None,
+            called: None,
+        })
+    }
+
+    fn is_dual_stack(&self) -> bool {
+        self.called.is_some() && self.address.is_ipv6()
     }
 
     /// Returns the datagrams for which the kernel had no room.
@@ -195,11 +214,12 @@ impl Port {
         self.gso_paused_until.take_if(|until| *until <= Instant::now());
         let mut segments = if self.gso_paused_until.is_some() { 1 } else { self.gso_segments };
         let mut is_gso_in_doubt = false;
+        let destination = if self.is_dual_stack() { mapped(to) } else { to };
+        let src_ip = self.called.as_ref().and_then(|called| called.by(destination));
         while !bytes.is_empty() {
             let (contents, rest) = bytes.split_at((stride * segments).min(bytes.len()));
             let segment_size = Some(stride);
-            let transmit =
-                Transmit { destination: to, ecn: None, contents, segment_size, src_ip: None };
+            let transmit = Transmit { destination, ecn: None, contents, segment_size, src_ip };
             let outcome = self.state.try_send((&self.socket).into(), &transmit);
             let was_gso_in_doubt = std::mem::take(&mut is_gso_in_doubt);
             match outcome {
@@ -213,7 +233,10 @@ impl Port {
                     (segments, is_gso_in_doubt) = (1, true);
                     continue;
                 }
-                Err(error) => failures.add(to, error),
+                Err(error) => {
+                    self.called.iter_mut().for_each(|called| called.forget(destination));
+                    failures.add(to, error);
+                }
             }
             bytes = rest;
         }
@@ -221,7 +244,7 @@ impl Port {
     }
 
     fn receive(
-        &self,
+        &mut self,
         slots: &mut [u8],
         each: &mut impl FnMut(SocketAddr, &[u8]),
     ) -> io::Result<bool> {
@@ -237,8 +260,11 @@ impl Port {
             };
             for (meta, buffer) in metas.iter().zip(&buffers).take(count) {
                 bytes += meta.len;
+                if let Some((called, at)) = self.called.as_mut().zip(meta.dst_ip) {
+                    called.note(meta.addr, at);
+                }
                 for datagram in buffer[..meta.len].chunks(meta.stride.max(1)) {
-                    each(meta.addr, datagram);
+                    each(unmapped(meta.addr), datagram);
                 }
             }
             // A short batch emptied the queue, which saves the call that would say so.

@@ -1,10 +1,12 @@
 //! Standard error. A node or a controller must go on even if nobody reads it.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{panic, thread};
@@ -21,7 +23,11 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 /// How soon to try again if another process has made standard error non-blocking, and it is full.
 const RETRY: Duration = Duration::from_millis(20);
 
+/// The target of this process's own lines.
+const OWN: &str = "diarchy";
+
 static QUEUE: OnceLock<Queue> = OnceLock::new();
+static IS_JSON: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 struct Queue {
@@ -45,10 +51,30 @@ pub fn never_block() -> io::Result<()> {
     let queue = QUEUE.get_or_init(Queue::default);
     thread::Builder::new().name("stderr".into()).spawn(move || queue.write_to(out))?;
     panic::set_hook(Box::new(|panic| {
-        queue.push(format!("{panic}\n{}\n", std::backtrace::Backtrace::capture()).as_bytes());
+        let text = format!("{panic}\n{}\n", std::backtrace::Backtrace::capture());
+        queue.push(&in_form("ERROR", OWN, text.as_bytes()));
         finish();
     }));
     Ok(())
+}
+
+/// From now on, lines that do not come through `tracing` are JSON objects too.
+pub fn write_json() {
+    IS_JSON.store(true, Ordering::Relaxed);
+}
+
+/// `line` ends with its line feed, if it has one.
+fn in_form<'a>(level: &str, target: &str, line: &'a [u8]) -> Cow<'a, [u8]> {
+    if !IS_JSON.load(Ordering::Relaxed) {
+        return line.into();
+    }
+    let object = serde_json::json!({
+        "timestamp": format!("{:.6}", jiff::Timestamp::now()),
+        "level": level,
+        "message": String::from_utf8_lossy(line).trim_end(),
+        "target": target,
+    });
+    format!("{object}\n").into_bytes().into()
 }
 
 /// Call it before the process ends.
@@ -72,7 +98,7 @@ pub fn for_child() -> io::Result<Stdio> {
     thread::Builder::new().name("child-stderr".into()).spawn(move || {
         let (mut reader, mut line) = (BufReader::new(reader), Vec::new());
         while matches!((&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line), Ok(1..)) {
-            queue.push(&line);
+            queue.push(&in_form("INFO", "application", &line));
             line.clear();
         }
         queue.lock().pipes -= 1;
@@ -84,7 +110,13 @@ pub fn for_child() -> io::Result<Stdio> {
 
 /// A line on standard error. If that is closed there is nobody to tell.
 pub fn note(text: impl Display) {
-    let _ = Stderr.write_all(format!("{text}\n").as_bytes());
+    let line = format!("{text}\n");
+    let level = match line.split_once(':') {
+        Some(("error", _)) => "ERROR",
+        Some(("warning", _)) => "WARN",
+        _ => "INFO",
+    };
+    let _ = Stderr.write_all(&in_form(level, OWN, line.as_bytes()));
 }
 
 /// Each write must be a whole line, since it is kept or dropped as one.
@@ -144,9 +176,8 @@ impl Queue {
         state.is_writing = true;
         let mut lines = std::mem::take(&mut state.lines);
         if let count @ 1.. = std::mem::take(&mut state.dropped) {
-            lines.extend(
-                format!("{count} lines were dropped here, as standard error was full\n").bytes(),
-            );
+            let line = format!("{count} lines were dropped here, as standard error was full\n");
+            lines.extend_from_slice(&in_form("WARN", OWN, line.as_bytes()));
         }
         lines
     }

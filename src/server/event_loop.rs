@@ -76,9 +76,9 @@ impl Server {
         let fence = Fence::check(&cluster.data_folder(name))?;
         let mut options = cluster.node_options(folder.id)?;
         options.hello = codec::encode(&cluster.fingerprint());
-        let mut socket = resolve(&listed.address)
+        let mut socket = resolve(listed.local_address())
             .and_then(Socket::bind)
-            .map_err(|cause| Error::Listen { address: listed.address.clone(), cause })?;
+            .map_err(|cause| Error::Listen { address: listed.local_address().into(), cause })?;
 
         let poll = Poll::new()?;
         socket.register(poll.registry(), SOCKET)?;

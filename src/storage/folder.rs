@@ -42,13 +42,33 @@ impl DataFolder {
         let path = path.as_ref();
         make_durably(path).map_err(|cause| Error::io("create", path.into(), cause))?;
         let disk = Files::lock(path)?;
-        // The root of a freshly made file system is as good as empty.
-        if named::list(&disk)?.iter().any(|name| name != "lost+found") {
+        if !contents(&disk)?.is_empty() {
             return Err(Error::FolderNotEmpty(path.into()));
         }
         make_private(&disk)?;
         let identity = Identity { cluster, id, name: name.into(), incarnation: None };
         record::store(&disk, NAME, MAGIC, &identity, &[])
+    }
+
+    /// Whether it is missing or empty.
+    pub fn is_vacant(path: &Path) -> bool {
+        let found = Files::lock(path).and_then(|disk| contents(&disk));
+        found.map_or_else(|error| matches!(error, Error::FolderMissing(_)), |it| it.is_empty())
+    }
+
+    /// Moves what [`Self::create`] made, to any file system. False if the folder holds more.
+    pub fn move_unused(from: &Path, to: &Path) -> Result<bool, Error> {
+        let old = Files::lock(from)?;
+        let identity: Option<Identity> = record::load(&old, NAME, MAGIC)?;
+        let is_alone = contents(&old)? == [NAME];
+        let Some(Identity { cluster, id, name, incarnation: None }) = identity.filter(|_| is_alone)
+        else {
+            return Ok(false);
+        };
+        Self::create(to, cluster, id, &name)?;
+        named::remove(&old, NAME)
+            .inspect_err(|_| drop(Files::lock(to).and_then(|new| named::remove(&new, NAME))))?;
+        named::flush_names(&old).map(|()| true)
     }
 
     /// Whether it is just as [`Self::create`] left it for this node.
@@ -91,6 +111,11 @@ impl DataFolder {
         };
         Ok(Self { id: identity.id, incarnation, disk: disk.needing(NAME) })
     }
+}
+
+/// The root of a freshly made file system is as good as empty.
+fn contents(disk: &Files) -> Result<Vec<String>, Error> {
+    Ok(named::list(disk)?.into_iter().filter(|name| name != "lost+found").collect())
 }
 
 fn make_private(disk: &Files) -> Result<(), Error> {

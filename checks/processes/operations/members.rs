@@ -96,6 +96,16 @@ fn a_command_that_was_interrupted_after_its_order_is_finished_by_the_next() {
 }
 
 #[test]
+fn the_comments_in_the_file_outlast_a_change() {
+    let mut cluster = THREE.start();
+    cluster.edit_file("init", "name = \"a3\"", "# rack 3\nname = 'a3' # the old host");
+    let before = file(&cluster);
+    cluster.kill("a3");
+    cluster.operate_until_done("member remove init a3");
+    assert_eq!(file(&cluster), before + "removed = true\n");
+}
+
+#[test]
 fn a_change_that_cannot_work_is_refused_and_changes_nothing() {
     const NODES: &[(&str, &str)] = &[("a1", "a"), ("a2", "a"), ("b1", "b")];
     let mut cluster = Layout(NODES, &["--timeout=200ms", "--min-sites=2"]).start();

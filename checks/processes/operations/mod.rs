@@ -4,6 +4,7 @@ mod backup;
 mod members;
 mod resizing;
 mod restarts;
+mod settings;
 mod takeover;
 
 use crate::harness::{Cluster, Layout, eventually};

@@ -12,6 +12,7 @@ use diarchy::service::Condition;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
 use super::application::Choice;
+use crate::cli::logging::Format;
 use crate::cli::outcome::Outcome;
 
 /// Run one node in the foreground, until SIGTERM or Ctrl-C.
@@ -21,6 +22,13 @@ pub struct Node {
     dir: PathBuf,
     /// The node's name in cluster.toml.
     name: String,
+    /// Listen here, and not at the address that others call; 0.0.0.0 or [::] means every address
+    /// [default: `listen` in cluster.toml, or else `address`]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+    /// The node's data folder; at the first start, DIR/data/NAME moves there [default: DIR/data/NAME]
+    #[arg(long, value_name = "PATH")]
+    data_dir: Option<PathBuf>,
     /// Keep the core's latest inputs, messages included, in DIR/record/NAME for `diarchy replay`.
     #[arg(long)]
     record: bool,
@@ -28,6 +36,9 @@ pub struct Node {
     #[arg(long, value_name = "MIB", default_value_t = 128, requires = "record")]
     #[arg(value_parser = clap::value_parser!(u32).range(16..))]
     record_limit: u32,
+    /// With json, each line that diarchy writes to standard error is one object. RUST_LOG sets the level
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
     /// Used by `demo` only, whose nodes must not outlive it even if it is killed.
     #[arg(long, hide = true)]
     end_with_input: bool,
@@ -36,6 +47,10 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn log_format(&self) -> Format {
+        self.log_format
+    }
+
     pub fn run(self) -> anyhow::Result<Outcome> {
         // Log rotation sends these as well as SIGHUP.
         [SIGUSR1, SIGUSR2].into_iter().try_for_each(signals::disregard)?;
@@ -50,9 +65,11 @@ impl Node {
                 process::exit(1)
             })?;
         }
-        let cluster = Cluster::load(&self.dir)?;
+        let mut cluster = Cluster::load(&self.dir)?;
         self.application.check(&cluster)?;
         let name = &self.name;
+        self.listen.iter().try_for_each(|local| cluster.listen_at(name, local))?;
+        self.data_dir.iter().try_for_each(|folder| cluster.keep_data_in(name, folder))?;
         let open = || match self.application.open(&cluster, name)?.reporting(unread_log) {
             server if self.record => {
                 server.recording(&cluster, name, u64::from(self.record_limit) << 20)

@@ -11,6 +11,7 @@ use diarchy::process::supervisor::{Supervisor, run_gate, run_watchdog};
 use diarchy::service::leases::Terms;
 
 use crate::cli::duration;
+use crate::cli::logging::Format;
 use crate::cli::outcome::Outcome;
 
 /// Runs a program only while holding a lease, with the fencing token in DIARCHY_TOKEN.
@@ -36,6 +37,9 @@ pub struct Elect {
     /// A file with one whole number; of those that wait, the highest goes first
     #[arg(long, value_name = "FILE")]
     progress_file: Option<PathBuf>,
+    /// With json, each line that diarchy writes to standard error is one object. RUST_LOG sets the level
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
     /// The program and its arguments
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -57,6 +61,10 @@ pub enum Helper {
 }
 
 impl Elect {
+    pub fn log_format(&self) -> Format {
+        self.log_format
+    }
+
     pub fn run(self) -> anyhow::Result<Outcome> {
         let client = Client::connect(&self.dir)?;
         let id = self.id.map_or_else(host_name, Ok)?;
