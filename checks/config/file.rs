@@ -88,41 +88,28 @@ fn every_setting_survives_being_written() {
         ..spec()
     };
     spec.add_node("c", "Zürich", "c.test:1").standby = true;
+    spec.nodes[0].listen = Some("[::]:7000".into());
     let made = create(dir.path().join("new/prod"), &spec).unwrap();
     let cluster = Cluster::load(&made.dir).unwrap();
     assert_eq!(cluster, made);
     let folder = DataFolder::open(cluster.data_folder("c"), cluster.id, "c").unwrap();
     assert_eq!(folder.id, cluster.node("c").unwrap().id);
-    let Cluster {
-        nodes,
-        timeout,
-        recovery_time,
-        fault_growth,
-        resizing,
-        classic_layout,
-        max_packet,
-        app,
-        app_settings,
-        retain,
-        session_expiry,
-        ..
-    } = cluster;
     let (min_sites, prefer_site) = (Some(cluster.min_sites), Some(cluster.prefer_site));
     let read = Spec {
-        nodes,
+        nodes: cluster.nodes,
+        timeout: cluster.timeout,
+        recovery_time: cluster.recovery_time,
+        fault_growth: cluster.fault_growth,
+        resizing: cluster.resizing,
+        classic_layout: cluster.classic_layout,
+        max_packet: cluster.max_packet,
+        app: cluster.app,
+        app_settings: cluster.app_settings,
+        retain: cluster.retain,
+        session_expiry: cluster.session_expiry,
+        stage_backlog: cluster.stage_backlog,
         min_sites,
         prefer_site,
-        timeout,
-        recovery_time,
-        fault_growth,
-        resizing,
-        classic_layout,
-        max_packet,
-        app,
-        app_settings,
-        retain,
-        session_expiry,
-        stage_backlog: cluster.stage_backlog,
         upstream: None,
         zookeeper: None,
     };

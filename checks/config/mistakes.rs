@@ -40,6 +40,13 @@ fn mistakes_in_settings() {
 }
 
 #[test]
+fn addresses_that_cannot_be_listened_on() {
+    for (listen, words) in [("0.0.0.0", "has no port"), ("[::1]:7001", "another IP version")] {
+        assert_mistake(&edited("id = 1", &format!("id = 1\nlisten = '{listen}'")), 7, words);
+    }
+}
+
+#[test]
 fn mistakes_in_the_rest() {
     for (from, to, line, words) in [
         ("format = 1", "format = 2\nnew_key = 1", 1, "upgrade"),

@@ -108,6 +108,28 @@ fn an_empty_volume_is_taken_at_the_first_start_and_never_again() {
 }
 
 #[test]
+fn a_folder_that_was_copied_to_its_volume_cannot_found_the_cluster_again() {
+    let mut cluster = ONE.create();
+    let (usual, volume) = (cluster.data("a1"), cluster.path("volume"));
+    fs::create_dir(&volume).unwrap();
+    fs::copy(usual.join("identity"), volume.join("identity")).unwrap();
+    give(&mut cluster, "a1", &["--data-dir", volume.to_str().unwrap()]);
+    cluster.start_all();
+    cluster.kill("a1");
+    fs::remove_dir_all(&volume).unwrap();
+    assert_refused(&cluster, "does not exist");
+}
+
+#[test]
+fn the_usual_folder_may_be_named() {
+    let mut cluster = ONE.create();
+    let usual = cluster.data("a1").join("../a1");
+    give(&mut cluster, "a1", &["--data-dir", usual.to_str().unwrap()]);
+    cluster.start_all();
+    cluster.run_with("submit", "one\n").exits(0);
+}
+
+#[test]
 fn a_node_that_has_run_needs_its_data_moved() {
     let mut cluster = ONE.start();
     cluster.run_with("submit", "one\n").exits(0);

@@ -28,10 +28,15 @@ impl Cluster {
         self.node(name)?;
         let (old, new) = (self.data_folder(name), folder.as_ref());
         self.data_folders.insert(name.into(), new.into());
-        if !DataFolder::is_vacant(new) || DataFolder::is_vacant(&old) {
+        if DataFolder::is_vacant(&old) {
             return Ok(());
         }
-        // Two copies would let a node whose volume is lost start afresh, as if it had never run.
+        // An unused copy would let a node whose volume is lost start afresh, as if it had never run.
+        if !DataFolder::is_vacant(new) {
+            // One that cannot be removed cannot be moved later either.
+            let _ = DataFolder::discard_unused(&old, new);
+            return Ok(());
+        }
         let remedy = format!("stop the node, and move the files in {} there", old.display());
         match DataFolder::move_unused(&old, new) {
             Ok(true) => Ok(()),

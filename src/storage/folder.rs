@@ -59,16 +59,24 @@ impl DataFolder {
     /// Moves what [`Self::create`] made, to any file system. False if the folder holds more.
     pub fn move_unused(from: &Path, to: &Path) -> Result<bool, Error> {
         let old = Files::lock(from)?;
-        let identity: Option<Identity> = record::load(&old, NAME, MAGIC)?;
-        let is_alone = contents(&old)? == [NAME];
-        let Some(Identity { cluster, id, name, incarnation: None }) = identity.filter(|_| is_alone)
-        else {
-            return Ok(false);
-        };
+        let Some(Identity { cluster, id, name, .. }) = unused(&old)? else { return Ok(false) };
         Self::create(to, cluster, id, &name)?;
         named::remove(&old, NAME)
             .inspect_err(|_| drop(Files::lock(to).and_then(|new| named::remove(&new, NAME))))?;
         named::flush_names(&old).map(|()| true)
+    }
+
+    /// Empties `copy`, if it is only what [`Self::create`] made for the node that `kept` is of.
+    pub fn discard_unused(copy: &Path, kept: &Path) -> Result<(), Error> {
+        // If the two are one folder, the second lock fails.
+        let (copy, kept) = (Files::lock(copy)?, Files::lock(kept)?);
+        let node = |it: Identity| (it.cluster, it.id);
+        let (unused, kept) =
+            (unused(&copy)?.map(node), record::load(&kept, NAME, MAGIC)?.map(node));
+        if unused.is_some() && unused == kept {
+            named::remove(&copy, NAME)?;
+        }
+        named::flush_names(&copy)
     }
 
     /// Whether it is just as [`Self::create`] left it for this node.
@@ -116,6 +124,13 @@ impl DataFolder {
 /// The root of a freshly made file system is as good as empty.
 fn contents(disk: &Files) -> Result<Vec<String>, Error> {
     Ok(named::list(disk)?.into_iter().filter(|name| name != "lost+found").collect())
+}
+
+/// The identity of a folder that holds nothing else, and on which no node has run.
+fn unused(disk: &Files) -> Result<Option<Identity>, Error> {
+    let is_alone = contents(disk)? == [NAME];
+    Ok(record::load(disk, NAME, MAGIC)?
+        .filter(|it: &Identity| is_alone && it.incarnation.is_none()))
 }
 
 fn make_private(disk: &Files) -> Result<(), Error> {

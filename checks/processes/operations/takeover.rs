@@ -14,6 +14,20 @@ fn await_standstill(cluster: &Cluster) {
     cluster.await_status("there is no sequencer", |status| status["sequencer"].is_null());
 }
 
+fn without_site_b() -> (Cluster, Traffic) {
+    let mut cluster = BOTH.start();
+    let traffic = Traffic::start(&cluster);
+    cluster.kill("b1");
+    await_standstill(&cluster);
+    (cluster, traffic)
+}
+
+fn assert_waiver_ends(mut cluster: Cluster, traffic: Traffic) {
+    cluster.start_all();
+    cluster.await_status("the waiver has ended", |status| status["waived"] == false);
+    traffic.assert_nothing_lost(&cluster);
+}
+
 #[test]
 fn with_three_sites_the_rest_go_on_unaided() {
     let mut cluster = FIVE.start();
@@ -27,10 +41,7 @@ fn with_three_sites_the_rest_go_on_unaided() {
 
 #[test]
 fn a_majority_waives_min_sites_until_the_site_returns() {
-    let mut cluster = BOTH.start();
-    let traffic = Traffic::start(&cluster);
-    cluster.kill("b1");
-    await_standstill(&cluster);
+    let (cluster, traffic) = without_site_b();
     for unconfirmed in ["", " --confirm-lost a2", " --confirm-lost a2,b1"] {
         let refused = cluster.operate(&format!("takeover init{unconfirmed}")).exits(1);
         refused.says("diarchy takeover init --confirm-lost b1\n");
@@ -39,24 +50,17 @@ fn a_majority_waives_min_sites_until_the_site_returns() {
     cluster.operate("takeover init --confirm-lost b1").exits(0).says("Nothing that was committed");
     traffic.await_commit();
     cluster.await_status("it is waived", |status| status["waived"] == true);
-    cluster.start_all();
-    cluster.await_status("the waiver has ended", |status| status["waived"] == false);
-    traffic.assert_nothing_lost(&cluster);
+    assert_waiver_ends(cluster, traffic);
 }
 
 #[test]
 fn the_only_node_of_a_site_is_replaced_after_a_waiver() {
-    let mut cluster = BOTH.start();
-    let traffic = Traffic::start(&cluster);
-    cluster.kill("b1");
-    await_standstill(&cluster);
+    let (mut cluster, traffic) = without_site_b();
     cluster.operate("member replace init b1").exits(1).says("diarchy takeover");
     cluster.operate("takeover init --confirm-lost b1").exits(0);
     cluster.operate("member replace init b1").exits(0);
     cluster.deploy("b1", cluster.address("b1"));
-    cluster.start_all();
-    cluster.await_status("the waiver has ended", |status| status["waived"] == false);
-    traffic.assert_nothing_lost(&cluster);
+    assert_waiver_ends(cluster, traffic);
 }
 
 /// Site a is lost while b1, the sequencer, holds an entry that it does not know to be committed.
