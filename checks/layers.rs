@@ -16,6 +16,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("apps", &["service"]),
     ("config", &["service", "storage", "wire"]),
     ("client", &["config", "net", "service"]),
+    ("python", &["client"]),
     ("gateway", &["client"]),
     ("zookeeper", &["config"]),
     ("server", &["client", "gateway", "zookeeper"]),

@@ -1,0 +1,152 @@
+"""The client for asyncio. Its methods are those of `diarchy.Client`, and any may be cancelled."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Generator
+from typing import Any
+
+from . import _native
+from ._native import Change, LeaseStatus, Output, Position, Reply
+from ._reactor import finish
+from ._shared import BaseClient, BaseLease, BaseSession, Data, is_failure
+
+__all__ = ["Client", "Lease", "Session", "Tail", "Ticket"]
+
+# A writer that always finds room would otherwise keep the loop to itself.
+_SUBMITS_PER_TURN = 1024
+
+
+class Ticket:
+    """Await it for the reply. After `TimedOut` the message is still being retried: await again."""
+
+    __slots__ = ("_ticket",)
+
+    def __init__(self, ticket: _native.Ticket) -> None:
+        self._ticket = ticket
+
+    @property
+    def number(self) -> int:
+        """The message's number in its session, counted from 1."""
+        return self._ticket.number
+
+    def is_ready(self) -> bool:
+        """Whether awaiting it would return at once."""
+        return self._ticket.is_ready()
+
+    def __await__(self) -> Generator[Any, None, Reply]:
+        if self._ticket.is_ready():
+            return self._ticket.wait()
+        return (yield from finish(self._ticket._start_wait()).__await__())
+
+
+class Session(BaseSession):
+    """A run of messages that commit once each, in the order in which their submits began."""
+
+    def __init__(self, session: _native.Session) -> None:
+        super().__init__(session)
+        self._queue = asyncio.Lock()
+        self._queued = 0
+        self._submits = 0
+
+    async def submit(self, message: Data) -> Ticket:
+        """Sends a message at once, and waits only while too much is unanswered.
+
+        After any `Error` or a cancellation, the message has not been sent.
+        """
+        self._submits += 1
+        gives_way = self._submits % _SUBMITS_PER_TURN == 0
+        if not (self._queued or gives_way) and (ticket := self._session.submit_if_room(message)):
+            return Ticket(ticket)
+        self._queued += 1
+        try:
+            async with self._queue:
+                if gives_way:
+                    await asyncio.sleep(0)
+                return Ticket(await finish(self._session.start_submit(message)))
+        finally:
+            self._queued -= 1
+
+    async def __aenter__(self) -> "Session":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+
+class Tail:
+    """The outputs, in order, each once. It can be read on after `TimedOut` or a cancellation."""
+
+    def __init__(self, tail: _native.Tail) -> None:
+        self._tail = tail
+
+    def __aiter__(self) -> "Tail":
+        return self
+
+    async def __anext__(self) -> Output:
+        if output := self._tail._next_if_ready():
+            return output
+        # Between pages, so that a reader that is far behind does not keep the loop to itself.
+        await asyncio.sleep(0)
+        if output := await finish(self._tail._start_next()):
+            return output
+        raise StopAsyncIteration
+
+    def close(self) -> None:
+        """Ends its connection."""
+        self._tail.close()
+
+
+class Lease(BaseLease):
+    """One contender for one lease. A thread that needs no GIL renews it until it is released."""
+
+    async def next_change(self, timeout: float = math.inf) -> Change | None:
+        """Waits at most `timeout` seconds for the lease to be gained or lost."""
+        return await finish(self._lease.next_change(timeout))
+
+    async def release(self, *, failed: bool = False) -> None:
+        """Frees the lease, and contends no more. `failed` counts a fault. Stop acting first."""
+        await finish(self._lease.release(failed))
+
+    async def __aenter__(self) -> "Lease":
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await self.release(failed=is_failure(kind))
+
+
+class Client(BaseClient):
+    """A way into one cluster, which tasks may share."""
+
+    async def session(self, name: str | int | None = None) -> Session:
+        """Opens a new session, or takes over the one with this name or id."""
+        return Session(await finish(self._client.session(name)))
+
+    async def submit_once(self, key: Data, message: Data) -> Reply:
+        """Commits the message unless the key has been used. After `TimedOut`, call it again."""
+        return await finish(self._client.submit_once(key, message))
+
+    def tail(
+        self, after: Position | str | None = None, *, follow: bool = False, node: str | None = None
+    ) -> Tail:
+        """The outputs after a position, or from the oldest kept. With `follow` it never ends."""
+        return Tail(self._tail(after, follow, node))
+
+    def contend(self, lease: str, id: str, *, ttl: float = 5, priority: int = 0) -> Lease:
+        """Starts to contend for a lease. `id` is what is listed, and carries the fault count."""
+        return Lease(self._client.contend(lease, id, ttl, priority))
+
+    async def leases(self, name: str | None = None) -> list[LeaseStatus]:
+        """The lease of this name, or all, if anyone contends."""
+        return await finish(self._client.leases(name).next_list())
+
+    async def follow_leases(self, name: str | None = None) -> AsyncIterator[list[LeaseStatus]]:
+        """The leases as they are, then at each change of a holder or of who waits."""
+        watch = self._client.leases(name)
+        while True:
+            yield await finish(watch.next_list())
+
+    async def __aenter__(self) -> "Client":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()

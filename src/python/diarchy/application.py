@@ -1,0 +1,87 @@
+"""A base class for the program that each node runs."""
+
+import json
+import os
+import sys
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from ._shared import Data
+
+# Not a field of the application, whose snapshot may well be all its fields.
+_frames: list[bytes] = []
+
+
+class Application(ABC):
+    """A state machine over the committed messages: `diarchy node DIR NAME -- python3 app.py`.
+
+    It must be deterministic: no clock, no chance, no files, and no iteration over a set.
+    An exception stops every node at the same message, so give a bad message a reply.
+    """
+
+    @abstractmethod
+    def apply(self, message: bytes) -> Data:
+        """Calls `output` for each output, and returns the reply."""
+
+    @abstractmethod
+    def snapshot(self) -> Data:
+        """The whole state, but for the settings."""
+
+    @abstractmethod
+    def restore(self, state: bytes) -> None:
+        """Replaces the whole state with one from `snapshot`."""
+
+    def configure(self, settings: dict[str, Any]) -> None:  # noqa: B027
+        """Takes the cluster file's `[app_settings]`. Raise to refuse them."""
+
+    def output(self, data: Data) -> None:
+        """Adds an output to the message that is being applied."""
+        _write(b"output", data)
+
+    def run(self) -> None:
+        """Answers the node until it ends. Whatever is printed meanwhile goes to standard error."""
+        with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as answers:
+            os.dup2(2, 1)
+            sys.stdout = sys.stderr
+            for word, body in _read_frames(requests):
+                try:
+                    _write(b"ok", self._answer(word, body))
+                except Exception as error:
+                    traceback.print_exc()
+                    _frames.clear()
+                    _write(b"error", ascii(error))
+                answers.writelines(_frames)
+                answers.flush()
+                _frames.clear()
+
+    def _answer(self, word: bytes, body: bytes) -> Data:
+        match word:
+            case b"apply":
+                return self.apply(body)
+            case b"snapshot":
+                return self.snapshot()
+            case b"restore":
+                self.restore(body)
+            case b"configure":
+                self.configure(json.loads(body))
+            case _:
+                raise ValueError(f"the request {word!r} is unknown; upgrade the diarchy package")
+        return b""
+
+
+def _write(word: bytes, data: Data) -> None:
+    if not isinstance(data, bytes | bytearray | str):
+        raise TypeError(f"a reply, an output or a snapshot is bytes or a str, not {type(data)}")
+    body = data.encode() if isinstance(data, str) else bytes(data)
+    _frames.extend((b"%s %d\n" % (word, len(body)), body))
+
+
+def _read_frames(requests: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
+    while header := requests.readline():
+        word, length = header.split()
+        body = requests.read(int(length))
+        if len(body) < int(length):
+            return
+        yield word, body
