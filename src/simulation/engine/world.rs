@@ -187,7 +187,7 @@ impl<'a> World<'a> {
         Some(Recording {
             moments: self.oracle(cluster).take_moments()?,
             title: format!("seed {}", self.plan.seed),
-            notes: faults.map(Fault::to_string).collect(),
+            notes: faults.map(|fault| fault.in_words(&setup.founding.members)).collect(),
             failure: failure.map(Failure::to_string),
             founding: (*setup.founding).clone(),
             settings: setup.settings.clone(),

@@ -1,6 +1,5 @@
 //! What can be done to a run.
 
-use std::fmt;
 use std::time::Duration;
 
 use crate::protocol::NodeId;
@@ -95,30 +94,4 @@ pub enum Harm {
     Add,
     Remove,
     Replace,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { at, lasts, target, harm, .. } = self;
-        write!(f, "at {at:?}, for {lasts:?}: {harm:?} on {target}")
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Node(node) => write!(f, "node {}", node.number()),
-            Self::AnyMember => write!(f, "some member"),
-            Self::Elector => write!(f, "a member that voted for the sequencer"),
-            Self::AtNewState(target) => write!(f, "{target}, in a new state"),
-            Self::Sequencer => write!(f, "the sequencer"),
-            Self::Processor => write!(f, "the processor"),
-            Self::Next(trigger) => write!(f, "the next node at the trigger {trigger:?}"),
-            Self::Several(_) => write!(f, "several nodes"),
-            Self::Nodes => write!(f, "every node"),
-            Self::Site(site) => write!(f, "site {site}"),
-            Self::Actor(number) => write!(f, "client {number}"),
-            Self::Everyone => write!(f, "everyone"),
-        }
-    }
 }

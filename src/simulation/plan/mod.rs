@@ -7,6 +7,7 @@ pub(super) mod pipeline;
 pub(super) mod shrink;
 pub(super) mod traffic;
 pub(super) mod triggers;
+mod words;
 pub(super) mod workload;
 
 use std::sync::Arc;
