@@ -6,6 +6,7 @@
 mod actor;
 mod catalogue;
 mod cluster;
+mod guide;
 #[cfg(feature = "node")]
 mod hand_off;
 mod invariants;
@@ -41,7 +42,9 @@ pub use view::{About, Choice, EntryView, Finding, Lane, Letter, NodeView, Step, 
 #[doc(hidden)]
 pub use self::{
     catalogue::start_order,
+    guide::Guide,
     invariants::Invariants,
+    model::Sought,
     recording::{Happening, Moment, Narration, Playback, Recording, Review, Told, TraceFile},
     refinement::{Misstep, Refinement, guards::Guard},
     search::Census,

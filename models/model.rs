@@ -3,9 +3,11 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::run::{self, Goal};
 use super::{
-    About, Choice, Control, Finding, NodeView, Properties, Property, Report, Step, Violation,
+    About, Choice, Control, Finding, Guide, NodeView, Properties, Property, Report, Step, Violation,
 };
 
 /// A model that can be checked, or walked by hand.
@@ -17,6 +19,11 @@ pub trait Model: Send + Sync {
 
     /// Visits every state, unless a violation or `control` ends the search first.
     fn check(&self, control: &Control) -> Report;
+
+    #[doc(hidden)]
+    fn guide(&self) -> Guide {
+        Guide::default()
+    }
 }
 
 /// One state of a model.
@@ -35,7 +42,34 @@ pub trait Position: Send + Sync {
 
     /// The fewest steps to a state that breaks or witnesses any of `sought`.
     fn shortest(&self, sought: Properties, control: &Control) -> Route;
+
+    /// As [`Self::shortest`] if the goal is near. If not, it takes as long as a check at most, and
+    /// gives a path that may be longer.
+    #[doc(hidden)]
+    fn seek(&self, sought: Properties, control: &Control) -> Sought {
+        Sought { route: self.shortest(sought, control), is_shortest: true }
+    }
+
+    /// How the model's flaw shows in the choice of this name, if it does.
+    #[doc(hidden)]
+    fn remark(&self, _choice: &str) -> Option<String> {
+        None
+    }
+
+    /// What the explorer draws besides the nodes. `assets/picture.js` has the layouts.
+    #[doc(hidden)]
+    fn picture(&self) -> Option<Value> {
+        None
+    }
 }
+
+pub struct Sought {
+    pub route: Route,
+    pub is_shortest: bool,
+}
+
+/// A search for the shortest path gives way to one for any path after this many states.
+const NEAR: u64 = 150_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -69,7 +103,15 @@ pub(super) trait Space: Send + Sync + 'static {
 pub(super) trait Narrated: Space + Sized {
     fn about(&self) -> &About;
 
+    fn guide(&self) -> Guide;
+
     fn step(&self, state: &Self::State, action: &Self::Action) -> Step;
+
+    fn remark(&self, state: &Self::State, action: &Self::Action) -> Option<String>;
+
+    fn picture(&self, _: &Self::State) -> Option<Value> {
+        None
+    }
 
     fn nodes(&self, state: &Self::State) -> Vec<NodeView>;
 
@@ -84,6 +126,17 @@ pub(super) trait Narrated: Space + Sized {
         control: &Control,
     ) -> Result<Vec<Self::Action>, bool> {
         let search = run::breadth_first(self, from.clone(), Goal::any(sought), control);
+        search.path.ok_or(search.complete)
+    }
+
+    /// As [`Self::shortest`], but the path may be of any length.
+    fn any_path(
+        self: &Arc<Self>,
+        from: &Self::State,
+        sought: Properties,
+        control: &Control,
+    ) -> Result<Vec<Self::Action>, bool> {
+        let search = run::depth_first_from(self, from.clone(), Goal::any(sought), control);
         search.path.ok_or(search.complete)
     }
 }
@@ -122,6 +175,18 @@ impl<S: Narrated> At<S> {
         Self { space: self.space.clone(), state: self.space.next(&self.state, action) }
     }
 
+    fn step_named(&self, name: &str) -> Option<(Step, S::Action)> {
+        self.steps().into_iter().find(|(step, _)| step.choice.name == name)
+    }
+
+    fn route(&self, found: Result<Vec<S::Action>, bool>) -> Route {
+        match found {
+            Ok(actions) => Route::Found(self.follow(&actions).0),
+            Err(true) => Route::Unreachable,
+            Err(false) => Route::CutOff,
+        }
+    }
+
     /// Puts enabled actions in words, and gives the state that they lead to.
     pub fn follow(&self, actions: &[S::Action]) -> (Vec<Step>, Self) {
         let mut at = Self { space: self.space.clone(), state: self.state.clone() };
@@ -142,8 +207,7 @@ impl<S: Narrated> Position for At<S> {
     }
 
     fn take(&self, name: &str) -> Option<(Step, Arc<dyn Position>)> {
-        let mut steps = self.steps().into_iter();
-        let (step, action) = steps.find(|(step, _)| step.choice.name == name)?;
+        let (step, action) = self.step_named(name)?;
         Some((step, Arc::new(self.after(&action))))
     }
 
@@ -167,10 +231,24 @@ impl<S: Narrated> Position for At<S> {
     }
 
     fn shortest(&self, sought: Properties, control: &Control) -> Route {
-        match self.space.shortest(&self.state, sought, control) {
-            Ok(actions) => Route::Found(self.follow(&actions).0),
-            Err(true) => Route::Unreachable,
-            Err(false) => Route::CutOff,
+        self.route(self.space.shortest(&self.state, sought, control))
+    }
+
+    fn seek(&self, sought: Properties, control: &Control) -> Sought {
+        match self.shortest(sought, &control.no_broader_than(NEAR)) {
+            Route::CutOff => {
+                let route = self.route(self.space.any_path(&self.state, sought, control));
+                Sought { route, is_shortest: false }
+            }
+            route => Sought { route, is_shortest: true },
         }
+    }
+
+    fn remark(&self, choice: &str) -> Option<String> {
+        self.space.remark(&self.state, &self.step_named(choice)?.1)
+    }
+
+    fn picture(&self) -> Option<Value> {
+        self.space.picture(&self.state)
     }
 }

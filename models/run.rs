@@ -67,6 +67,10 @@ impl Control {
         self.states.load(Relaxed)
     }
 
+    pub(super) fn no_broader_than(&self, breadth: u64) -> Self {
+        self.clone().breadth(self.breadth.min(breadth))
+    }
+
     pub(super) fn is_over(&self) -> bool {
         self.stopped.load(Relaxed) || self.deadline.is_some_and(|at| at <= Instant::now())
     }
@@ -129,7 +133,16 @@ pub(super) fn depth_first<S: Space>(
     goal: Goal,
     control: &Control,
 ) -> Search<S::Action> {
-    let builder = Guarded::new(space, space.start(), goal, control).checker();
+    depth_first_from(space, space.start(), goal, control)
+}
+
+pub(super) fn depth_first_from<S: Space>(
+    space: &Arc<S>,
+    from: S::State,
+    goal: Goal,
+    control: &Control,
+) -> Search<S::Action> {
+    let builder = Guarded::new(space, from, goal, control).checker();
     let builder = builder.threads(control.threads);
     let checker = builder.finish_when(HasDiscoveries::AnyOf([GOAL, RUNNING].into())).spawn_dfs();
     supervise(checker, control, u64::MAX)

@@ -93,7 +93,8 @@ pub struct Letter {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct NodeView {
     pub name: String,
-    /// `follower`, `pre-election`, `candidate`, `sequencer` or `down`.
+    /// `follower`, `pre-election`, `candidate`, `sequencer` or `down`. A recording also has
+    /// `unrecorded`, and the lease models have `acting`, `waiting` and `log`.
     pub role: &'static str,
     /// It takes itself for the processor.
     pub processor: bool,

@@ -4,13 +4,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::model::{At, Narrated};
-use super::{About, Control, Counterexample, Model, Position, Report, run};
+use super::{About, Control, Counterexample, Guide, Model, Position, Report, run};
 
 pub(super) struct Whole<S>(pub Arc<S>);
 
 impl<S: Narrated> Model for Whole<S> {
     fn about(&self) -> &About {
         self.0.about()
+    }
+
+    fn guide(&self) -> Guide {
+        self.0.guide()
     }
 
     fn start(&self) -> Arc<dyn Position> {

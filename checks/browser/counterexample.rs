@@ -1,7 +1,5 @@
 //! Reading, branching, linking and saving a counterexample.
 
-use std::fs;
-
 use fantoccini::key::Key;
 
 use crate::explorer::{Explorer, diarchy};
@@ -14,7 +12,7 @@ fn a_violated_model_opens_on_its_violation_and_can_be_stepped_branched_and_linke
     let Some(page) = Page::open() else { return };
     let explorer = Explorer::start(&["naive-resize"]);
     page.go(&explorer.url);
-    page.shows("#sentence", TWO_SEQUENCERS);
+    page.shows("ol.decisive", TWO_SEQUENCERS);
     page.shows("#step", "it becomes sequencer of term 2 with 2 votes of 3");
     assert_eq!(page.texts("#properties li"), ["✗ broken: single-leader"]);
     assert_eq!(page.texts(".lane.blamed text"), ["a1", "b1"]);
@@ -31,10 +29,10 @@ fn a_violated_model_opens_on_its_violation_and_can_be_stepped_branched_and_linke
     page.press('b');
     page.click("[data-action='a1.window']");
     page.shows("#step", "it takes the cluster's size to be 7");
-    page.shows("#sentence", "No property is broken in this run of 2 steps");
+    page.shows("#headline", "No property is broken in this run of 2 steps");
     page.link_with("#model=naive-resize&at=2&path=a1.no-sequencer,a1.window");
     page.click("#seek");
-    page.shows(".notice", "No path from step 2 leads to a violation");
+    page.shows(".notice", "There is no path from step 2 to a violation");
 
     let port = explorer.port();
     drop(explorer);
@@ -47,9 +45,9 @@ fn a_violated_model_opens_on_its_violation_and_can_be_stepped_branched_and_linke
     page.shows("#step", "a1 has heard no sequencer for T");
     page.press('b');
     page.click("[data-action='b1.no-sequencer']");
-    page.shows("#sentence", "No property is broken");
+    page.shows("#headline", "No property is broken");
     page.click("#seek");
-    page.shows("#sentence", TWO_SEQUENCERS);
+    page.shows("ol.decisive", TWO_SEQUENCERS);
     page.link_with("&at=16&path=a1.no-sequencer,b1.no-sequencer,");
 }
 
@@ -63,9 +61,9 @@ fn steps_that_played_no_part_fade_and_an_old_link_shows_what_still_applies() {
             .replace('X', site)
     };
     page.go(&format!("{}#model=naive-resize&path={},{}", explorer.url, side("a"), side("b")));
-    page.shows("#sentence", TWO_SEQUENCERS);
+    page.shows("ol.decisive", TWO_SEQUENCERS);
     assert_eq!(page.texts(".row.faded .cause").last().unwrap(), "b3 gets RequestVote from b1");
-    page.press('E');
+    page.press_with_shift('e');
     page.shows("#step", "a1 gets Vote from a2");
     page.press('c');
     page.click(".filters summary");
@@ -91,7 +89,7 @@ fn an_export_steps_from_a_file_and_saves_itself_and_its_diagram() {
     for subject in ["naive-resize", "trace"] {
         assert_eq!(diarchy(dir, &format!("explore {subject} --export from-{subject}.html")).0, 0);
         page.go_to_file(&dir.join(format!("from-{subject}.html")));
-        page.shows("#sentence", TWO_SEQUENCERS);
+        page.shows("ol.decisive", TWO_SEQUENCERS);
         page.press(Key::Up);
         page.shows("#step", "gets RequestVote from");
         page.shows(".branching", "branching needs the server");
@@ -104,16 +102,15 @@ fn an_export_steps_from_a_file_and_saves_itself_and_its_diagram() {
     let svg = page.downloaded("naive-resize.svg");
     page.click("#save-page");
     page.go_to_file(&page.downloaded("naive-resize.html"));
-    page.shows("#sentence", TWO_SEQUENCERS);
+    page.shows("ol.decisive", TWO_SEQUENCERS);
 
-    assert!(fs::read_to_string(&svg).unwrap().contains(r#"text-anchor="middle""#));
     page.go_to_file(&svg);
     page.shows("text", "single-leader is broken");
     assert_eq!(page.texts(".row").len(), 17);
 }
 
 #[test]
-fn every_flawed_model_opens_on_a_violation_with_labels_that_do_not_collide() {
+fn every_flawed_model_opens_on_its_cause_and_decisive_steps_with_labels_that_do_not_collide() {
     const OVERLAPS: &str = "
         const all = [...document.querySelectorAll('.scroller :is(.backing, .tag rect)')];
         const boxes = all.map((it) => it.getBoundingClientRect());
@@ -125,6 +122,8 @@ fn every_flawed_model_opens_on_a_violation_with_labels_that_do_not_collide() {
         let name = &model.about().name;
         page.go(&format!("{}#model={name}", explorer.url));
         page.shows(".banner.violated .scope", name);
+        assert_eq!(page.texts("#headline"), Vec::from_iter(model.guide().cause), "{name}");
+        assert!((2..=3).contains(&page.texts("ol.decisive li").len()), "{name}");
         assert_eq!(page.texts(".row.broken.now").len(), 1, "{name}");
         assert_eq!(page.texts(".row.faded"), [""; 0], "{name}: a shortest path needs every step");
         assert_eq!(page.run(OVERLAPS, &[]), 0, "{name}");

@@ -4,6 +4,7 @@ mod command;
 mod counterexample;
 mod explorer;
 mod page;
+mod reading;
 mod recorded;
 mod runs;
 mod searches;

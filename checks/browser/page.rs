@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use fantoccini::actions::{InputSource, KeyAction, KeyActions};
+use fantoccini::key::Key;
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::{Value, json};
@@ -75,7 +76,7 @@ impl Page {
         let folder = TempDir::new().unwrap();
         let mut flags = vec![
             "--headless",
-            "--window-size=1366,768",
+            "--window-size=1280,720",
             "--disable-gpu",
             "--disable-quic",
             "--disable-dev-shm-usage",
@@ -127,6 +128,14 @@ impl Page {
         let value = key.into();
         let keys = KeyActions::new("keyboard".into());
         let keys = keys.then(KeyAction::Down { value }).then(KeyAction::Up { value });
+        self.runtime.block_on(self.client.perform_actions(keys)).unwrap();
+    }
+
+    pub fn press_with_shift(&self, value: char) {
+        let shift = Key::Shift.into();
+        let keys = KeyActions::new("keyboard".into()).then(KeyAction::Down { value: shift });
+        let keys = keys.then(KeyAction::Down { value }).then(KeyAction::Up { value });
+        let keys = keys.then(KeyAction::Up { value: shift });
         self.runtime.block_on(self.client.perform_actions(keys)).unwrap();
     }
 

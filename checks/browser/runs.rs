@@ -1,4 +1,4 @@
-//! Records runs of three real cores, on a network that loses nothing.
+//! Records runs of real cores, on a network that loses nothing.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use diarchy::models::{Happening, Moment, Recording};
 use diarchy::protocol::{
-    Durable, Effect, Envelope, Incarnation, Input, Member, Node, NodeId, Roster, Settings, Timer,
+    Durable, Effect, Envelope, Incarnation, Input, Member, Message, Node, NodeId, Roster, Settings,
+    Timer,
 };
 
 pub struct Run {
@@ -17,7 +18,7 @@ pub struct Run {
 
 impl Run {
     /// Each node is (name, site). The first is elected.
-    pub fn elect(nodes: [(&str, &str); 3]) -> Self {
+    pub fn elect<const N: usize>(nodes: [(&str, &str); N]) -> Self {
         let member = |(number, (name, site)): (u8, (&str, &str))| Member {
             id: NodeId::new(number),
             name: name.into(),
@@ -39,7 +40,7 @@ impl Run {
             moments: Vec::new(),
         };
         let mut run = Self { recording, nodes: Vec::new() };
-        for number in 0..3 {
+        for number in 0..N as u8 {
             let (id, incarnation) = (NodeId::new(number), Incarnation(1));
             let node = Node::restart(id, incarnation, disk.clone(), &settings, &mut Vec::new());
             run.nodes.push(Some(node));
@@ -75,9 +76,25 @@ impl Run {
         }
     }
 
+    /// A message that its sender's core did not send.
+    pub fn send(&mut self, from: u8, to: u8, message: Message) {
+        let mail = Envelope { from: NodeId::new(from), incarnation: Incarnation(1), message };
+        self.give(to, Input::Message(mail));
+    }
+
     pub fn kill(&mut self, number: u8) {
         self.nodes[usize::from(number)] = None;
         self.note(NodeId::new(number), Happening::Stop);
+    }
+
+    /// It starts again, and its disk has forgotten everything.
+    pub fn restart_empty(&mut self, number: u8) {
+        let (disk, settings) =
+            (Durable::new(self.recording.founding.clone().into()), self.recording.settings.clone());
+        self.note(
+            NodeId::new(number),
+            Happening::Start(Incarnation(1), disk.into(), settings.into()),
+        );
     }
 
     pub fn steps(&self) -> usize {

@@ -12,6 +12,7 @@ mod large;
 mod layouts;
 mod reductions;
 mod runner;
+mod seeking;
 mod small;
 mod traces;
 

@@ -126,7 +126,11 @@ fn a_record_that_is_torn_altered_or_foreign_is_named() {
     replay([&host], &[]).exits(0).says("cut short or damaged");
 
     rewrite(&path, |file| file.turns[1].steps[0].1 ^= 1);
-    replay([&host], &[]).exits(1).says("OTHER EFFECTS at step");
+    let trace = cluster.path("diverged.json");
+    replay([&host], &["--trace-out", trace.to_str().unwrap()])
+        .exits(1)
+        .says("OTHER EFFECTS at step");
+    replay([&trace], &[]).exits(1).says("the core did not do what the record of a1 says");
 
     fs::write(&path, &whole).unwrap();
     replay([&host, &host], &[]).exits(2).says("both records of node a1");

@@ -5,6 +5,7 @@
 
 mod bounds;
 mod disk;
+mod guide;
 mod host;
 mod liveness;
 mod opening;

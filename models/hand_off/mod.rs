@@ -4,6 +4,7 @@
 //! stays and whose rest a failover may cut anywhere. The upstream drops each output as soon as it
 //! may, and a new sequencer reads on without waiting for the entries that it inherited.
 
+mod guide;
 mod narration;
 mod state;
 
@@ -51,9 +52,8 @@ fn about(name: &str, how_often: &str) -> About {
     About {
         name: name.into(),
         scope: format!(
-            "Two stages of two nodes, each reduced to its log, and three outputs of two entries. \
-             The upstream's processor may die, a link may break, and the downstream's sequencer \
-             may change {how_often}, losing any uncommitted tail."
+            "An upstream stage hands the outputs x, y and z to a downstream one. Its processor \
+             may die, and the downstream may fail over {how_often}."
         ),
         changed_bounds: Vec::new(),
         nodes: [UPSTREAM.map(lane("upstream")), DOWNSTREAM.map(lane("downstream"))].concat(),

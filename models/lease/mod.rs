@@ -3,6 +3,7 @@
 //!
 //! The cluster is one log here: that its nodes agree is what the other models show.
 
+mod guide;
 mod narration;
 mod rules;
 
@@ -18,14 +19,14 @@ const CLUSTER: &str = "cluster";
 const BOUNDS: Bounds = Bounds { requests: [2, 1], ttls: [2, 10], allows_fault: false };
 
 pub fn all() -> [Arc<dyn Model>; 6] {
-    let lease = "For 3 s, x holds a lease with a ttl of 2 s and y waits, with clocks as slow as the \
-                 drift bound allows. x makes 2 requests and y 1; any message may be lost or late.";
-    let mishaps = "As `lease`, and once: a request is repeated, x resigns, x leaves, or a node \
-                   that has restarted takes over.";
-    let both = "As `lease`, but y too makes 2 requests, and has a ttl of 2 s.";
-    let late = "Flawed: as `lease`, but a holder counts from when the answer came.";
-    let slow = "Flawed: as `lease`, but the clocks are slower than the drift bound allows.";
-    let same = "Flawed: as `lease`, but every holder is given the same token.";
+    let lease = "Controller x holds a lease with a ttl of 2 s, and y waits for it.";
+    let mishaps = &format!(
+        "{lease} Once, a request is repeated, x resigns or leaves, or the cluster fails over."
+    );
+    let both = &format!("{lease} y too has a ttl of 2 s, and renews twice.");
+    let late = &format!("{lease} Flaw: a holder counts from when the answer came.");
+    let slow = &format!("{lease} Flaw: the clocks are slower than the drift bound allows.");
+    let same = &format!("{lease} Flaw: every holder is given the same token.");
     [
         model("lease", lease, BOUNDS, None),
         model("lease-mishaps", mishaps, Bounds { allows_fault: true, ..BOUNDS }, None),

@@ -1,16 +1,22 @@
 //! The lease model's steps and states in words.
 
-use itertools::Itertools;
+use std::time::Duration;
 
-use super::rules::{Action, LeaseRules, State};
+use serde_json::Value;
+
+use super::rules::{Action, LeaseRules, OPENING, State, TICK};
 use super::{CLUSTER, CONTROLLERS};
 use crate::models::model::{Narrated, Space};
-use crate::models::{About, Choice, Letter, NodeView, Property, Step, StepKind, Violation};
+use crate::models::{About, Choice, Guide, Letter, NodeView, Property, Step, StepKind, Violation};
 use crate::service::leases::{Intent, LeaseAnswer, LeaseCommand, LeaseRequest, Standing};
 
 impl Narrated for LeaseRules {
     fn about(&self) -> &About {
         &self.about
+    }
+
+    fn guide(&self) -> Guide {
+        self.describe()
     }
 
     fn step(&self, state: &State, action: &Action) -> Step {
@@ -19,47 +25,56 @@ impl Narrated for LeaseRules {
         for command in next.commands.iter().filter(|it| !state.commands.contains(it)) {
             match &**command {
                 LeaseCommand::Request { request, .. } => step.sent.push(request_letter(request)),
-                LeaseCommand::Lapse(lapse) => {
-                    let outcome = format!("finds the renewal at {} a ttl old", lapse.renewed);
-                    step.outcomes.push(outcome);
-                }
+                LeaseCommand::Lapse(lapse) => step
+                    .outcomes
+                    .push(format!("finds a renewal (index {}) a ttl old", lapse.renewed)),
             }
         }
         let answers = next.answers.iter().filter(|it| !state.answers.contains(it));
         step.sent.extend(answers.map(answer_letter));
+        step.outcomes.extend(match (state.holder(), next.holder()) {
+            (before, after) if before == after => None,
+            (_, Some((name, _))) => Some(format!("gives the lease to {name}")),
+            (before, None) => before.map(|(name, _)| format!("takes the lease from {name}")),
+        });
         for (who, name) in CONTROLLERS.into_iter().enumerate() {
-            step.outcomes.extend(match (self.token(state, who), self.token(&next, who)) {
+            step.outcomes.extend(match (self.grant(state, who), self.grant(&next, who)) {
                 (before, after) if before == after => None,
-                (_, Some(token)) => Some(format!("starts to act with token {token}")),
-                (_, None) => Some(format!("ends the tenure of {name}")),
+                (_, Some(grant)) => Some(format!(
+                    "may act with token {} until its clock shows {}",
+                    grant.token,
+                    seconds(grant.until)
+                )),
+                (_, None) if step.choice.node == name => Some("stops acting".into()),
+                (_, None) => Some(format!("passes the deadline of {name}")),
             });
         }
         step
     }
 
+    fn remark(&self, state: &State, action: &Action) -> Option<String> {
+        self.remark_on(state, *action, &self.next(state, action))
+    }
+
+    fn picture(&self, state: &State) -> Option<Value> {
+        Some(self.draw(state))
+    }
+
     fn nodes(&self, state: &State) -> Vec<NodeView> {
         let controller = |who: usize| {
-            let token = self.token(state, who).map_or("none".into(), |token| token.to_string());
-            let (name, notes) = (CONTROLLERS[who].into(), vec![("acts with token", token)]);
-            NodeView { name, role: "follower", notes, ..NodeView::default() }
+            let grant = self.grant(state, who);
+            let mut notes = vec![
+                ("clock", seconds(self.clock(state, who))),
+                ("ttl", format!("{} s", self.bounds.ttls[who])),
+            ];
+            notes.extend(grant.map(|grant| ("deadline", seconds(grant.until))));
+            notes.extend(grant.map(|grant| ("token", grant.token.to_string())));
+            let role = if grant.is_some() { "acting" } else { "waiting" };
+            NodeView { name: CONTROLLERS[who].into(), role, notes, ..NodeView::default() }
         };
-        let leases = state.table.list(None).leases;
-        let holder = leases.iter().flat_map(|lease| &lease.holder);
-        let waiting = leases.iter().flat_map(|lease| &lease.waiting);
-        let notes = vec![
-            ("seconds passed", state.tick.to_string()),
-            ("holder", holder.map(|(token, it)| format!("{} with token {token}", it.id)).join("")),
-            ("waiting", waiting.map(|it| &it.id).join(", ")),
-        ];
-        let (name, commit) = (CLUSTER.into(), state.last);
-        let cluster = NodeView {
-            name,
-            role: "sequencer",
-            flushed: commit,
-            commit,
-            notes,
-            ..NodeView::default()
-        };
+        let holder = state.holder().map_or("nobody".into(), |(name, _)| name);
+        let notes = vec![("clock", seconds(TICK * state.tick)), ("holder", holder)];
+        let cluster = NodeView { name: CLUSTER.into(), role: "log", notes, ..NodeView::default() };
         vec![controller(0), cluster, controller(1)]
     }
 
@@ -68,7 +83,9 @@ impl Narrated for LeaseRules {
         let sentence = match state.stale_tenure.filter(|_| property == Property::TokensRise) {
             Some((who, token)) => {
                 let (name, newest) = (CONTROLLERS[who], state.newest);
-                format!("{name} starts to act with token {token}, after a tenure with {newest}")
+                format!(
+                    "{name} starts to act with token {token}, after a holder with token {newest}"
+                )
             }
             None => format!("{x} and {y} both act as the holder"),
         };
@@ -92,7 +109,11 @@ fn begin(state: &State, action: Action) -> Step {
     };
     let x = CONTROLLERS[0];
     match action {
-        Action::Tick => step(CLUSTER, StepKind::Timer, "tick", "a second passes".into()),
+        Action::Tick => {
+            let words =
+                format!("a second passes, and the {CLUSTER}'s clock shows {} s", state.tick + 1);
+            step(CLUSTER, StepKind::Timer, "tick", words)
+        }
         Action::Send(who) => {
             let name = CONTROLLERS[who];
             step(name, StepKind::Timer, "send", format!("{name} is due to make a request"))
@@ -105,7 +126,8 @@ fn begin(state: &State, action: Action) -> Step {
                 delivery(request_letter(request), name, more)
             }
             LeaseCommand::Lapse(lapse) => {
-                let words = format!("{CLUSTER} logs the lapse of the renewal at {}", lapse.renewed);
+                let words =
+                    format!("{CLUSTER} logs that the renewal (index {}) has lapsed", lapse.renewed);
                 step(CLUSTER, StepKind::Local, &format!("lapse.{}", lapse.renewed), words)
             }
         },
@@ -124,20 +146,27 @@ fn begin(state: &State, action: Action) -> Step {
 
 fn request_letter(request: &LeaseRequest) -> Letter {
     let kind = if matches!(request.intent, Intent::Leave { .. }) { "Leave" } else { "Renew" };
-    let words = format!("{kind} made at {}", seconds(request.number));
-    Letter { from: request.terms.id.clone(), to: CLUSTER.into(), kind, label: kind.into(), words }
+    let label = format!("{kind} {}", ordinal(request.number));
+    let words = format!("{label} (made at {})", seconds(Duration::from_micros(request.number)));
+    Letter { from: request.terms.id.clone(), to: CLUSTER.into(), kind, label, words }
 }
 
 fn answer_letter(answer: &LeaseAnswer) -> Letter {
     let label = match answer.standing {
-        Standing::Holding(token) => format!("Holding {token}"),
+        Standing::Holding(_) => "Granted".into(),
         other => format!("{other:?}"),
     };
-    let words = format!("{label} at index {} for {}", answer.index, seconds(answer.number));
+    let words =
+        format!("{label} (for request {}, at index {})", ordinal(answer.number), answer.index);
     let to = CONTROLLERS[answer.instance as usize].into();
     Letter { from: CLUSTER.into(), to, kind: "Answer", label, words }
 }
 
-fn seconds(micros: u64) -> String {
-    format!("{:.6} s", micros as f64 / 1e6)
+/// Which of its controller's requests it is, from the first state on. Each takes a microsecond.
+fn ordinal(number: u64) -> u64 {
+    (number % 1000).saturating_sub(OPENING.into())
+}
+
+pub fn seconds(time: Duration) -> String {
+    format!("{:.2} s", time.as_secs_f64())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::client::{DRIFT_PERCENT, Holder};
+use crate::client::{DRIFT_PERCENT, Grant, Holder};
 use crate::models::model::Space;
 use crate::models::{About, Properties, Property};
 use crate::protocol::Index;
@@ -12,8 +12,8 @@ use crate::service::{ClientId, FaultWindow};
 
 use super::CONTROLLERS;
 
-const TICK: Duration = Duration::from_secs(1);
-const TICKS: u32 = 3;
+pub const TICK: Duration = Duration::from_secs(1);
+pub const TICKS: u32 = 3;
 
 pub struct LeaseRules {
     pub about: About,
@@ -81,20 +81,27 @@ pub enum Action {
 }
 
 /// The requests that lead to the first state: one to register and one to claim.
-const OPENING: u32 = 2;
+pub const OPENING: u32 = 2;
 
 impl LeaseRules {
+    /// In percent.
+    pub fn slowness(&self) -> u32 {
+        DRIFT_PERCENT + u32::from(self.flaw == Some(Flaw::SlowClock))
+    }
+
     /// A clock that is faster only makes its holder give up sooner. A request takes a microsecond.
-    fn clock(&self, state: &State, who: usize) -> Duration {
-        let slowness = DRIFT_PERCENT + u32::from(self.flaw == Some(Flaw::SlowClock));
+    pub fn clock(&self, state: &State, who: usize) -> Duration {
         let requests = Duration::from_micros(state.controllers[who].sent.into());
-        TICK * state.tick * (100 - slowness) / 100 + requests
+        TICK * state.tick * (100 - self.slowness()) / 100 + requests
+    }
+
+    pub fn grant(&self, state: &State, who: usize) -> Option<Grant> {
+        state.controllers[who].holder.grant(self.clock(state, who))
     }
 
     /// The token with which it would act now.
     pub fn token(&self, state: &State, who: usize) -> Option<Token> {
-        let now = self.clock(state, who);
-        state.controllers[who].holder.grant(now).map(|grant| grant.token)
+        self.grant(state, who).map(|grant| grant.token)
     }
 
     fn send(&self, state: &mut State, who: usize) {
@@ -135,6 +142,27 @@ impl LeaseRules {
 }
 
 impl State {
+    /// Who holds the lease by the cluster's table, and with which token.
+    pub fn holder(&self) -> Option<(String, Token)> {
+        let (token, holder) = self.table.list(None).leases.pop()?.holder?;
+        Some((holder.id, token))
+    }
+
+    /// The first tick, from now on, at which the cluster may end the lease unless it is renewed.
+    pub fn lapse_tick(&self) -> Option<u32> {
+        self.holder()?;
+        (self.tick..=TICKS + 1).find(|&tick| {
+            let mut later = Self { tick, ..self.clone() };
+            later.take_turns();
+            while let Some(at) =
+                later.commands.iter().position(|it| matches!(**it, LeaseCommand::Lapse(_)))
+            {
+                later.log(at, false);
+            }
+            later.holder().is_none()
+        })
+    }
+
     fn post(&mut self, command: LeaseCommand) {
         let key = |command: &LeaseCommand| match command {
             LeaseCommand::Request { request, .. } => (Some(request.instance), request.number),

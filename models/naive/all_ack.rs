@@ -3,8 +3,10 @@
 //! One dead replica then blocks every commit for ever. The core waits for all of `in_sync`, and
 //! takes a silent replica out of it.
 
-use super::{about, delivery, letter, step};
-use crate::models::{About, EntryView, NodeView, Properties, Property, Step, StepKind, Violation};
+use super::{about, delivery, guide, letter, step};
+use crate::models::{
+    About, EntryView, Guide, NodeView, Properties, Property, Step, StepKind, Violation,
+};
 use crate::{
     models::model::{Narrated, Space},
     protocol::{Index, Term},
@@ -94,6 +96,24 @@ impl Space for AllAck {
 impl Narrated for AllAck {
     fn about(&self) -> &About {
         &self.0
+    }
+
+    fn guide(&self) -> Guide {
+        guide(&["one entry", "the death of b2 at any moment"]).flawed(
+            "A commit waits for every node, so one dead replica blocks it for ever",
+            "The real protocol waits only for the in-sync replicas, and drops a silent one from that set.",
+        )
+    }
+
+    fn remark(&self, state: &State, action: &Action) -> Option<String> {
+        let [sequencer, _, replica] = NODES;
+        match *action {
+            Action::Append(SEQUENCER) => {
+                Some(format!("{sequencer} sends an entry that all three must acknowledge"))
+            }
+            Action::Crash if !state.holds[REPLICA] => Some(format!("{replica} dies without it")),
+            _ => None,
+        }
     }
 
     fn step(&self, state: &State, action: &Action) -> Step {

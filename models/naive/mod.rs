@@ -10,8 +10,8 @@ use std::time::Instant;
 
 use super::model::{At, Narrated};
 use super::{
-    About, Choice, Control, Counterexample, Lane, Letter, Model, Position, Property, Report, Step,
-    StepKind, run,
+    About, Choice, Control, Counterexample, Guide, Lane, Letter, Model, Position, Property, Report,
+    Step, StepKind, run,
 };
 
 pub fn all() -> Vec<Arc<dyn Model>> {
@@ -32,6 +32,10 @@ struct Naive<S>(Arc<S>);
 impl<S: Narrated> Model for Naive<S> {
     fn about(&self) -> &About {
         self.0.about()
+    }
+
+    fn guide(&self) -> Guide {
+        self.0.guide()
     }
 
     fn start(&self) -> Arc<dyn Position> {
@@ -59,6 +63,11 @@ fn about(name: &str, scope: &str, nodes: &[&str], breaks: Property) -> About {
         breaks: breaks.into(),
         quick: false,
     }
+}
+
+/// `covers` is what may happen in it.
+fn guide(covers: &[&str]) -> Guide {
+    Guide::new(covers, &["the real core: this model runs only the naive rule"])
 }
 
 fn letter(from: &str, to: &str, kind: &'static str) -> Letter {

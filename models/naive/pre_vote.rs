@@ -4,9 +4,9 @@
 //! Approval is not exclusive, so two can stand; and it is not an order, so none may. The core
 //! ranks all credentials in one order, and endorses once.
 
-use super::{about, delivery, letter, step};
+use super::{about, delivery, guide, letter, step};
 use crate::models::{
-    About, EntryView, Letter, NodeView, Properties, Property, Step, StepKind, Violation,
+    About, EntryView, Guide, Letter, NodeView, Properties, Property, Step, StepKind, Violation,
 };
 use crate::{
     models::model::{Narrated, Space},
@@ -117,6 +117,26 @@ impl Space for PreVote {
 impl Narrated for PreVote {
     fn about(&self) -> &About {
         &self.about
+    }
+
+    fn guide(&self) -> Guide {
+        let cause = if self.about.breaks.contains(Property::NoSplitVote) {
+            "A follower approves every peer that is no worse than itself, so two equals approve each other"
+        } else {
+            "A follower vetoes a peer that is worse on either count, so two followers can veto each other"
+        };
+        guide(&["one round, with its messages in any order"]).flawed(
+            cause,
+            "The real pre-election ranks all nodes in one order, and each node endorses only the best that it has heard.",
+        )
+    }
+
+    fn remark(&self, state: &Self::State, &asker: &usize) -> Option<String> {
+        let (name, other) = (NODES[asker], NODES[1 - asker]);
+        (state[asker] == Request::Sent).then(|| match self.objection(asker) {
+            Some(why) => format!("{other} vetoes {name}, which has {why}"),
+            None => format!("{other} approves {name}, which is no worse"),
+        })
     }
 
     fn step(&self, state: &Self::State, &asker: &usize) -> Step {

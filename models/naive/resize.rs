@@ -3,9 +3,9 @@
 //! Each side of a partition then counts a majority of its own. The core resizes only after an
 //! election, one voter at a time, through the log.
 
-use super::{about, delivery, letter, step};
+use super::{about, delivery, guide, letter, step};
 use crate::models::view::listed;
-use crate::models::{About, NodeView, Properties, Property, Step, StepKind, Violation};
+use crate::models::{About, Guide, NodeView, Properties, Property, Step, StepKind, Violation};
 use crate::{
     models::model::{Narrated, Space},
     protocol::Term,
@@ -131,6 +131,20 @@ impl Space for Resize {
 impl Narrated for Resize {
     fn about(&self) -> &About {
         &self.0
+    }
+
+    fn guide(&self) -> Guide {
+        guide(&["one election on each side of the partition, with its messages in any order"]).flawed(
+            "Each side of a partition shrinks the cluster to the nodes that it can see, so each has a majority",
+            "The real protocol changes the voters only through the log, one at a time, after an election.",
+        )
+    }
+
+    fn remark(&self, state: &State, action: &Action) -> Option<String> {
+        let Action::Stand(r) = *action else { return None };
+        let (name, all) = (NODES[RIVALS[r]], NODES.len() as u32);
+        let size = self.next(state, action).rivals[r].size.filter(|&size| size < all)?;
+        Some(format!("{name} sees {size} of the {all} nodes, and takes them for the whole cluster"))
     }
 
     fn step(&self, state: &State, action: &Action) -> Step {

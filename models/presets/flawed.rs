@@ -47,7 +47,7 @@ fn forgotten_term() -> Scope {
 }
 
 fn forgotten_vote() -> Scope {
-    let summary = "Flaw: as forgotten-term, judged by the proof's guards. They show it at the restart, before any harm is done.";
+    let summary = "Flaw: c1 restarts with its term forgotten, just after it voted for b1 in term 2. The proof's guards show that at the restart, before any harm is done.";
     let (name, summary) = ("forgotten-vote".into(), summary.into());
     Scope { name, summary, breaks: MeetsGuards.into(), ..forgotten_term() }
 }

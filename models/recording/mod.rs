@@ -4,6 +4,7 @@ mod file;
 mod narration;
 mod playback;
 mod review;
+mod stored;
 
 use std::time::Duration;
 
@@ -51,6 +52,28 @@ pub enum Happening {
     Stop,
     /// Its record ends, though it may have gone on.
     Unrecorded,
+}
+
+/// Saved traces hold it, at the start of a note.
+const DIVERGED: &str = "Diverged: ";
+
+impl Recording {
+    /// Notes that the steps of `node` end early, where this core gave other effects than its record.
+    pub fn note_divergence(&mut self, node: &str, steps: u64) {
+        let what =
+            format!("after {steps} steps, the core did not do what the record of {node} says");
+        self.notes.push(format!("{DIVERGED}{what}"));
+    }
+
+    /// What [`Self::note_divergence`] has noted.
+    pub fn divergences(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().filter_map(|note| note.strip_prefix(DIVERGED))
+    }
+
+    /// The other notes.
+    pub fn faults(&self) -> impl Iterator<Item = &String> {
+        self.notes.iter().filter(|note| !note.starts_with(DIVERGED))
+    }
 }
 
 impl Moment {

@@ -1,13 +1,17 @@
 //! A recording in words, for the explorer.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
+use super::review::parting;
+use super::stored::Stored;
 use super::{Happening, Moment, Playback, Recording};
 use crate::models::{
     About, Choice, Finding, Lane, Narrator, NodeView, Properties, Property, Step, StepKind,
     TraceError,
 };
-use crate::protocol::{Effect, Entry, Event, Kind, Member, Roster};
+use crate::protocol::{Effect, Entry, Event, Kind, Member, NodeId, Roster};
 
 /// How much of the end of each log is shown.
 const ENTRIES_SHOWN: u64 = 12;
@@ -25,8 +29,12 @@ pub struct Told {
 /// Gives a [`Told`] for each moment of a recording.
 pub struct Narration<'a> {
     pub about: About,
-    /// Before the first moment, at which every node is down.
+    /// Before the first moment.
+    pub nodes: Vec<NodeView>,
     pub findings: Vec<Finding>,
+    /// See [`super::Review::parted_at`].
+    pub parted_at: Option<usize>,
+    stored: BTreeMap<NodeId, Stored>,
     playback: Playback<'a>,
     /// The founding roster, with every later member too.
     everyone: Roster,
@@ -80,7 +88,21 @@ impl Recording {
             breaks: Properties::NONE,
             quick: false,
         };
-        Ok(Narration { about, findings, playback: Playback::new(self), everyone })
+        let before = |member: &Member| {
+            let first = self.moments.iter().find(|moment| moment.node == member.id);
+            let starts = first.is_some_and(|it| matches!(it.what, Happening::Start(..)));
+            let role = if starts { "down" } else { "unrecorded" };
+            NodeView { name: member.name.clone(), role, ..NodeView::default() }
+        };
+        Ok(Narration {
+            about,
+            nodes: everyone.members.iter().map(before).collect(),
+            findings,
+            parted_at: parting(self, &playback)?,
+            stored: BTreeMap::new(),
+            playback: Playback::new(self),
+            everyone,
+        })
     }
 }
 
@@ -127,12 +149,17 @@ impl Iterator for Narration<'_> {
             Happening::Resume(..) => other(StepKind::Local, "resume", "is recorded from here on"),
             Happening::Stop => other(StepKind::Crash, "stop", "goes down"),
             Happening::Unrecorded => {
-                other(StepKind::Crash, "unrecorded", "stops, or is not recorded")
+                other(StepKind::Crash, "unrecorded", "stops, or is not recorded from here on")
             }
         };
+        let stored = self.stored.entry(id).or_default();
         let node = match playback.node(id) {
-            Some(node) => narrator.node(node, ENTRIES_SHOWN),
-            None => NodeView { name, role: "down", ..NodeView::default() },
+            Some(node) => {
+                stored.follow(what, node, playback.effects(), ENTRIES_SHOWN as usize);
+                narrator.node(node, ENTRIES_SHOWN)
+            }
+            None if *what == Happening::Stop => stored.view(narrator, name),
+            None => NodeView { role: "unrecorded", ..stored.view(narrator, name) },
         };
         let is_news = playback.invariants().violations().len() > broken;
         Some(Told {

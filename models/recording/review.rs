@@ -23,7 +23,7 @@ impl Review {
             elections += playback.effects().iter().filter(is_election).count() as u64;
         }
         let invariants = playback.invariants();
-        let parted_at = if invariants.violations().is_empty() { None } else { parting(recording)? };
+        let parted_at = parting(recording, &playback)?;
         let violations =
             if parted_at.is_none() { invariants.violations().into() } else { Vec::new() };
         Ok(Self { elections, committed: invariants.committed().index, violations, parted_at })
@@ -32,7 +32,14 @@ impl Review {
 
 /// The first step, up to the first violation, at which a message arrives that this core never sent.
 /// A trace holds no effects, so only that shows that a core with other rules made it.
-fn parting(recording: &Recording) -> Result<Option<usize>, TraceError> {
+/// It is sought only if `played`, which has reached the end, seems to break a property.
+pub(super) fn parting(
+    recording: &Recording,
+    played: &Playback,
+) -> Result<Option<usize>, TraceError> {
+    if played.invariants().violations().is_empty() {
+        return Ok(None);
+    }
     let nodes = |test: fn(&Happening) -> bool| -> NodeSet {
         recording.moments.iter().filter(|it| test(&it.what)).map(|it| it.node).collect()
     };

@@ -47,6 +47,16 @@ impl fmt::Display for Misstep {
     }
 }
 
+impl Misstep {
+    /// The guard that a sentence about a misstep names.
+    pub fn guard_in(sentence: &str) -> Option<Guard> {
+        Guard::ALL
+            .iter()
+            .copied()
+            .find(|&it| sentence.ends_with(&Self::Unguarded("", it).to_string()))
+    }
+}
+
 /// One node as the proof sees it. Nearly all of it follows from the node's own state, so it adds
 /// few states to a model.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -15,7 +15,7 @@ use crate::models::cluster::{Host, World};
 use crate::models::model::{At, Narrated, Space};
 use crate::models::run::{self, Goal, Search};
 use crate::models::{
-    About, Control, Counterexample, Model, Position, Properties, Report, Scope, ScopeError,
+    About, Control, Counterexample, Guide, Model, Position, Properties, Report, Scope, ScopeError,
 };
 use crate::protocol::Node;
 
@@ -57,9 +57,9 @@ impl Scope {
     pub fn census(&self) -> Result<Census, ScopeError> {
         self.validate()?;
         let (plain, nodes) = (self.plain(self.about()), self.lanes().count());
-        let (search, clusters) = if self.folds(&plain) {
+        let (search, clusters) = if plain.folds() {
             let reduced = Arc::new(Reduced::new(
-                plain.clone(),
+                (plain.clone(), plain.start()),
                 self.reductions,
                 &Kinds::new(),
                 &Control::default(),
@@ -101,15 +101,15 @@ impl Scope {
         let (world, start) = World::open(self.clone());
         Arc::new(Plain::new(about, world, start))
     }
-
-    fn folds(&self, plain: &Plain) -> bool {
-        self.reductions.fold && !plain.world.judges_recovery()
-    }
 }
 
 impl Model for Checked {
     fn about(&self) -> &About {
         &self.about
+    }
+
+    fn guide(&self) -> Guide {
+        World::new(self.scope.clone()).guide()
     }
 
     fn start(&self) -> Arc<dyn Position> {
@@ -119,22 +119,28 @@ impl Model for Checked {
     fn check(&self, control: &Control) -> Report {
         let (began, goal) = (Instant::now(), self.about.goal());
         let plain = self.scope.plain(self.about.clone());
-        let search = if self.scope.folds(&plain) {
-            reduced_search(&plain, goal, control)
-        } else {
-            run::depth_first(&plain, goal, control)
-        };
+        let search = search(&plain, plain.start(), goal, control);
         let broken = self.about.worth_showing(search.found);
         let counterexample = counterexample(&plain, search.path.as_deref(), broken, control);
         Report::new(&self.about, &search, counterexample, began)
     }
 }
 
-/// Searches again for as long as `forget` turns out to have dropped a message that matters.
-fn reduced_search(plain: &Arc<Plain>, goal: Goal, control: &Control) -> Search<plain::Action> {
+/// Uses the scope's reductions, and searches again for as long as `forget` turns out to have
+/// dropped a message that matters.
+pub(super) fn search(
+    plain: &Arc<Plain>,
+    from: plain::State,
+    goal: Goal,
+    control: &Control,
+) -> Search<plain::Action> {
+    if !plain.folds() {
+        return run::depth_first_from(plain, from, goal, control);
+    }
     let (reductions, mut kept) = (plain.world.scope.reductions, Kinds::new());
     loop {
-        let reduced = Arc::new(Reduced::new(plain.clone(), reductions, &kept, control));
+        let reduced =
+            Arc::new(Reduced::new((plain.clone(), from.clone()), reductions, &kept, control));
         let Search { found, complete, states, path } = run::depth_first(&reduced, goal, control);
         let complete = complete && !reduced.with(|store, _| store.folding.is_partial);
         let heeded = match (complete, reductions.forget) {
@@ -164,7 +170,9 @@ fn counterexample(
     let start = At::start(plain);
     Some(match plain.shortest(&start.state, broken, control) {
         Ok(path) => Counterexample::new(&start, &path, broken, true),
-        Err(_) => Counterexample::new(&start, &shrink(plain, known?, broken), broken, false),
+        Err(_) => {
+            Counterexample::new(&start, &shrink(plain, &start.state, known?, broken), broken, false)
+        }
     })
 }
 

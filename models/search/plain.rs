@@ -4,15 +4,18 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use itertools::Itertools;
 
+use super::checked::search;
 use super::intern::{Id, Memo};
 use super::tables::{Addressed, Edge, Inbox, Output, Post, Tables};
-use crate::models::cluster::{Cause, Host, MOST_NODES, Parcel, Stall, Start, World};
+use super::unfold::shrink;
+use crate::models::cluster::{Cause, Host, MOST_NODES, Outcome, Parcel, Stall, Start, World};
 use crate::models::invariants::History;
 use crate::models::model::{Narrated, Space};
 use crate::models::run::{self, Goal};
 use crate::models::view::listed;
 use crate::models::{
-    About, Choice, Control, Narrator, NodeView, Properties, Property, Step, StepKind, Violation,
+    About, Choice, Control, Guide, Narrator, NodeView, Properties, Property, Step, StepKind,
+    Violation,
 };
 use crate::protocol::{Index, Input, NodeId};
 
@@ -74,6 +77,11 @@ impl Plain {
         self.tables.lock().expect("the core has not panicked")
     }
 
+    /// Whether it is searched with reductions.
+    pub fn folds(&self) -> bool {
+        self.world.scope.reductions.fold && !self.world.judges_recovery()
+    }
+
     pub fn edges(&self, state: &State, node: NodeId) -> Arc<[Edge]> {
         let (host, inbox) = (state.hosts[place(node)], state.inboxes[place(node)]);
         self.edges.get((host, inbox), || {
@@ -91,6 +99,16 @@ impl Plain {
 
     fn stall(&self, state: &State) -> Option<Stall> {
         self.world.stall(&self.hosts(state).iter().map(Arc::as_ref).collect_vec())
+    }
+
+    /// Takes the action on the core again, for the effects that the tables leave out.
+    fn replay(&self, state: &State, &(node, edge): &Action) -> (Arc<Host>, Arc<Cause>, Outcome) {
+        let (host, cause) = {
+            let tables = self.tables();
+            (tables.hosts[state.hosts[place(node)]].clone(), tables.causes[edge.cause].clone())
+        };
+        let outcome = self.world.step(&host, &cause).expect("an edge is a step");
+        (host, cause, outcome)
     }
 
     fn narrator(&self) -> Narrator<'_> {
@@ -150,12 +168,17 @@ impl Narrated for Plain {
         &self.about
     }
 
-    fn step(&self, state: &State, &(node, edge): &Action) -> Step {
-        let (host, cause) = {
-            let tables = self.tables();
-            (tables.hosts[state.hosts[place(node)]].clone(), tables.causes[edge.cause].clone())
-        };
-        let outcome = self.world.step(&host, &cause).expect("an edge is a step");
+    fn guide(&self) -> Guide {
+        self.world.guide()
+    }
+
+    fn remark(&self, state: &State, action: &Action) -> Option<String> {
+        let (host, cause, outcome) = self.replay(state, action);
+        self.world.remark(&host, &cause, &outcome)
+    }
+
+    fn step(&self, state: &State, action: &Action) -> Step {
+        let (node, (host, cause, outcome)) = (action.0, self.replay(state, action));
         let (narrator, effects) = (self.narrator(), &outcome.effects);
         let me = narrator.name(node);
         let input = |input| narrator.step(node, &input, effects);
@@ -266,6 +289,16 @@ impl Narrated for Plain {
         let space = Arc::new(InTurns { plain: self.clone(), takes_turns });
         let search = run::breadth_first(&space, (from.clone(), None), Goal::any(sought), control);
         search.path.ok_or(search.complete)
+    }
+
+    fn any_path(
+        self: &Arc<Self>,
+        from: &State,
+        sought: Properties,
+        control: &Control,
+    ) -> Result<Vec<Action>, bool> {
+        let search = search(self, from.clone(), Goal::any(sought), control);
+        search.path.map(|path| shrink(self, from, &path, sought)).ok_or(search.complete)
     }
 }
 

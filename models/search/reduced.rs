@@ -16,7 +16,7 @@ use super::closure::{Folding, HostSet, Outlook};
 use super::cover::Covering;
 use super::forget::{Floor, Kinds};
 use super::intern::{Id, Interner, Memo};
-use super::plain::{Plain, place};
+use super::plain::{self, Plain, place};
 use super::tables::{Output, Tables};
 use crate::models::cluster::MOST_NODES;
 use crate::models::invariants::History;
@@ -26,6 +26,8 @@ use crate::protocol::NodeId;
 
 pub struct Reduced {
     pub plain: Arc<Plain>,
+    /// The state of `plain` that it starts from.
+    pub from: plain::State,
     store: Mutex<Store>,
     start: State,
     advanced: Memo<Turn, Advanced>,
@@ -86,15 +88,21 @@ pub struct Store {
 }
 
 impl Reduced {
-    pub fn new(plain: Arc<Plain>, reductions: Reductions, kept: &Kinds, control: &Control) -> Self {
+    pub fn new(
+        (plain, from): (Arc<Plain>, plain::State),
+        reductions: Reductions,
+        kept: &Kinds,
+        control: &Control,
+    ) -> Self {
         let mut store = Store { hastens: reductions.hasten, ..Store::default() };
         store.folding.forgets = reductions.forget;
         store.folding.kept.clone_from(kept);
         store.folding.control = control.clone();
         store.covering = reductions.cover.then(Covering::default);
-        let start = store.start(&plain);
+        let start = store.start(&plain, &from);
         Self {
             plain,
+            from,
             store: Mutex::new(store),
             start,
             advanced: Memo::default(),
@@ -185,8 +193,8 @@ impl Space for Reduced {
 }
 
 impl Store {
-    fn start(&mut self, plain: &Plain) -> State {
-        let (first, tables) = (plain.start(), &mut *plain.tables());
+    fn start(&mut self, plain: &Plain, first: &plain::State) -> State {
+        let tables = &mut *plain.tables();
         let sets = first.hosts.map(|host| self.folding.set(vec![host]));
         let floors = sets.map(|set| self.folding.floor(tables, set));
         let floors = self.folding.floors.id(floors);

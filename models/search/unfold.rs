@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::closure::Outlook;
 use super::forget::Floor;
 use super::intern::Id;
-use super::plain::{Action, Plain, place};
+use super::plain::{self, Action, Plain, place};
 use super::reduced::{News, Reduced, State, Store};
 use super::tables::Tables;
 use crate::models::Properties;
@@ -31,7 +31,7 @@ pub fn unfold(reduced: &Reduced, path: &[Id<News>]) -> Vec<Action> {
         state = reduced.settle(Some((&state, news)), &mut note);
     }
 
-    let mut state = plain.start();
+    let mut state = reduced.from.clone();
     let mut ways = state.hosts.map(|host| vec![(host, Vec::new())]);
     reduced.with(|store, tables| {
         for (time, (state, news)) in log.iter().enumerate() {
@@ -90,34 +90,40 @@ fn extend(
     after.into_iter().unique_by(|(host, _)| *host).collect()
 }
 
-/// Drops steps for as long as what is left still breaks one of `broken`.
-pub fn shrink(plain: &Plain, path: &[Action], broken: Properties) -> Vec<Action> {
-    let causes =
-        |path: &[Action]| path.iter().map(|(node, edge)| (*node, edge.cause)).collect_vec();
-    let mut path = attempt(plain, &causes(path), broken).expect("the path ends in a violation");
+/// Drops steps for as long as what is left still leads from `from` to one of `sought`.
+pub fn shrink(
+    plain: &Plain,
+    from: &plain::State,
+    path: &[Action],
+    sought: Properties,
+) -> Vec<Action> {
+    let without = |path: &[Action], dropped: Option<usize>| {
+        let kept = path.iter().enumerate().filter(|&(at, _)| Some(at) != dropped);
+        attempt(plain, from, kept.map(|(_, (node, edge))| (*node, edge.cause)), sought)
+    };
+    let mut path = without(path, None).expect("the path leads there");
     loop {
-        let without = |at| {
-            let mut fewer = causes(&path);
-            fewer.remove(at);
-            attempt(plain, &fewer, broken)
-        };
-        match (0..path.len()).rev().find_map(without) {
-            Some(shorter) => path = shorter,
-            None => return path,
+        let length = path.len();
+        for at in (0..length).rev() {
+            path = without(&path, Some(at)).unwrap_or(path);
+        }
+        if path.len() == length {
+            return path;
         }
     }
 }
 
-/// Takes those of `causes` that do anything, up to the first state that breaks one of `broken`.
+/// Takes those of `causes` that do anything, up to the first state with one of `sought`.
 fn attempt(
     plain: &Plain,
-    causes: &[(NodeId, Id<Cause>)],
-    broken: Properties,
+    from: &plain::State,
+    causes: impl Iterator<Item = (NodeId, Id<Cause>)>,
+    sought: Properties,
 ) -> Option<Vec<Action>> {
-    let (mut state, mut path) = (plain.start(), Vec::new());
-    let is_broken = |state: &_| !plain.found(state).intersection(broken).is_empty();
-    for &(node, cause) in causes {
-        if is_broken(&state) {
+    let (mut state, mut path) = (from.clone(), Vec::new());
+    let is_there = |state: &_| !plain.found(state).intersection(sought).is_empty();
+    for (node, cause) in causes {
+        if is_there(&state) {
             break;
         }
         if let Some(&edge) = plain.edges(&state, node).iter().find(|edge| edge.cause == cause) {
@@ -126,5 +132,5 @@ fn attempt(
             state = next;
         }
     }
-    is_broken(&state).then_some(path)
+    is_there(&state).then_some(path)
 }

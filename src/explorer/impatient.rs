@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::models::{About, Control, Counterexample, Model, Position, Report, Route, Verdict};
+use crate::models::{
+    About, Control, Counterexample, Guide, Model, Position, Report, Route, Verdict,
+};
 
 /// A flawed model's own check goes on until it has broken all that it should, and only then seeks
 /// the shortest path to any of that. This one seeks the path first.
@@ -23,6 +25,10 @@ impl Impatient {
 impl Model for Impatient {
     fn about(&self) -> &About {
         self.0.about()
+    }
+
+    fn guide(&self) -> Guide {
+        self.0.guide()
     }
 
     fn start(&self) -> Arc<dyn Position> {

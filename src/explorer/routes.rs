@@ -89,7 +89,7 @@ async fn list(State(explorer): Shared) -> Response {
     let searches = explorer.searches();
     let listed = models::all().into_iter().map(|model| {
         let check = searches.latest_check(model.about()).map(|search| search.progress());
-        json!({"about": model.about(), "check": check})
+        json!({"about": model.about(), "guide": model.guide(), "check": check})
     });
     Json(listed.collect::<Vec<_>>()).into_response()
 }
@@ -100,18 +100,23 @@ async fn file(State(explorer): Shared) -> Answer {
     Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
 }
 
-async fn story(Json(trace): Json<Trace>) -> Answer {
+async fn story(State(explorer): Shared, Json(trace): Json<Trace>) -> Answer {
     aside(move || {
         let model = models::find(&trace.model, &trace.bounds).map_err(refuse)?;
         let (story, _) = walk::walk(&*model, &trace.actions).map_err(refuse)?;
-        Ok(Json(story).into_response())
+        let check = explorer.searches().verdict(model.about());
+        Ok(Json(Story { check, ..story }).into_response())
     })
     .await
 }
 
 async fn offers(Json(trace): Json<Trace>) -> Answer {
-    aside(move || Ok(Json(walk::offers(&*walk::end_of(&trace).map_err(refuse)?)).into_response()))
-        .await
+    aside(move || {
+        let model = models::find(&trace.model, &trace.bounds).map_err(refuse)?;
+        let end = walk::end_of(&*model, &trace).map_err(refuse)?;
+        Ok(Json(walk::offers(&*end)).into_response())
+    })
+    .await
 }
 
 async fn check(State(explorer): Shared, Json(trace): Json<Trace>) -> Answer {
@@ -131,8 +136,9 @@ async fn route(State(explorer): Shared, Json(quest): Json<Quest>) -> Answer {
         let unknown = |name| refuse(format_args!("there is no property {name:?}"));
         let sought = quest.sought.iter().map(|it| Property::named(it).ok_or_else(|| unknown(it)));
         let sought: Properties = sought.collect::<Result<_, _>>()?;
-        let from = walk::end_of(&quest.from).map_err(refuse)?;
-        Ok(Json(explorer.searches().route(from, sought)).into_response())
+        let model = models::find(&quest.from.model, &quest.from.bounds).map_err(refuse)?;
+        let from = walk::end_of(&*model, &quest.from).map_err(refuse)?;
+        Ok(Json(explorer.searches().route(model.about(), from, sought)).into_response())
     })
     .await
 }

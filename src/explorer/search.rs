@@ -10,10 +10,13 @@ use serde::Serialize;
 
 use super::Impatient;
 use super::story::CheckSummary;
-use crate::models::{About, Control, Model, Position, Properties, Route};
+use crate::models::{About, Control, Model, Position, Properties, Route, Sought, Verdict};
 
 /// The oldest search is forgotten beyond this many.
 const REMEMBERED: usize = 256;
+
+/// A check settles for a counterexample that may not be the shortest after this many states.
+const BREADTH: u64 = 2_000_000;
 
 #[derive(Default)]
 pub struct Searches {
@@ -36,6 +39,7 @@ enum Answer {
     Checked(CheckSummary),
     Found {
         actions: Vec<String>,
+        shortest: bool,
     },
     Unreachable,
     CutOff,
@@ -81,6 +85,14 @@ impl Searches {
         self.recent.iter().rfind(|search| search.checks == wanted).map(Arc::as_ref)
     }
 
+    /// How the latest check of this model ended, if one has.
+    pub fn verdict(&self, about: &About) -> Option<CheckSummary> {
+        match self.latest_check(about)?.answer.get()? {
+            Answer::Checked(check) => Some(check.clone()),
+            _ => None,
+        }
+    }
+
     /// Starts a check, unless one of this model is running or has reached a verdict.
     pub fn check(&mut self, model: Arc<dyn Model>) -> Progress {
         let about = model.about();
@@ -96,13 +108,27 @@ impl Searches {
         })
     }
 
-    pub fn route(&mut self, from: Arc<dyn Position>, sought: Properties) -> Progress {
-        self.start(None, move |control| match from.shortest(sought, control) {
-            Route::Found(steps) => {
-                Answer::Found { actions: steps.into_iter().map(|it| it.choice.name).collect() }
+    /// `from` is a state of the model `about`.
+    pub fn route(
+        &mut self,
+        about: &About,
+        from: Arc<dyn Position>,
+        sought: Properties,
+    ) -> Progress {
+        let holds = self.verdict(about).is_some_and(|check| check.verdict == Verdict::Holds);
+        self.start(None, move |control| {
+            if holds && sought.invariants() == sought {
+                return Answer::Unreachable;
             }
-            Route::Unreachable => Answer::Unreachable,
-            Route::CutOff => Answer::CutOff,
+            let Sought { route, is_shortest: shortest } = from.seek(sought, control);
+            match route {
+                Route::Found(steps) => {
+                    let actions = steps.into_iter().map(|it| it.choice.name).collect();
+                    Answer::Found { actions, shortest }
+                }
+                Route::Unreachable => Answer::Unreachable,
+                Route::CutOff => Answer::CutOff,
+            }
         })
     }
 
@@ -117,7 +143,8 @@ impl Searches {
         let search = Arc::new(Search {
             id: self.started,
             checks,
-            control: Control::new(thread::available_parallelism().map_or(1, usize::from), None),
+            control: Control::new(thread::available_parallelism().map_or(1, usize::from), None)
+                .breadth(BREADTH),
             began: Instant::now(),
             answer: OnceLock::new(),
         });

@@ -1,11 +1,13 @@
 //! One run as the page reads it. `assets/story.js` unpacks the same layout.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::table::{Id, Table};
 use super::telling::TooLong;
 use crate::models::{
-    About, ModelError, Property, Report, StepKind, Trace, TraceError, Verdict, Violation,
+    About, Guard, Guide, Misstep, ModelError, Property, Report, StepKind, Trace, TraceError,
+    Verdict, Violation,
 };
 use crate::protocol::{Index, Term};
 
@@ -25,6 +27,7 @@ pub enum StoryError {
 #[derive(Serialize)]
 pub struct Story {
     pub(super) about: About,
+    pub(super) guide: Guide,
     /// The names of the steps, if the run is a model's and so can be branched.
     pub(super) actions: Option<Vec<String>>,
     pub(super) check: Option<CheckSummary>,
@@ -32,6 +35,14 @@ pub struct Story {
     pub(super) notice: Option<String>,
     /// What went wrong at a recording's end, which may be outside the core.
     pub(super) failure: Option<String>,
+    /// Why a recording cannot be trusted to be a run of this core.
+    pub(super) divergences: Vec<Divergence>,
+    /// What was done to the cluster of a recording.
+    pub(super) faults: Vec<String>,
+    /// The steps in which a model's flaw shows.
+    pub(super) remarks: Vec<(usize, String)>,
+    /// One for the first state and one for each step, if the model has any.
+    pub(super) pictures: Vec<Value>,
     /// When each step of a recording was taken. A model has no time.
     pub(super) micros: Vec<u64>,
     pub(super) properties: Vec<Truth>,
@@ -40,6 +51,13 @@ pub struct Story {
     pub(super) steps: Vec<PackedStep>,
     #[serde(flatten)]
     pub(super) tables: Tables,
+}
+
+#[derive(Serialize)]
+pub(super) struct Divergence {
+    /// From this step on, no property can be judged.
+    pub at: Option<usize>,
+    pub sentence: String,
 }
 
 #[derive(Default, Serialize)]
@@ -89,7 +107,28 @@ pub(super) struct Truth {
     pub says: &'static str,
     pub witness: bool,
     /// From each of these steps on, it is true or false, with what broke it.
-    pub changes: Vec<(usize, bool, Option<Violation>)>,
+    pub changes: Vec<(usize, bool, Option<Breach>)>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Breach {
+    #[serde(flatten)]
+    violation: Violation,
+    /// If it is a guard of the proof that was broken: whether that rests on the node's `ballot` or
+    /// on its `log`.
+    guard_reads: Option<&'static str>,
+}
+
+impl From<Violation> for Breach {
+    fn from(violation: Violation) -> Self {
+        use Guard::*;
+        let guard_reads = Misstep::guard_in(&violation.sentence).map(|guard| match guard {
+            TermRises | OneVote | StandsOnce | VoteTerm | Stood | MajorityVoted | Leads
+            | SyncTerm | SourceTerm | AckTerm | CommitTerm | TestifyTerm | NothingLater => "ballot",
+            _ => "log",
+        });
+        Self { violation, guard_reads }
+    }
 }
 
 /// What a check of the whole model found.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::post::Post;
 use super::story::{PackedStep, Story, Tables, Truth};
 use super::table::Id;
-use crate::models::{About, Finding, Lane, Letter, NodeView, Step, StepKind};
+use crate::models::{About, Finding, Guide, Lane, Letter, NodeView, Step, StepKind};
 
 /// The page has room for no more of a log's end.
 const LOG_ENTRIES: usize = 12;
@@ -38,10 +38,15 @@ impl Telling {
         let lanes = std::mem::take(&mut about.nodes);
         let story = Story {
             about,
+            guide: Guide::default(),
             actions: None,
             check: None,
             notice: None,
             failure: None,
+            divergences: Vec::new(),
+            faults: Vec::new(),
+            remarks: Vec::new(),
+            pictures: Vec::new(),
             micros: Vec::new(),
             properties: Vec::new(),
             start: Vec::new(),
@@ -107,7 +112,7 @@ impl Telling {
     fn add_lane(&mut self, lane: Lane) -> Id {
         let id = self.views.len() as Id;
         self.story.about.nodes.push(lane);
-        let absent = self.view(id, &NodeView { role: "down", ..NodeView::default() });
+        let absent = self.view(id, &NodeView { role: "unrecorded", ..NodeView::default() });
         self.views.push(absent);
         self.story.start.push(absent);
         id
@@ -168,7 +173,7 @@ impl Telling {
     fn judge(&mut self, findings: Vec<Finding>) {
         let (step, truths) = (self.story.steps.len(), &mut self.story.properties);
         for Finding { property: name, says, is_true, violation, .. } in findings {
-            let change = (step, is_true, violation);
+            let change = (step, is_true, violation.map(Into::into));
             match truths.iter_mut().find(|truth| truth.name == name) {
                 Some(truth) if truth.changes.last().is_some_and(|last| last.1 == is_true) => {}
                 Some(truth) => truth.changes.push(change),

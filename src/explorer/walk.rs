@@ -44,26 +44,30 @@ pub fn walk(model: &dyn Model, actions: &[String]) -> Result<(Story, Option<Trac
     TooLong::check(actions.len())?;
     let mut at = model.start();
     let mut telling = Telling::new(model.about().clone(), &at.nodes(), at.findings());
-    let mut stale = None;
+    let (guide, mut stale) = (model.guide(), None);
+    let (mut remarks, mut pictures) = (Vec::new(), Vec::from_iter(at.picture()));
     for (number, action) in (1..).zip(actions) {
         let Some((step, next)) = at.take(action) else {
             let action = action.escape_debug().take(200).collect();
             stale = Some(TraceError::Stale { number, action });
             break;
         };
+        if guide.cause.is_some() {
+            remarks.extend(at.remark(action).map(|remark| (number, remark)));
+        }
         at = next;
+        pictures.extend(at.picture());
         telling.push(&step, &at.nodes(), at.findings());
     }
-    let mut story = telling.finish();
+    let mut story = Story { guide, remarks, pictures, ..telling.finish() };
     story.actions = Some(actions[..story.steps.len()].into());
     story.notice = stale.as_ref().map(ToString::to_string);
     Ok((story, stale))
 }
 
 /// The state that the trace ends in.
-pub fn end_of(trace: &Trace) -> Result<Arc<dyn Position>, StoryError> {
-    let model = models::find(&trace.model, &trace.bounds)?;
-    Ok(trace.replay(&*model)?.positions.swap_remove(trace.actions.len()))
+pub fn end_of(model: &dyn Model, trace: &Trace) -> Result<Arc<dyn Position>, TraceError> {
+    Ok(trace.replay(model)?.positions.swap_remove(trace.actions.len()))
 }
 
 pub fn offers(at: &dyn Position) -> Vec<Offer> {

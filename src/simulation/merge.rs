@@ -83,10 +83,13 @@ pub fn merge(paths: &[PathBuf]) -> Result<Merged, MergeError> {
     }
     let (_, Head { founding, settings, .. }) = first.ok_or(MergeError::NoRecord(".".into()))?;
     streams.values_mut().for_each(Stream::end_stretch);
-    let nodes = streams.values().map(|stream| stream.coverage.clone()).collect();
+    let nodes: Vec<_> = streams.values().map(|stream| stream.coverage.clone()).collect();
     let (title, moments) = ("a recorded run".into(), interleave(streams));
-    let recording =
+    let mut recording =
         Recording { title, notes: Vec::new(), failure: None, founding, settings, moments };
+    for node in nodes.iter().filter(|node| node.divergence.is_some()) {
+        recording.note_divergence(&node.name, node.steps);
+    }
     Ok(Merged { recording, nodes })
 }
 

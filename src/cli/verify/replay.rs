@@ -35,8 +35,7 @@ impl Replay {
             let saved = super::private::create(path).and_then(|file| recording.write(file));
             saved.with_context(|| format!("cannot save the trace as {}", path.display()))?;
         }
-        let is_identical =
-            review.parted_at.is_none() && nodes.iter().all(|node| node.divergence.is_none());
+        let is_identical = review.parted_at.is_none() && recording.divergences().next().is_none();
         // Only the safety properties can be judged again from the cores' inputs.
         let is_safety =
             |text: &str| Properties::SAFETY.iter().any(|it| text.starts_with(it.name()));
@@ -99,6 +98,9 @@ fn describe(
         if *unreadable > 0 {
             say(format!("{name}: {unreadable} bytes are cut short or damaged, and left out"))?;
         }
+    }
+    for divergence in run.divergences().filter(|_| nodes.is_empty()) {
+        say(format!("it is cut short: {divergence}"))?;
     }
     let is_missing = |name: &str| !nodes.is_empty() && nodes.iter().all(|node| node.name != name);
     for member in run.founding.members.iter().filter(|member| is_missing(&member.name)) {

@@ -4,10 +4,11 @@
  * @typedef {import("explorer/story.js").Check} Check
  * @typedef {{model: string, bounds: string[], actions: string[]}} Trace
  * @typedef {{name: string, node: string, sentence: string}} Offer
- * @typedef {({kind: "checked"} & Check) | {kind: "found", actions: string[]}
+ * @typedef {({kind: "checked"} & Check) | {kind: "found", actions: string[], shortest: boolean}
  *   | {kind: "unreachable" | "cut-off" | "failed"}} Answer
  * @typedef {{id: number, states: number, seconds: number, answer: Answer | null}} Progress
- * @typedef {{about: import("explorer/story.js").About, check: Progress | null}} Listing
+ * @typedef {{about: import("explorer/story.js").About, guide: import("explorer/story.js").Guide,
+ *   check: Progress | null}} Listing
  */
 
 /** @param {string} method @param {string} path @param {object} [body] */

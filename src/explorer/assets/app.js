@@ -3,9 +3,12 @@
 import { html, render } from "explorer/vendor/lit-html.js";
 import * as api from "explorer/api.js";
 import { Catalogue, catalogue } from "explorer/catalogue.js";
+import { onKey } from "explorer/keys.js";
 import { readLink } from "explorer/link.js";
+import { closeMenus } from "explorer/menus.js";
 import { Session } from "explorer/session.js";
-import { onKey, paint, viewer } from "explorer/viewer.js";
+import { restoreTheme } from "explorer/theme.js";
+import { paint, viewer } from "explorer/viewer.js";
 import { reason } from "explorer/words.js";
 
 /** The story that a saved page holds. @type {import("explorer/story.js").Packed | null} */
@@ -25,15 +28,15 @@ function redraw() {
 }
 
 /** @param {import("explorer/link.js").Link} link */
-async function load({ model, bounds, actions, file }) {
-  if (saved) return new Session(saved, false, redraw);
-  if (model !== null) return new Session(await api.story({ model, bounds, actions: actions ?? [] }), true, redraw);
-  if (file) return new Session(await api.file(), true, redraw);
+async function load({ model, bounds, actions, file, choices }) {
+  if (saved) return new Session(saved, choices, false, redraw);
+  if (model !== null) return new Session(await api.story({ model, bounds, actions: actions ?? [] }), choices, true, redraw);
+  if (file) return new Session(await api.file(), choices, true, redraw);
   return new Catalogue(await api.models(), redraw);
 }
 
 async function visit() {
-  const [link, visitNumber] = [readLink(), ++visits];
+  const [link, visitNumber] = [readLink(location.hash || (saved?.link ?? "")), ++visits];
   page?.close();
   page = null;
   render(html`<p class="catalogue quiet">Loading…</p>`, document.body);
@@ -59,4 +62,6 @@ async function visit() {
 addEventListener("popstate", visit);
 addEventListener("resize", redraw);
 addEventListener("keydown", (event) => page instanceof Session && onKey(page, event));
+addEventListener("click", (event) => closeMenus(event.target), { capture: true });
+restoreTheme(saved?.theme);
 visit();

@@ -1,72 +1,87 @@
-// The top of the page: what broke, or how the check stands.
+// The top of the page: what broke and why, or how the check stands.
 
 import { html, nothing } from "explorer/vendor/lit-html.js";
-import { counted, figure, listed, splitScope } from "explorer/words.js";
+import { coverage } from "explorer/coverage.js";
+import { headline, unbroken, verdictWords } from "explorer/headline.js";
+import { counted, figure, summaryOf } from "explorer/words.js";
 
 /** @typedef {import("explorer/session.js").Session} Session */
-
-/** @param {import("explorer/story.js").Check} check */
-export function verdictWords({ verdict, is_whole: isWhole, states, unreached, actions }) {
-  if (actions) return `violated in ${counted(actions.length, "step")}`;
-  if (verdict === "holds") return `holds in all ${counted(states, "state")}`;
-  if (verdict === "violated" && !isWhole) return "violated, but cut off before a path to it was found";
-  if (verdict === "violated") return `proves too little: it never reaches ${listed(unreached)}`;
-  return `cut off after ${counted(states, "state")}, which is no pass`;
-}
 
 /** @param {import("explorer/api.js").Progress} progress @param {() => void} stop */
 export const running = ({ states, seconds }, stop) => html`<span class="running">
   <button class="stop" @click=${stop}>Stop</button>
   <progress></progress> ${counted(states, "state")}, ${seconds} s</span>`;
 
+/** @param {Session} session @param {number} step */
+const stepLink = (session, step) =>
+  html`<button class="link" @click=${() => session.go(step)}>${step ? `Step ${figure(step)}` : "At first"}</button>`;
+
 /** @param {Session} session */
-function headline({ story, check }) {
-  if (story.violation) return story.violation.sentence;
-  if (story.packed.failure !== null) return `The run fails ${story.packed.failure}`;
-  if (story.length > 0) return `No property is broken in this run of ${counted(story.length, "step")}`;
-  return check ? `${story.about.name}: ${verdictWords(check)}` : story.about.name;
+function shortness({ story, check, found }) {
+  const path = [found, check].find((it) => it?.actions?.join() === story.packed.actions?.join());
+  if (!path?.actions) return nothing;
+  const from = path === found && found.from > 0 ? ` from step ${figure(found.from)}` : "";
+  return path.shortest ? `No path${from} is shorter.` : `A shorter path${from} may exist.`;
 }
 
 /** @param {Session} session */
-function brokenRule(session) {
-  const { story, check } = session;
-  const { violation } = story;
-  if (!violation) return nothing;
-  const isShortest = check?.shortest && check.actions?.join() === story.packed.actions?.join();
-  return html`<p><button class="link" @click=${() => session.go(violation.at)}>Step ${figure(violation.at)}</button>
-    breaks <b>${violation.property}</b>, the rule that ${violation.says}.
-    ${isShortest ? "No path to this is shorter." : nothing}</p>`;
+function outcome(session) {
+  const { witness, violation, explanation } = session.story;
+  const broken = violation && html`breaks <b>${violation.property}</b>, the rule that ${violation.says}.`;
+  if (witness) {
+    return html`<p id="rule">${stepLink(session, witness.at)} reaches the witness <b>${witness.name}</b>.
+      ${shortness(session)} ${violation ? html`${stepLink(session, violation.at)} ${broken}` : nothing}</p>`;
+  }
+  if (!explanation) return nothing;
+  const moment = (/** @type {import("explorer/explanation.js").Moment} */ { step, words }) =>
+    html`<li><span>${stepLink(session, step)}: ${words}.</span></li>`;
+  return html`<ol class="decisive">${explanation.decisive.map(moment)}</ol>
+    <p id="rule">That ${broken} ${shortness(session)} <i>${explanation.remedy ?? nothing}</i></p>`;
+}
+
+/** @param {Session} session */
+function divergences(session) {
+  const { divergences: all, failure } = session.story.packed;
+  if (all.length === 0) return nothing;
+  const one = (/** @type {typeof all[0]} */ { at, sentence }) =>
+    at === null ? html`It is cut short: ${sentence}. ` : html`${stepLink(session, at)}: ${sentence}. `;
+  return html`<p id="diverged">${all.map(one)} Open it with the release that recorded it.
+    ${failure === null ? nothing : `When it was saved, it failed ${failure}.`}</p>`;
 }
 
 /** @param {Session} session */
 function checking(session) {
   const { story, check, search } = session;
   if (search) return html`<p>${search.goal}: ${running(search.progress, () => session.stopSearch())}</p>`;
-  if (story.violation || !session.trace(0)) return nothing;
-  if (check?.actions) {
-    return html`<p>The model is ${verdictWords(check)}.
-      <button @click=${() => session.openCounterexample()}>Open the counterexample</button></p>`;
+  if (story.violation || !story.packed.actions) return nothing;
+  /** @param {string} id @param {string} face @param {() => void} press */
+  const button = (id, face, press) => (session.isServed ? html`<button id=${id} @click=${press}>${face}</button>` : nothing);
+  const again = button("check", "Check the whole model", () => session.checkModel());
+  if (!check) return html`<p id="verdict">The model has not been checked. ${again}</p>`;
+  if (check.actions) {
+    return html`<p id="verdict">The model is ${verdictWords(check)}.
+      ${button("open", "Open the counterexample", () => session.openCounterexample())}</p>`;
   }
-  if (check?.is_whole) {
-    return story.length > 0 ? html`<p>The model ${verdictWords(check)}.</p>` : nothing;
-  }
-  return html`<p><button @click=${() => session.checkModel()}>Check the whole model</button></p>`;
+  if (check.verdict === "holds") return story.length > 0 ? html`<p id="verdict">The model ${verdictWords(check)}.</p>` : nothing;
+  const rest = story.witness ? `The check: ${verdictWords(check)}.` : `${unbroken(story)}, which says nothing of other runs.`;
+  return html`<p id="verdict">${story.length > 0 ? rest : nothing} ${check.is_whole ? nothing : again}</p>`;
 }
 
 /** @param {Session} session */
 export function banner(session) {
-  const { about, climax } = session.story;
-  const { summary, bounds } = splitScope(about.scope);
-  return html`<header class="banner ${climax === null ? "" : "violated"}">
+  const { story } = session;
+  const { about, guide, actions } = story.packed;
+  const [{ tone, words }, summary] = [headline(session), summaryOf(about.scope)];
+  const covers = html`<details class="menu-holder covers"><summary>What it covers</summary>
+    <div class="menu">${coverage(about, guide)}</div></details>`;
+  return html`<header class="banner ${tone}">
     <div class="headline">
-      <h1 id="sentence">${headline(session)}</h1>
+      <div class="scope"><b>${[about.name, ...about.changed_bounds].join(" ")}</b>${summary && "."} ${summary}</div>
+      ${actions && story.length > 0 ? covers : nothing}
       ${session.isServed ? html`<a href="#">All models</a>` : nothing}
     </div>
-    <p class="scope"><b>${[about.name, ...about.changed_bounds].join(" ")}</b>${summary && "."} ${summary}
-      ${bounds ? html`<abbr title=${bounds}>Bounds</abbr>` : nothing}</p>
-    <div>
-      ${brokenRule(session)}${checking(session)}
-      ${session.notice ? html`<p class="notice" role="alert">${session.notice}</p>` : nothing}
-    </div>
+    <h1 id="headline">${words}</h1>
+    ${outcome(session)}${divergences(session)}${checking(session)}
+    ${session.notice ? html`<p class="notice" role="alert">${session.notice}</p>` : nothing}
   </header>`;
 }

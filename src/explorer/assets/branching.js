@@ -1,7 +1,6 @@
 // What else could happen after the chosen step.
 
 import { html, nothing } from "explorer/vendor/lit-html.js";
-import { linkTo } from "explorer/link.js";
 import { counted, figure } from "explorer/words.js";
 
 /** @typedef {import("explorer/session.js").Session} Session */
@@ -25,7 +24,7 @@ function seeker(session) {
     session.seek(sought, goal);
   };
   return html`<form class="seeker" @submit=${submit}>
-    <button id="seek">Shortest path to</button>
+    <button id="seek">Find a path to</button>
     <select name="goal" aria-label="What to seek">
       ${goals.map(({ goal }, place) => html`<option value=${place} data-goal=${goal}>${goal}</option>`)}
     </select>
@@ -38,16 +37,16 @@ export function branching(session) {
   const { about, actions } = story.packed;
   if (!actions) return html`<p class="branching quiet">This run is a record, so it cannot be branched.</p>`;
   if (!session.isServed) {
-    const link = linkTo({ model: about.name, bounds: about.changed_bounds, actions }, at);
+    const link = session.link({ model: about.name, bounds: about.changed_bounds, actions });
     return html`<p class="branching quiet">A saved page can step, but branching needs the server. Run
       <code>diarchy explore</code>, then <a id="served" href="${DEFAULT_SERVER}${link}">open this step there</a>.</p>`;
   }
   const offer = (/** @type {import("explorer/api.js").Offer} */ { name, sentence }) => html`<li>
     <button data-action=${name} @click=${() => session.branch(name)}
       >${sentence}${name === actions[at] ? html` <b>(next in this run)</b>` : nothing}</button></li>`;
-  return html`<details class="branching" ?open=${!story.violation}>
+  return html`<details class="branching" ?open=${story.climax === null}>
     <summary>Branch from step ${figure(at)}${offers ? `: ${counted(offers.length, "action")} possible` : ""}</summary>
     ${seeker(session)}
-    <ul class="offers">${offers?.length === 0 ? html`<li class="quiet">Nothing more can happen.</li>` : offers?.map(offer)}</ul>
+    <ul class="offers options">${offers?.length === 0 ? html`<li class="quiet">Nothing more can happen.</li>` : offers?.map(offer)}</ul>
   </details>`;
 }

@@ -2,8 +2,11 @@
 
 import { html, nothing } from "explorer/vendor/lit-html.js";
 import * as api from "explorer/api.js";
-import { running, verdictWords } from "explorer/banner.js";
-import { reason, splitScope } from "explorer/words.js";
+import { running } from "explorer/banner.js";
+import { coverage } from "explorer/coverage.js";
+import { verdictWords } from "explorer/headline.js";
+import { themeButton } from "explorer/theme.js";
+import { reason, summaryOf } from "explorer/words.js";
 
 /** @param {api.Listing} listing */
 const isFlawed = ({ about }) => about.breaks.length > 0;
@@ -91,12 +94,12 @@ function verdict(list, listing) {
 /** @param {Catalogue} list */
 export function catalogue(list) {
   const row = (/** @type {api.Listing} */ listing) => {
-    const { name, scope, nodes, breaks } = listing.about;
-    const { summary, bounds } = splitScope(scope);
-    const more = [`${nodes.length} nodes.`, breaks.length ? `Meant to break ${breaks.join(", ")}.` : "", bounds];
-    return html`<tr data-model=${name}>
-      <th><a href="#model=${name}">${name}</a></th>
-      <td>${summary}<div class="quiet">${more.join(" ")}</div></td>
+    const { about, guide } = listing;
+    const breaks = about.breaks.length > 0 ? `Meant to break ${about.breaks.join(", ")}. ` : "";
+    return html`<tr data-model=${about.name}>
+      <th><a href="#model=${about.name}">${about.name}</a></th>
+      <td>${guide.cause === null ? summaryOf(about.scope) : `${guide.cause}.`}
+        <details><summary class="quiet">${breaks}What it covers</summary>${coverage(about, guide)}</details></td>
       <td class="result">${verdict(list, listing)}</td></tr>`;
   };
   const set = (/** @type {typeof SETS[0]} */ [title, words, has]) =>
@@ -104,7 +107,9 @@ export function catalogue(list) {
       ? html`<h2>${title}</h2><p class="quiet">${words}</p><table>${list.listings.filter(has).map(row)}</table>`
       : nothing;
   return html`<div class="catalogue">
-    <h1>diarchy explorer</h1>
+    <div class="headline"><h1>diarchy explorer</h1>${themeButton}</div>
+    <p>diarchy is a replicated log, like Raft. A <i>model</i> is a small cluster of it, whose every possible run is
+      checked. Open a model to step through a run, or to choose what happens next.</p>
     ${list.notice ? html`<p class="notice" role="alert">${list.notice}</p>` : nothing}
     ${SETS.map(set)}
   </div>`;

@@ -3,8 +3,8 @@
 
 import { html, nothing, svg } from "explorer/vendor/lit-html.js";
 import { arrows, labels } from "explorer/arrows.js";
-import { HEAD, clamp, fit, measure } from "explorer/geometry.js";
-import { lifelines, mark, openingTags, tagOf } from "explorer/marks.js";
+import { clamp, fit, measure } from "explorer/geometry.js";
+import { badge, lifelines, mark, openingTags, tagOf } from "explorer/marks.js";
 import { consequences, listed } from "explorer/words.js";
 
 /**
@@ -25,8 +25,8 @@ export class Scene {
     this.height = height;
     const end = rows.steps.length - 1;
     this.first = clamp(0, Math.floor(offset / geometry.row) - 1, end);
-    this.last = clamp(0, Math.ceil((offset + height - HEAD) / geometry.row), end);
-    this.y = (/** @type {number} */ row) => HEAD + (row + 0.5) * geometry.row - offset;
+    this.last = clamp(0, Math.ceil((offset + height - geometry.head) / geometry.row), end);
+    this.y = (/** @type {number} */ row) => geometry.head + (row + 0.5) * geometry.row - offset;
   }
 
   /** @param {number} step */
@@ -38,8 +38,10 @@ export class Scene {
    * @param {Step} step */
   tagSide(step) {
     if (!tagOf(this.story, step)) return 0;
+    const x = this.geometry.x(step.lane);
+    if (this.geometry.isCrowded) return x < this.geometry.lanesEnd / 2 ? 1 : -1;
     const side = (/** @type {Step["lane"]} */ lane) =>
-      Math.sign(this.geometry.x(lane) - this.geometry.x(step.lane));
+      Math.sign(this.geometry.x(lane) - x);
     const pulls = step.sent.filter((it) => this.rows.shows(it)).map((it) => side(it.to));
     if (step.got && this.rows.shows(step.got)) pulls.push(9 * side(step.got.from));
     return pulls.reduce((sum, it) => sum + it, 0) > 0 ? -1 : 1;
@@ -52,12 +54,13 @@ const isUnsent = (step) => step.got !== null && !step.source;
 /** A turning point is in bold. @param {Scene} scene @param {Step} step */
 function isKey({ story }, step) {
   const tag = tagOf(story, step)?.look;
-  const isFault = step.kind === "crash" || isUnsent(step) || step.number === story.violation?.at;
+  const isFault = step.kind === "crash" || isUnsent(step) || step.number === story.climax;
   return isFault || tag === "sequencer" || tag === "candidate" || tag === "roster";
 }
 
 /** What the lanes cannot show of the blamed nodes' first state. @param {Scene["story"]} story */
 function opening(story) {
+  if (!story.hasSites) return [];
   const blamed = story.lanes.filter((lane) => story.violation?.blame.includes(lane.name));
   return blamed.flatMap((lane) => {
     const notes = [...story.view(lane, 0).notes].filter(([label]) => label !== "sequencer");
@@ -71,19 +74,21 @@ function band(scene, row, pick) {
   const [number, y] = [scene.rows.steps[row], scene.y(row)];
   const step = number ? story.step(number) : null;
   const [cause, effect] = step ? [step.words, listed(consequences(step))] : ["The first state", ""];
-  const remark = step && isUnsent(step) ? [`which ${step.got?.from.name} does not send in this run`] : [];
+  const remark = step && isUnsent(step) ? ["no step shown sent it"] : [];
   const below = [...(step ? remark : opening(story)), effect].filter(Boolean).join("; ");
-  const key = step !== null && isKey(scene, step);
+  const rank = 1 + (story.explanation?.decisive.findIndex((it) => it.step === number) ?? -1);
+  const key = story.explanation ? rank > 0 : step !== null && isKey(scene, step);
   const room = geometry.width - geometry.words - 12;
   const font = key ? "700 12px" : "12px";
-  const marks = [row % 2 && "odd", number === at && "now", number === story.violation?.at && "broken"];
+  const marks = [row % 2 && "odd", number === at && "now", number === story.violation?.at && "broken", rank && "decisive"];
   return svg`<g class=${["row", ...marks, key && "key", scene.tone(number)].filter(Boolean).join(" ")}
       data-step=${number} @click=${() => pick(number)}>
     <title>${effect ? `${cause}; it ${effect}` : cause}</title>
     <rect class="band" x="1" y=${y - geometry.row / 2} width=${geometry.width - 2} height=${geometry.row} />
+    ${rank ? badge(rank, geometry.lanesEnd + 12, y) : nothing}
     <text class="number" x=${geometry.words - 7} y=${y + 4}>${number}</text>
     <text class="cause" x=${geometry.words} y=${below ? y - 2.5 : y + 4}>${fit(cause, room, font)}</text>
-    <text class="effect" x=${geometry.words} y=${y + 11}>${fit(below, room, font)}</text>
+    <text class="effect" x=${geometry.words} y=${y + 11}>${fit(below, room, "12px")}</text>
   </g>`;
 }
 
@@ -110,32 +115,34 @@ function breach({ story: { violation }, rows, geometry, y }) {
     <text x=${middle} y=${level + 4}>${text}</text></g>`;
 }
 
-/** @param {Scene} scene */
-function heading({ story, rows, geometry }) {
+/** The sites and the lanes' names.
+ * @param {Geometry} geometry @param {Step["lane"][]} lanes @param {string[]} blamed
+ * @param {(site: string) => string} title @param {string} caption */
+export function heading(geometry, lanes, blamed, title, caption) {
   const site = (/** @type {Geometry["sites"][0]} */ { name, left, middle, right }) => svg`
-    <rect class="site" x=${left} y="2" width=${right - left} height=${HEAD - 2} />
-    <text class="site-name" x=${middle} y="15">${fit(`site ${name}`, right - left, "11px")}</text>`;
+    <rect class="site" x=${left} y="2" width=${right - left} height=${geometry.head - 2} />
+    <text class="site-name" x=${middle} y="15">${fit(title(name), right - left, "11px")}</text>`;
   const lane = (/** @type {Step["lane"]} */ it) => {
-    const name = fit(it.name, geometry.gap - 14, "700 12px");
-    const [x, half] = [geometry.x(it), measure(name, "700 12px") / 2 + 7];
-    return svg`<g class="lane ${story.violation?.blame.includes(it.name) ? "blamed" : ""}">
+    const { text, half } = geometry.nameOf(it);
+    const [y, angle] = geometry.isTurned ? [geometry.head - 3 - half, -90] : [31, 0];
+    return svg`<g class="lane ${blamed.includes(it.name) ? "blamed" : ""}"
+        transform=${`translate(${geometry.x(it)},${y}) rotate(${angle})`}>
       <title>${it.name}${it.standby ? ", a standby" : ""}</title>
-      <rect x=${x - half} y="21" width=${2 * half} height="20" rx="4" />
-      <text x=${x} y="35.5">${name}</text></g>`;
+      <rect x=${-half} y="-10" width=${2 * half} height="20" rx="4" /><text y="4.5">${text}</text></g>`;
   };
-  return svg`<rect class="paper" width=${geometry.width} height=${HEAD} />
-    ${geometry.sites.map(site)}${rows.lanes.map(lane)}
-    <text class="caption" x=${geometry.words} y="35">Time runs down. Turning points are in bold.</text>`;
+  return svg`<rect class="paper" width=${geometry.width} height=${geometry.head} />
+    ${geometry.sites.map(site)}${lanes.map(lane)}
+    <text class="caption" x=${geometry.words} y=${geometry.head - 9}>${caption}</text>`;
 }
 
 /** @param {Scene} scene @param {(step: number) => void} pick */
-export function diagram(scene, pick) {
+export function drawnRun(scene, pick) {
   const { story, rows, geometry, first, last, height } = scene;
   const inView = Array.from({ length: last - first + 1 }, (_, it) => first + it);
   const steps = inView.filter((row) => row > 0).map((row) => story.step(rows.steps[row]));
-  return html`<svg class="diagram" width=${geometry.width} height=${height} role="img"
-      aria-label="Space-time diagram of ${story.about.name}">
-    <rect class="paper" width=${geometry.width} height=${height} />
+  const title = (/** @type {string} */ site) => (story.hasSites ? `site ${site}` : story.isPipeline ? `${site} stage` : "");
+  const caption = `Time runs down. ${story.explanation ? "Decisive steps are numbered." : "Turning points are in bold."}`;
+  return svg`<rect class="paper" width=${geometry.width} height=${height} />
     ${geometry.sites.map(({ left, right }) => svg`<rect class="site" x=${left} width=${right - left} height=${height} />`)}
     ${inView.map((row) => band(scene, row, pick))}
     ${cursor(scene)}
@@ -143,6 +150,9 @@ export function diagram(scene, pick) {
       ${lifelines(scene)}${arrows(scene, steps)}${labels(scene, steps)}
       ${steps.map((step) => mark(scene, step))}${first === 0 ? openingTags(scene) : nothing}${breach(scene)}
     </g>
-    ${heading(scene)}
-  </svg>`;
+    ${heading(geometry, rows.lanes, story.violation?.blame ?? [], title, caption)}`;
 }
+
+/** @param {Scene} scene @param {(step: number) => void} pick */
+export const diagram = (scene, pick) => html`<svg class="diagram" width=${scene.geometry.width} height=${scene.height}
+  role="img" aria-label="Space-time diagram of ${scene.story.about.name}">${drawnRun(scene, pick)}</svg>`;

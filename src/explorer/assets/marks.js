@@ -23,9 +23,13 @@ const SHAPES = {
 export const shape = (kind, x, y) =>
   svg`<g class="mark" transform=${`translate(${x},${y})`}>${SHAPES[kind]}</g>`;
 
+/** Numbers a decisive step. @param {number} rank @param {number} x @param {number} y */
+export const badge = (rank, x, y) =>
+  svg`<g class="badge"><circle cx=${x} cy=${y} r="8" /><text x=${x} y=${y + 4}>${rank}</text></g>`;
+
 /** @param {string} role @param {number} x @param {number} top @param {number} bottom */
 export function stretch(role, x, top, bottom) {
-  return role === "sequencer" || role === "candidate"
+  return ["sequencer", "candidate", "acting"].includes(role)
     ? svg`<rect class="role ${role}" x=${x - 3.5} y=${top} width="7" height=${bottom - top} />`
     : svg`<path class="role ${role}" d=${`M${x},${top}V${bottom}`} />`;
 }
@@ -47,13 +51,13 @@ export function lifelines({ story, rows, geometry, first, last, y }) {
 
 /** @param {import("explorer/story.js").View} view */
 function roleTag({ role, term }) {
-  const hasTerm = term > 0 && role !== "down" && role !== "pre-election";
+  const hasTerm = term > 0 && ["follower", "candidate", "sequencer"].includes(role);
   return { look: role, text: hasTerm ? `${role} t${term}` : role };
 }
 
 /** @param {{look: string, text: string}} tag @param {number} x @param {number} y
  * @param {number} side Left of `x` if -1, on it if 0, and right of it if 1. */
-function pill({ look, text }, x, y, side) {
+export function pill({ look, text }, x, y, side) {
   const width = measure(text, "600 10px") + 10;
   const middle = x + side * (11 + width / 2);
   return svg`<g class="tag ${look}">
@@ -86,7 +90,7 @@ export function openingTags({ story, rows, geometry, y }) {
   return rows.lanes.map((lane) => {
     const view = story.view(lane, 0);
     const processor = view.processor && { look: "term", text: "processor" };
-    const tag = view.role === "follower" ? processor : roleTag(view);
-    return tag ? pill(tag, geometry.x(lane), y(0), 0) : nothing;
+    const tag = ["follower", "log"].includes(view.role) ? processor : roleTag(view);
+    return tag && !(geometry.isCrowded && ["down", "unrecorded"].includes(view.role)) ? pill(tag, geometry.x(lane), y(0), 0) : nothing;
   });
 }

@@ -17,38 +17,55 @@ export class Session {
   at = 0;
   /** The diagram should scroll to `at`. */
   hasMoved = true;
-  /** The step whose causes stand out, in place of the violation's. @type {number | null} */
-  focus = null;
   /** @type {Uint8Array | null} */
   causes = null;
   /** What may happen after `at`, once it is known. @type {api.Offer[] | null} */
   offers = null;
   /** @type {{goal: string, progress: api.Progress} | null} */
   search = null;
+  /** The path that the latest search gave. @type {{actions: string[], from: number, shortest: boolean} | null} */
+  found = null;
+  /** The running search is for a path from this run, and so is of no use to another. */
+  #isSeeking = false;
+  /** Counts the reader's requests for another run, so that a late answer replaces no later one. */
+  #requests = 0;
   #settling = 0;
   /** Counts moves, so that a late answer about an earlier place is dropped. */
   #moves = 0;
 
-  /** @param {Packed} packed @param {boolean} isServed @param {() => void} redraw */
-  constructor(packed, isServed, redraw) {
+  /** @param {Packed} packed @param {import("explorer/link.js").Choices} choices
+   * @param {boolean} isServed @param {() => void} redraw */
+  constructor(packed, choices, isServed, redraw) {
     this.isServed = isServed;
     this.redraw = redraw;
     this.check = packed.check;
     this.notice = packed.notice;
-    this.story = new Story(packed);
+    this.sought = choices.sought;
+    this.story = new Story(packed, this.sought);
+    /** The step whose causes stand out, in place of the headline's. */
+    this.focus = choices.focus === null ? null : Math.min(choices.focus, this.story.length);
     /** @type {import("explorer/rows.js").Filter} */
     this.filter = {
-      nodes: new Set(),
-      kinds: new Set(),
-      heartbeats: packed.actions === null,
-      bystanders: false,
+      nodes: new Set(choices.nodes),
+      kinds: new Set(choices.kinds),
+      heartbeats: choices.heartbeats ?? packed.actions === null,
+      bystanders: choices.bystanders,
     };
     this.rows = this.#arrange();
+  }
+
+  /** @returns {import("explorer/link.js").Choices} */
+  get choices() {
+    const { sought, focus, story } = this;
+    const { nodes, kinds, heartbeats, bystanders } = this.filter;
+    const isUsual = heartbeats === (story.packed.actions === null);
+    return { sought, focus, nodes: [...nodes], kinds: [...kinds], heartbeats: isUsual ? null : heartbeats, bystanders };
   }
 
   close() {
     this.isOpen = false;
     clearTimeout(this.#settling);
+    this.#abandonSeeking();
   }
 
   /** The first so many steps by name, if the server can take them. @param {number} steps */
@@ -74,12 +91,6 @@ export class Session {
     this.go(this.rows.moved(this.at, rows));
   }
 
-  /** The next election in a direction, which is 1 or -1. @param {number} direction */
-  election(direction) {
-    const { elections } = this.story;
-    return direction > 0 ? elections.find((it) => it > this.at) : elections.findLast((it) => it < this.at);
-  }
-
   toggleFocus() {
     this.focus = this.focus === null ? this.at : null;
     this.refilter();
@@ -87,8 +98,7 @@ export class Session {
 
   refilter() {
     this.rows = this.#arrange();
-    this.hasMoved = true;
-    this.redraw();
+    this.go(this.at);
   }
 
   /** Takes an action after the present step, in place of what follows. @param {string} action */
@@ -96,43 +106,48 @@ export class Session {
     const trace = this.trace(this.at);
     if (!trace) return;
     if (this.story.packed.actions?.[this.at] === action) this.go(this.at + 1);
-    else this.#attempt(() => this.#walk({ ...trace, actions: [...trace.actions, action] }, true));
+    else this.#attempt(() => this.#walk({ ...trace, actions: [...trace.actions, action] }, []));
   }
 
   /** Checks the whole model, and opens its counterexample. */
   checkModel() {
     const { name, changed_bounds: bounds } = this.story.about;
-    const untouched = this.story;
+    const requests = this.#requests;
+    this.#isSeeking = false;
     this.#attempt(async () => {
       const answer = await this.#follow("Checking every state", api.check(name, bounds));
       if (answer?.kind !== "checked") return;
       this.check = answer;
       // A reader who has set off by hand keeps that path.
-      if (answer.actions && this.story === untouched) this.openCounterexample();
+      if (answer.actions && requests === this.#requests && this.story.length === 0) this.openCounterexample();
     });
   }
 
   openCounterexample() {
     const [trace, actions] = [this.trace(0), this.check?.actions];
-    if (!trace || !actions) return;
-    this.#attempt(() => this.#walk({ ...trace, actions }, this.story.length > 0));
+    if (trace && actions) this.#attempt(() => this.#walk({ ...trace, actions }, [], this.story.length > 0));
   }
 
-  /** Goes on from the present step by a shortest path. @param {string[]} sought @param {string} goal */
+  /** Goes on from the present step to one of `sought`. @param {string[]} sought @param {string} goal */
   seek(sought, goal) {
     const from = this.trace(this.at);
     if (!from) return;
-    const start = `step ${this.at}`;
+    const [start, request] = [this.at, ++this.#requests];
+    this.#isSeeking = true;
     this.#attempt(async () => {
-      const answer = await this.#follow(`Seeking ${goal}`, api.route(from, sought));
+      const isWanted = () => this.isOpen && request === this.#requests;
+      const answer = await this.#follow(`Seeking ${goal}`, api.route(from, sought), isWanted);
+      if (!isWanted()) return;
+      this.#isSeeking = false;
       if (answer?.kind === "unreachable") {
-        this.notice = `No path from ${start} leads to ${goal}. Every state from there was visited.`;
+        this.notice = `There is no path from step ${start} to ${goal}, within the model's bounds.`;
       } else if (answer?.kind === "cut-off") {
         this.notice = `The search for ${goal} was cut off, so nothing is known.`;
-      } else if (answer?.kind === "found" && answer.actions.length === 0) {
-        this.notice = `The state at ${start} is already ${goal}.`;
       } else if (answer?.kind === "found") {
-        await this.#walk({ ...from, actions: [...from.actions, ...answer.actions] }, true);
+        const actions = [...from.actions, ...answer.actions];
+        if (answer.actions.length > 0) this.found = { actions, from: start, shortest: answer.shortest };
+        await this.#walk({ ...from, actions }, sought.length === 1 ? sought : []);
+        if (answer.actions.length === 0) this.notice = `The state at step ${start} is already ${goal}.`;
       }
     });
   }
@@ -141,20 +156,28 @@ export class Session {
     this.#attempt(async () => this.search && api.stop(this.search.progress));
   }
 
+  /** The link to all that the reader sees. @param {api.Trace | null} trace */
+  link(trace = this.trace(this.story.length)) {
+    return linkTo(trace, this.at, this.choices);
+  }
+
+  #abandonSeeking() {
+    if (!this.#isSeeking) return;
+    this.stopSearch();
+    [this.search, this.#isSeeking] = [null, false];
+  }
+
   #arrange() {
-    const { violation } = this.story;
-    if (this.focus !== null) this.causes = this.story.causes(this.focus, []);
+    const { violation, witness } = this.story;
+    const last = this.focus ?? witness?.at;
+    if (last !== undefined) this.causes = this.story.causes(last, []);
     else this.causes = violation && this.story.causes(violation.at, violation.blame);
     return new Rows(this.story, this.filter, this.causes);
   }
 
-  #link() {
-    return linkTo(this.trace(this.story.length), this.at);
-  }
-
   async #settle() {
     // A bare model's link stays bare, so that a reload checks the model again.
-    if (this.story.length > 0) history.replaceState(null, "", this.#link());
+    if (this.story.length > 0) history.replaceState(null, "", this.link());
     const [trace, moves] = [this.trace(this.at), this.#moves];
     if (!trace) return;
     try {
@@ -166,21 +189,26 @@ export class Session {
     this.redraw();
   }
 
-  /** @param {api.Trace} trace @param {boolean} isBranch The Back button undoes it. */
-  async #walk(trace, isBranch) {
+  /** @param {api.Trace} trace @param {string[]} sought @param {boolean} isBranch The Back button undoes it. */
+  async #walk(trace, sought, isBranch = true) {
+    const request = ++this.#requests;
+    this.#abandonSeeking();
     const packed = await api.story(trace);
-    if (!this.isOpen) return;
-    this.story = new Story(packed);
+    if (!this.isOpen || request !== this.#requests) return;
+    this.sought = sought;
+    this.story = new Story(packed, sought);
+    this.check = packed.check ?? this.check;
     this.notice = packed.notice;
     this.focus = null;
     this.rows = this.#arrange();
     this.go(this.story.length);
-    if (isBranch) history.pushState(null, "", this.#link());
+    if (isBranch) history.pushState(null, "", this.link());
   }
 
-  /** @param {string} goal @param {Promise<api.Progress>} starting */
-  async #follow(goal, starting) {
+  /** @param {string} goal @param {Promise<api.Progress>} starting @param {() => boolean} isWanted */
+  async #follow(goal, starting, isWanted = () => true) {
     const started = await starting;
+    if (!isWanted()) return api.stop(started).then(() => null);
     const isLatest = () => this.search?.progress.id === started.id;
     this.search = { goal, progress: started };
     try {

@@ -1,5 +1,7 @@
 // One run, unpacked on demand from the tables that `story.rs` writes.
 
+import { explain } from "explorer/explanation.js";
+
 /**
  * @typedef {{name: string, site: string, standby: boolean}} Node
  * @typedef {Node & {id: number}} Lane
@@ -7,17 +9,21 @@
  *   breaks: string[], quick: boolean}} About
  * @typedef {{verdict: "holds" | "violated" | "cut-off", is_whole: boolean, states: number, unreached: string[],
  *   actions: string[] | null, shortest: boolean}} Check
- * @typedef {{property: string, sentence: string, blame: string[]}} Violation
+ * @typedef {{covers: string[], leaves_out: string[], cause: string | null, remedy: string | null}} Guide
+ * @typedef {{property: string, sentence: string, blame: string[], guard_reads: "ballot" | "log" | null}} Violation
+ * @typedef {Violation & {at: number, says: string}} Breach
  * @typedef {{name: string, says: string, witness: boolean,
  *   changes: [number, boolean, Violation | null][]}} Truth
  * @typedef {"delivery" | "flush" | "timer" | "crash" | "proposal" | "order" | "local"} Kind
  * @typedef {{about: About, actions: string[] | null, check: Check | null, notice: string | null,
- *   failure: string | null, micros: number[],
+ *   guide: Guide, remarks: [number, string][], pictures: import("explorer/picture.js").Picture[],
+ *   failure: string | null, divergences: {at: number | null, sentence: string}[], faults: string[],
+ *   micros: number[], link?: string, theme?: string,
  *   properties: Truth[], start: number[], texts: string[], lists: number[][], letters: number[][],
  *   entries: [number, number, boolean, number][],
  *   views: [number, number, boolean, number, number | null, number, number, number, number][],
  *   steps: [number, Kind, number, number, [number, number] | null, number, number, number, number][],
- * }} Packed
+ * }} Packed A page that the reader saved also has the `link` and `theme` of that moment.
  *
  * @typedef {{from: Lane, to: Lane, kind: string, label: string, words: string,
  *   crosses: boolean}} Letter
@@ -46,12 +52,16 @@ export function bisect(length, passes) {
 }
 
 export class Story {
-  /** @param {Packed} packed */
-  constructor(packed) {
+  /** @param {Packed} packed @param {string[]} sought The properties that the reader asked for. */
+  constructor(packed, sought) {
     const { about, texts, letters, steps, lists, views } = packed;
     this.packed = packed;
     this.about = about;
     this.length = steps.length;
+    const family = packed.pictures.at(0)?.kind;
+    this.isPipeline = family === "hand-off";
+    /** The lanes of the lease and pipeline models are in no sites. */
+    this.hasSites = family === undefined;
     const lanes = about.nodes.map((node, id) => ({ ...node, id }));
     const sites = [...new Set(lanes.map((lane) => lane.site))];
     this.laneById = lanes;
@@ -64,21 +74,30 @@ export class Story {
       kind: texts[kind],
       label: texts[label],
       words: texts[words],
-      crosses: lanes[from].site !== lanes[to].site,
+      crosses: this.hasSites && lanes[from].site !== lanes[to].site,
     }));
 
     /** For each lane, the steps that change it and the views that they give. */
     this.lives = packed.start.map((view) => ({ steps: [0], views: [view] }));
     /** The steps at which a node becomes sequencer. @type {number[]} */
     this.elections = [];
+    /** @type {number[]} */
+    this.crashes = [];
+    /** @type {Set<Kind>} */
+    this.kinds = new Set();
+    this.roles = new Set(packed.start.map((view) => texts[views[view][1]]));
+    this.hasLosses = steps.some((step) => lists[step[6]].length > 0);
+    this.hasUnsent = steps.some((step) => step[4]?.[1] === 0);
     /** How many messages between sites have arrived, by each step. */
     this.crossings = new Int32Array(this.length + 1);
     /** The most of them on any one chain of causes that ends in each step. */
     this.chains = new Int32Array(this.length + 1);
     const chainOnLane = lanes.map(() => 0);
     const leads = (/** @type {number} */ view) => texts[views[view][1]] === "sequencer";
-    steps.forEach(([lane, , , , got, , , changed], place) => {
+    steps.forEach(([lane, kind, , , got, , , changed], place) => {
       const number = place + 1;
+      this.kinds.add(kind);
+      if (kind === "crash") this.crashes.push(number);
       const crossed = Number(got !== null && this.letters[got[0]].crosses);
       this.crossings[number] = this.crossings[place] + crossed;
       if (got) chainOnLane[lane] = Math.max(chainOnLane[lane], this.chains[got[1]] + crossed);
@@ -86,13 +105,21 @@ export class Story {
       for (const view of lists[changed]) {
         const life = this.lives[views[view][0]];
         if (leads(view) && !leads(life.views[life.views.length - 1])) this.elections.push(number);
+        this.roles.add(texts[views[view][1]]);
         life.steps.push(number);
         life.views.push(view);
       }
     });
-    this.violation = firstViolation(packed);
-    /** The step at which the run goes wrong, if it does. */
-    this.climax = this.violation?.at ?? (packed.failure === null ? null : this.length);
+    this.violations = violationsIn(packed);
+    const among = (/** @type {string[]} */ names) => this.violations.find((it) => names.includes(it.property));
+    /** What was sought comes first, and then what the model is meant to break. */
+    this.violation = among(sought) ?? among(about.breaks) ?? this.violations.at(0) ?? null;
+    this.witness = witnessIn(packed, sought);
+    /** @type {import("explorer/explanation.js").Explanation | null} */
+    this.explanation = this.violation && !this.witness ? explain(this, this.violation) : null;
+    const failsAt = packed.failure === null ? null : this.length;
+    /** The step that the headline is about, if there is one. */
+    this.climax = this.witness?.at ?? this.violation?.at ?? packed.divergences.at(0)?.at ?? failsAt;
   }
 
   /** @param {number} number From 1. @returns {Step} */
@@ -174,11 +201,17 @@ export class Story {
   }
 }
 
-/** What the model is meant to break comes before what breaks on the way. @param {Packed} packed */
-function firstViolation({ properties, about }) {
+/** Oldest first. @param {Packed} packed @returns {Breach[]} */
+function violationsIn({ properties }) {
   const all = properties.flatMap(({ says, changes }) =>
     changes.flatMap(([at, , violation]) => (violation ? [{ ...violation, at, says }] : [])),
   );
-  all.sort((a, b) => a.at - b.at);
-  return all.find((it) => about.breaks.includes(it.property)) ?? all.at(0) ?? null;
+  return all.sort((a, b) => a.at - b.at);
+}
+
+/** @param {Packed} packed @param {string[]} sought */
+function witnessIn({ properties }, sought) {
+  const truth = properties.find((it) => it.witness && sought.includes(it.name));
+  const reached = truth?.changes.findLast(([, isTrue]) => isTrue);
+  return truth && reached ? { name: truth.name, says: truth.says, at: reached[0] } : null;
 }

@@ -11,11 +11,11 @@ export const figure = (number) => number.toLocaleString("en");
 /** @param {number} number @param {string} noun */
 export const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-/** A model's scope, as what it is about and its bounds. @param {string} scope */
-export function splitScope(scope) {
-  const [summary, bounds = ""] = scope.split(" Bounds: ");
-  return { summary, bounds };
-}
+/** A model's scope without its bounds. @param {string} scope */
+export const summaryOf = (scope) => scope.split(" Bounds: ")[0];
+
+/** @param {string} scope */
+export const boundsOf = (scope) => scope.split(" Bounds: ").at(1);
 
 /** All that came of a step, as phrases. @param {import("explorer/story.js").Step} step */
 export function consequences({ lane, outcomes, sent }) {
