@@ -71,9 +71,13 @@ fn risk_feeds_matching_under_faults() {
 
 #[test]
 fn a_stage_that_skips_an_output_is_caught() {
-    let mut plan = Plan::draw_pipeline(1, &vec![Workload::default(); 2]);
-    plan.faults.clear();
-    let source = plan.clusters[1].setup.upstream.as_mut().unwrap();
-    source.after = "20.0".parse().unwrap();
-    assert_eq!(plan.run().failure.unwrap().property, "exactly-once");
+    let broken = |seed| {
+        let mut plan = Plan::draw_pipeline(seed, &vec![Workload::default(); 2]);
+        plan.faults.clear();
+        let source = plan.clusters[1].setup.upstream.as_mut().unwrap();
+        source.after = "20.0".parse().unwrap();
+        plan.run().failure.unwrap().property
+    };
+    // In a run with little traffic the upstream never gets that far, and the stage only waits.
+    assert!((0..5).any(|seed| broken(seed) == "exactly-once"));
 }

@@ -36,7 +36,7 @@ impl Stage {
     }
 
     fn restore_from(&mut self, other: &mut Self) {
-        self.0.restore(&other.0.snapshot().unwrap().encode().unwrap()).unwrap();
+        self.0.restore(&other.0.snapshot().unwrap()).unwrap();
     }
 }
 
@@ -49,7 +49,7 @@ fn only_the_next_output_is_taken() {
     copy.apply(Internal::Begin { upstream: Time(6), after: at(Index(1)) }, "");
     assert!(!copy.take(Index(1), Index(3)), "a repeat");
     assert!(copy.take(Index(3), Index(4)));
-    assert_eq!(copy.0.processing().intake.upstream(), Some(Time(5)));
+    assert_eq!(copy.0.coordination().intake().upstream(), Some(Time(5)));
 }
 
 #[test]

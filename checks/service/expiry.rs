@@ -51,7 +51,7 @@ fn a_full_table_drops_those_unused_for_longest() {
         replica.clock += Duration::from_micros(1);
         replica.apply(ALICE, Operation::Touch { session: busy }, "");
         replica.session(BOB);
-        assert!(replica.service.sessions() <= MAX_SESSIONS);
+        assert!(replica.service.summary().sessions <= MAX_SESSIONS);
     }
     assert!(replica.submit((ALICE, busy), (1, 0), "").is_ok());
     assert_eq!(replica.submit((ALICE, idle), (1, 0), ""), Err(Expired));
@@ -70,9 +70,9 @@ fn spend(replica: &mut Replica, names: std::ops::Range<usize>) -> usize {
 }
 
 fn age(replica: &mut Replica) {
-    assert!(replica.service.should_age_names());
+    assert!(replica.service.summary().should_age_names);
     replica.apply_bytes(Internal::AgeSpentNames.encode(&[])).unwrap();
-    assert!(!replica.service.should_age_names());
+    assert!(!replica.service.summary().should_age_names);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn however_many_names_expire_no_new_one_is_refused_and_the_latest_are() {
     age(&mut replica);
     assert_eq!(spend(&mut replica, 0..all), 10);
 
-    let image = replica.service.snapshot().unwrap().encode().unwrap();
+    let image = replica.service.snapshot().unwrap();
     assert!(image.len() < 2 << 20);
     replica.service.restore(&image).unwrap();
     assert_eq!(spend(&mut replica, all - SPENT_NAMES_KEPT..all), SPENT_NAMES_KEPT);

@@ -29,8 +29,11 @@ fn append_note(replica: &mut Replica, roster: Index, note: &[u8]) {
 fn records(replica: &Replica) -> Vec<Arc<Record>> {
     let mut records: Vec<Arc<Record>> = Vec::new();
     loop {
-        let page =
-            replica.service.history().page(records.last().map_or(Index::ZERO, |it| it.index));
+        let page = replica
+            .service
+            .coordination()
+            .history()
+            .page(records.last().map_or(Index::ZERO, |it| it.index));
         if page.records.is_empty() {
             return records;
         }
@@ -69,7 +72,7 @@ fn notes_attach_to_their_roster_and_one_without_any_still_shows() {
 fn history_and_keys_are_pinned_in_the_image() {
     let mut original = two_terms();
     original.apply(ALICE, Operation::Once(KeyedRequest { key: [1; 16], message: [2; 16] }), "x");
-    let image = original.service.snapshot().unwrap().encode().unwrap();
+    let image = original.service.snapshot().unwrap();
     assert_eq!((image.len(), crc32c::crc32c(&image)), (224, 2_440_446_663));
     let mut restored = Replica::new();
     restored.service.restore(&image).unwrap();
@@ -85,7 +88,7 @@ fn only_the_latest_are_kept_and_the_rest_are_counted() {
         (records.len(), records[0].index, records[0].is_election),
         (HISTORY_KEPT, Index(4), false)
     );
-    assert_eq!(replica.service.history().page(Index::ZERO).forgotten, 3);
+    assert_eq!(replica.service.coordination().history().page(Index::ZERO).forgotten, 3);
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn handed_over() -> (Replica, SessionId) {
 }
 
 fn image(replica: &mut Replica) -> Vec<u8> {
-    replica.service.snapshot().unwrap().encode().unwrap()
+    replica.service.snapshot().unwrap()
 }
 
 fn restored(image: &[u8], like: &Replica) -> Replica {
@@ -57,14 +57,14 @@ fn an_image_is_of_the_moment_it_was_asked_for() {
     let (mut replica, session) = handed_over();
     let earlier = replica.service.snapshot().unwrap();
     replica.submit((BOB, session), (3, 2), "1").unwrap();
-    assert_eq!(hex::encode(earlier.encode().unwrap()), IMAGE);
+    assert_eq!(hex::encode(earlier), IMAGE);
 }
 
 #[test]
 fn a_short_or_newer_image_is_refused() {
     let (mut replica, mut image) = (Replica::running(Lengths), hex::decode(IMAGE).unwrap());
     assert!((0..image.len()).all(|length| replica.service.restore(&image[..length]).is_err()));
-    image[0] += 2;
+    image[0] += 3;
     assert!(replica.service.restore(&image).unwrap_err().to_string().contains("upgrade"));
 }
 

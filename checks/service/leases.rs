@@ -194,7 +194,7 @@ fn a_new_sequencer_neither_shortens_a_lease_nor_starts_it_afresh() {
         let mut lessor = Lessor::new();
         let mut follower = Expiries::default();
         let mut lapses = |lessor: &Lessor, is_sequencer| {
-            let table = lessor.replica.service.leases();
+            let table = lessor.replica.service.coordination().leases();
             follower.notice(lessor.now, table);
             follower.lapses(lessor.now, table, is_sequencer).len()
         };
@@ -219,7 +219,7 @@ fn a_node_that_was_frozen_within_a_turn_does_not_count_that_time() {
     let (read_at, mut expiries) = (lessor.now, Expiries::default());
     lessor.pass(10 * TTL);
     lessor.join("holder", 0);
-    let (table, now) = (lessor.replica.service.leases(), lessor.now);
+    let (table, now) = (lessor.replica.service.coordination().leases(), lessor.now);
     expiries.notice(read_at, table);
     let lapses =
         [now, now + TTL - STEP, now + TTL].map(|at| expiries.lapses(at, table, true).len());
@@ -248,7 +248,8 @@ fn the_table_is_bounded_and_its_list_fits_one_message() {
         let standing = lessor.ask(claim(&lessor, terms(0), instance as u64)).standing;
         assert_eq!(standing == Standing::NoRoom, instance == MAX_CONTENDERS);
     }
-    let fullest = codec::encode(&Response::Leases(lessor.replica.service.leases().list(None)));
+    let fullest =
+        codec::encode(&Response::Leases(lessor.replica.service.coordination().leases().list(None)));
     assert!(fullest.len() * MAX_LEASES < MAX_MESSAGE);
 
     for lease in 1..=MAX_LEASES {
@@ -285,7 +286,7 @@ fn an_image_holds_the_pinned_table_and_restores() {
     let (mut x, mut y) = (lessor.join("x", -1), lessor.join("y", 0));
     y.leave(true);
     lessor.run(STEP, [&mut y]);
-    let image = lessor.replica.service.snapshot().unwrap().encode().unwrap();
+    let image = lessor.replica.service.snapshot().unwrap();
     assert!(hex::encode(&image).contains(TABLE), "{}", hex::encode(&image));
 
     let token = lessor.token(&x).unwrap();

@@ -66,8 +66,10 @@ impl Lessor {
         let end = self.now + time;
         while self.now < end {
             self.pass(STEP);
-            let known = self.replica.service.leases().changed();
-            for lapse in self.expiries.lapses(self.now, self.replica.service.leases(), true) {
+            let known = self.replica.service.coordination().leases().changed();
+            for lapse in
+                self.expiries.lapses(self.now, self.replica.service.coordination().leases(), true)
+            {
                 self.log(LeaseCommand::Lapse(lapse));
             }
             for holder in &mut holders {
@@ -75,10 +77,10 @@ impl Lessor {
                     holder.receive(self.now, self.ask(request));
                 }
             }
-            for (_, news) in self.replica.service.leases().vacancies(known) {
+            for (_, news) in self.replica.service.coordination().leases().vacancies(known) {
                 holders.iter_mut().for_each(|holder| holder.receive(self.now, news));
             }
-            self.expiries.notice(self.now, self.replica.service.leases());
+            self.expiries.notice(self.now, self.replica.service.coordination().leases());
             assert!(holders.iter().filter_map(|it| self.token(it)).count() <= 1);
         }
     }
@@ -94,7 +96,7 @@ impl Lessor {
     }
 
     pub fn grid(&self) -> Option<LeaseStatus> {
-        self.replica.service.leases().list(Some("grid")).leases.pop()
+        self.replica.service.coordination().leases().list(Some("grid")).leases.pop()
     }
 
     /// The holder of `grid` or `-`, then those that wait, each with a `!` for each fault.

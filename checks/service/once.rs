@@ -26,7 +26,7 @@ fn a_retry_gets_the_first_reply_from_any_client_and_after_a_snapshot() {
     assert_eq!(submit(&mut replica, ALICE, 7, "2 1"), first);
     assert_eq!(replica.outputs(), ["o"]);
 
-    let image = replica.service.snapshot().unwrap().encode().unwrap();
+    let image = replica.service.snapshot().unwrap();
     let mut replica = Replica { index: Index(1), ..Replica::running(Lengths) };
     replica.service.restore(&image).unwrap();
     assert_eq!(submit(&mut replica, BOB, 7, "2 1"), first);

@@ -44,7 +44,7 @@ fn large_replies_are_shed_but_their_messages_are_not_applied_again() {
     for session in sessions {
         replica.submit(session, (1, 0), "1000000 1").unwrap();
     }
-    let image = replica.service.snapshot().unwrap().encode().unwrap();
+    let image = replica.service.snapshot().unwrap();
     assert!(image.len() < 17 << 20, "{} bytes", image.len());
     assert_eq!(replica.submit(sessions[0], (1, 0), "1000000 1"), Err(ReplyForgotten));
     assert!(replica.submit(sessions[39], (1, 0), "1000000 1").is_ok());

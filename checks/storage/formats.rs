@@ -8,7 +8,9 @@ use diarchy::{
     storage::{Block, DataFolder, Disk, DiskFile, Notice, RunState},
 };
 
-use crate::samples::{checkpoint, command, contents, load_all, named, recover, roster, write};
+use crate::samples::{
+    checkpoint, command, contents, load_all, named, recover, roster, unpack, write,
+};
 
 const FORMAT_1: &str = include_str!("format-1.txt");
 const FORMAT_2: &str = include_str!("format-2.txt");
@@ -60,10 +62,7 @@ fn assert_opens(sample: &'static str, is_copy: bool) {
     let node = recover(&folder.disk).unwrap();
     assert_eq!(node.notices, Vec::from_iter(is_copy.then(|| Notice::Copied(root.path().into()))));
     let (snapshot, durable) = (node.snapshot.unwrap(), node.durable);
-    assert_eq!(
-        (snapshot.checkpoint, snapshot.image),
-        (checkpoint(Term(2), Index(4)), "image".into())
-    );
+    assert_eq!(unpack(snapshot), (checkpoint(Term(2), Index(4)), "image".into()));
     let ballot = durable.ballot;
     assert_eq!((ballot.term, ballot.vote), (Term(3), Some(NodeId::new(2))));
     assert_eq!(ballot.lost, if is_copy { Some(Txid::UNKNOWN) } else { LOST });

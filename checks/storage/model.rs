@@ -8,7 +8,7 @@ use diarchy::{
 };
 use proptest::prelude::*;
 
-use crate::samples::{checkpoint, command, load_all, roster};
+use crate::samples::{checkpoint, command, load_all, roster, unpack};
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -185,7 +185,8 @@ impl Model {
             entries: self.after(self.applied()).to_vec(),
         };
         let expected = (self.snapshot > Index::ZERO).then(|| self.at(self.snapshot));
-        let snapshot = node.snapshot.clone().map(|found| (found.checkpoint, found.image));
+        let snapshot = node.snapshot.as_ref().map(|found| found.checkpoint.last.index);
+        let snapshot = snapshot.map(|index| unpack(node.snapshots.load(index).unwrap()));
         node.durable == durable && snapshot == expected.map(|at| (at.clone(), image(&at)))
     }
 

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use std::io::Read;
+
+use diarchy::storage::Snapshot;
 use diarchy::{
     protocol::{
         Ballot, Checkpoint, Entry, Index, Kind, Member, NodeId, Roster, Term, Time, Txid, Write,
@@ -103,4 +106,11 @@ pub fn damage_text(disk: &SimDisk, text: &str) -> (String, u64) {
 #[track_caller]
 pub fn refusal<T>(outcome: Result<T, Error>) -> Error {
     outcome.err().expect("it should be refused")
+}
+
+/// A snapshot's checkpoint and image.
+pub fn unpack<D: Disk>(mut snapshot: Snapshot<D>) -> (Checkpoint, Bytes) {
+    let mut image = Vec::new();
+    snapshot.read_to_end(&mut image).unwrap();
+    (snapshot.checkpoint, image.into())
 }

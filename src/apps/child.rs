@@ -17,6 +17,9 @@ use crate::service::{Application, Failure, Image, Outputs};
 /// Its input ends when the node does, even by SIGKILL, and it then kills its whole process group.
 const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
+/// What a pipe holds.
+const PIPE: usize = 64 << 10;
+
 const LONGEST_HEADER: u64 = 80;
 
 /// The least time allowed for a request that waits for the program to start, or moves a whole state.
@@ -27,11 +30,24 @@ const LONGEST_ANSWER: u64 = 256 << 20;
 
 /// A process that speaks frames of `WORD LENGTH\n` and that many bytes.
 pub struct Child {
+    command: Command,
+    patience: Duration,
+    /// None once it has failed.
+    running: Option<Running>,
+}
+
+struct Running {
     input: BufWriter<TimedPipe<Sender>>,
     output: BufReader<TimedPipe<Receiver>>,
-    patience: Duration,
     process: process::Child,
     _guard: Guard,
+}
+
+/// A request's word, and the `length` bytes of its body.
+struct Request<'a> {
+    word: &'a str,
+    length: u64,
+    body: &'a mut dyn Read,
 }
 
 /// Leads the process group of the child and all that it starts.
@@ -44,7 +60,7 @@ impl Drop for Guard {
     }
 }
 
-impl Drop for Child {
+impl Drop for Running {
     fn drop(&mut self) {
         // The rest of a request that it never read must not hold up the end.
         self.input.get_mut().timeout = Duration::ZERO;
@@ -55,71 +71,93 @@ impl Drop for Child {
 impl Child {
     /// Starts `command`, which has failed if it is ever silent on a message for `patience`.
     pub fn spawn(mut command: Command, patience: Duration) -> io::Result<Self> {
+        let running = Some(Running::spawn(&mut command)?);
+        Ok(Self { command, patience, running })
+    }
+
+    /// The body of its `ok` goes to `answer`.
+    fn ask(
+        &mut self,
+        request: Request,
+        outputs: Option<&mut Outputs>,
+        answer: &mut dyn Write,
+    ) -> Result<(), Failure> {
+        let patience =
+            if outputs.is_some() { self.patience } else { self.patience.max(LONG_PATIENCE) };
+        let (word, running) = (request.word, self.running.as_mut().ok_or("it is not running")?);
+        let outcome = running.send(request, patience);
+        let Err(error) = outcome.and_then(|()| running.receive(outputs, answer)) else {
+            return Ok(());
+        };
+        let what = match error.kind() {
+            ErrorKind::TimedOut => format!("was silent for {patience:?}"),
+            ErrorKind::Other => error.to_string(),
+            _ => match running.process.try_wait() {
+                Ok(Some(status)) => format!("ended ({status})"),
+                _ => "ended".into(),
+            },
+        };
+        self.running = None;
+        Err(format!("asked to {word}, the child process {what}").into())
+    }
+
+    fn call(
+        &mut self,
+        word: &str,
+        mut body: &[u8],
+        outputs: Option<&mut Outputs>,
+    ) -> Result<Vec<u8>, Failure> {
+        let (length, mut answer) = (body.len() as u64, Vec::new());
+        self.ask(Request { word, length, body: &mut body }, outputs, &mut answer).map(|()| answer)
+    }
+}
+
+impl Running {
+    fn spawn(command: &mut Command) -> io::Result<Self> {
         let mut guard = Command::new("/bin/sh");
         guard.args(["-c", GUARD]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let guard = Guard(guard.process_group(0).spawn()?);
         // Pipes, because a socket cannot be opened as /dev/stdin.
         let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
-        command.stdin(stdin).stdout(stdout);
         let (input, output) =
             (Sender::from(OwnedFd::from(input)), Receiver::from(OwnedFd::from(output)));
         input.set_nonblocking(true).and(output.set_nonblocking(true))?;
         let input = TimedPipe::new(input, Interest::WRITABLE)?;
         let output = TimedPipe::new(output, Interest::READABLE)?;
-        command.env_remove("NOTIFY_SOCKET");
-        let process = command.process_group(guard.0.id() as i32).spawn()?;
-        let (input, output) = (BufWriter::new(input), BufReader::new(output));
-        Ok(Self { input, output, patience, process, _guard: guard })
+        command.stdin(stdin).stdout(stdout).env_remove("NOTIFY_SOCKET");
+        let process = command.process_group(guard.0.id() as i32).spawn();
+        // While `command` holds the child's ends, the pipes would not close when it ends.
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        let input = BufWriter::with_capacity(PIPE, input);
+        let output = BufReader::with_capacity(PIPE, output);
+        Ok(Self { input, output, process: process?, _guard: guard })
     }
 
-    fn ask(
-        &mut self,
-        word: &str,
-        bytes: &[u8],
-        outputs: Option<&mut Outputs>,
-    ) -> Result<Vec<u8>, Failure> {
-        let patience =
-            if outputs.is_some() { self.patience } else { self.patience.max(LONG_PATIENCE) };
-        let answer = self.send(word, bytes, patience).and_then(|()| self.receive(outputs));
-        answer.map_err(|error| {
-            let what = match error.kind() {
-                ErrorKind::TimedOut => {
-                    format!("was silent for {patience:?}")
-                }
-                ErrorKind::Other => error.to_string(),
-                _ => match self.process.try_wait() {
-                    Ok(Some(status)) => format!("ended ({status})"),
-                    _ => "ended".into(),
-                },
-            };
-            format!("asked to {word}, the child process {what}").into()
-        })
-    }
-
-    fn send(&mut self, word: &str, bytes: &[u8], patience: Duration) -> io::Result<()> {
+    fn send(&mut self, request: Request, patience: Duration) -> io::Result<()> {
         (self.input.get_mut().timeout, self.output.get_mut().timeout) = (patience, patience);
-        writeln!(self.input, "{word} {}", bytes.len())?;
-        self.input.write_all(bytes)?;
+        writeln!(self.input, "{} {}", request.word, request.length)?;
+        io::copy(request.body, &mut self.input)?;
         self.input.flush()
     }
 
-    fn receive(&mut self, mut outputs: Option<&mut Outputs>) -> io::Result<Vec<u8>> {
+    fn receive(&mut self, mut outputs: Option<&mut Outputs>, ok: &mut dyn Write) -> io::Result<()> {
         let most = if outputs.is_some() { LONGEST_ANSWER } else { u64::MAX };
         let mut answer = (&mut self.output).take(most);
+        let mut bytes = Vec::new();
         loop {
-            let frame = read_frame(&mut answer).map_err(|error| match answer.limit() {
-                0 => io::Error::other("wrote more than 256 MiB for one message"),
-                _ => error,
-            });
-            match (frame?, &mut outputs) {
-                ((Word::Ok, bytes), _) => return Ok(bytes),
-                ((Word::Output, bytes), Some(outputs)) => outputs.push(bytes),
-                ((Word::Output, _), None) => return Err(io::Error::other("wrote an output")),
-                ((Word::Error, why), _) => {
-                    return Err(io::Error::other(format!(
-                        "said: {}",
-                        String::from_utf8_lossy(&why)
-                    )));
+            bytes.clear();
+            let word =
+                read_frame(&mut answer, ok, &mut bytes).map_err(|error| match answer.limit() {
+                    0 => io::Error::other("wrote more than 256 MiB for one message"),
+                    _ => error,
+                });
+            match (word?, &mut outputs) {
+                (Word::Ok, _) => return Ok(()),
+                (Word::Output, Some(outputs)) => outputs.push(&bytes),
+                (Word::Output, None) => return Err(io::Error::other("wrote an output")),
+                (Word::Error, _) => {
+                    let why = String::from_utf8_lossy(&bytes);
+                    return Err(io::Error::other(format!("said: {why}")));
                 }
             }
         }
@@ -132,7 +170,12 @@ enum Word {
     Error,
 }
 
-fn read_frame(from: &mut impl BufRead) -> io::Result<(Word, Vec<u8>)> {
+/// The body of an `ok` goes to `ok`, since it may be a whole state.
+fn read_frame(
+    from: &mut impl BufRead,
+    ok: &mut dyn Write,
+    other: &mut Vec<u8>,
+) -> io::Result<Word> {
     let mut header = Vec::new();
     if from.take(LONGEST_HEADER).read_until(b'\n', &mut header)? == 0 {
         return Err(ErrorKind::UnexpectedEof.into());
@@ -144,11 +187,16 @@ fn read_frame(from: &mut impl BufRead) -> io::Result<(Word, Vec<u8>)> {
             header.escape_ascii()
         ))
     })?;
-    let mut bytes = Vec::new();
-    if (from.take(length).read_to_end(&mut bytes)? as u64) < length {
-        return Err(ErrorKind::UnexpectedEof.into());
+    let (mut body, to) = (from.take(length), if let Word::Ok = word { ok } else { other });
+    while body.limit() > 0 {
+        let part = body.fill_buf()?;
+        if part.is_empty() {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        let length = to.write(part)?;
+        body.consume(length);
     }
-    Ok((word, bytes))
+    Ok(word)
 }
 
 fn read_header(line: &[u8]) -> Option<(Word, u64)> {
@@ -164,18 +212,39 @@ fn read_header(line: &[u8]) -> Option<(Word, u64)> {
 
 impl Application for Child {
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure> {
-        self.ask("apply", message, Some(outputs)).map(Bytes::from)
+        self.call("apply", message, Some(outputs)).map(Bytes::from)
     }
 
     fn snapshot(&mut self) -> Result<Image, Failure> {
-        self.ask("snapshot", &[], None).map(Image::from)
+        self.call("snapshot", &[], None).map(Image::from)
     }
 
     fn restore(&mut self, image: &[u8]) -> Result<(), Failure> {
-        self.ask("restore", image, None).map(drop)
+        self.call("restore", image, None).map(drop)
     }
 
     fn configure(&mut self, settings: &str) -> Result<(), Failure> {
-        self.ask("configure", settings.as_bytes(), None).map(drop)
+        self.call("configure", settings.as_bytes(), None).map(drop)
+    }
+
+    fn snapshot_to(&mut self, image: &mut dyn Write) -> Result<Image, Failure> {
+        self.ask(Request { word: "snapshot", length: 0, body: &mut io::empty() }, None, image)?;
+        Ok(Vec::new().into())
+    }
+
+    fn restore_from(&mut self, body: &mut dyn Read, length: u64) -> Result<(), Failure> {
+        self.ask(Request { word: "restore", length, body }, None, &mut io::sink())
+    }
+
+    fn is_process(&self) -> bool {
+        true
+    }
+
+    fn respawn(&mut self) -> Result<(), Failure> {
+        self.running = None;
+        let running = Running::spawn(&mut self.command);
+        let program = self.command.get_program().display();
+        self.running = Some(running.map_err(|error| format!("cannot run {program}: {error}"))?);
+        Ok(())
     }
 }

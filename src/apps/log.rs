@@ -9,6 +9,10 @@ use crate::service::{Application, Failure, Image, Outputs};
 pub struct Log;
 
 impl Application for Log {
+    fn is_quick(&self) -> bool {
+        true
+    }
+
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure> {
         outputs.push(message);
         Ok(Bytes::from_static(b"ok"))

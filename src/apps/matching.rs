@@ -35,6 +35,10 @@ impl Matching {
 }
 
 impl Application for Matching {
+    fn is_quick(&self) -> bool {
+        true
+    }
+
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure> {
         Ok(reply(Row::read(message).map(|row| self.take(row, outputs))))
     }

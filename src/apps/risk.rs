@@ -77,6 +77,10 @@ impl Risk {
 }
 
 impl Application for Risk {
+    fn is_quick(&self) -> bool {
+        true
+    }
+
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure> {
         let admitted = Row::read(message).and_then(|row| self.admit(row));
         Ok(reply(admitted.map(|()| outputs.push(message))))

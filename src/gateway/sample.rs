@@ -16,8 +16,8 @@ pub struct Sample {
     /// If it is the sequencer: how many entries each replica has yet to acknowledge.
     pub lags: Vec<(NodeId, u64)>,
     pub is_stopping: bool,
-    /// A majority's application has given other results than its own.
-    pub is_outvoted: bool,
+    /// Its application has failed, and has yet to get past the place.
+    pub has_failed: bool,
 }
 
 impl Sample {
@@ -35,7 +35,11 @@ impl Sample {
             (status.view.sequencer.is_none(), "the node hears no sequencer"),
             (status.flush_overdue, "a flush has taken longer than the timeout"),
             (status.repairing, "the node is repairing its data"),
-            (self.is_outvoted, "the node's application has diverged from the others'"),
+            (self.has_failed, "the node's application has failed"),
+            (
+                status.stage.outvoted.is_some(),
+                "the node's application has diverged from the others'",
+            ),
             (status.busy == Some(Busy::NoSpace), "the cluster is short of disk space"),
             (!status.view.current, "the node is catching up"),
         ];

@@ -11,7 +11,7 @@ use super::{Error, Operator};
 use crate::client::{DirectLinks, Stall};
 use crate::config::Draft;
 use crate::protocol::{Index, NodeId, NodeSet, Time};
-use crate::service::{NodeStatus, Page, Position, Request, Rescue, Response, TailEnd};
+use crate::service::{AdminRequest, NodeStatus, Page, Position, Request, Response, TailEnd};
 
 /// The bytes of outputs that may be on their way.
 const WINDOW: u32 = 2 << 20;
@@ -62,7 +62,7 @@ impl Operator {
         file: &Path,
     ) -> Result<(Head, Option<Index>), Error> {
         let mut writer = Writer::create(file)?;
-        links.send(node, Request::Rescue(Rescue::Capture))?;
+        links.send(node, Request::Admin(AdminRequest::Capture))?;
         let Response::Captured(capture) = links.receive(node)? else { return Err(confused()) };
         let (committed, last) = (capture.committed, capture.last);
         let head = Head { app: self.cluster().app.clone(), taken: wall_clock(), committed, last };
@@ -70,7 +70,7 @@ impl Operator {
 
         let (mut offset, mut uncommitted) = (0, Vec::new());
         while offset < capture.size {
-            links.send(node, Request::Rescue(Rescue::Read { offset }))?;
+            links.send(node, Request::Admin(AdminRequest::Read { offset }))?;
             let mut bytes = match links.receive(node)? {
                 Response::Copied(bytes) if !bytes.is_empty() => bytes,
                 _ => return Err(confused()),

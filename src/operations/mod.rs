@@ -12,6 +12,7 @@ pub mod load;
 mod members;
 mod operator;
 mod restore;
+mod skip;
 mod snapshot;
 mod switchover;
 mod takeover;

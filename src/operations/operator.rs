@@ -39,6 +39,19 @@ impl Operator {
 
     /// Waits until the sequencer's latest roster has committed, and `test` passes.
     pub(super) fn settled(&self, test: impl Fn(&Report) -> bool) -> Result<Report, Error> {
+        let sleep = || {
+            thread::sleep(ASK_EVERY);
+            Ok(())
+        };
+        self.settled_with(sleep, test)
+    }
+
+    /// Like [`Self::settled`], for a caller who has links to keep open while it waits.
+    pub(super) fn settled_with(
+        &self,
+        mut pause: impl FnMut() -> Result<(), client::Error>,
+        test: impl Fn(&Report) -> bool,
+    ) -> Result<Report, Error> {
         let (since, mut was_hopeless) = (Instant::now(), false);
         loop {
             let report = self.survey()?;
@@ -56,7 +69,7 @@ impl Operator {
                     "see `diarchy status`; it is safe to run this command again",
                 ));
             }
-            thread::sleep(ASK_EVERY);
+            pause()?;
         }
     }
 

@@ -10,7 +10,7 @@ use super::{Error, Operator, Successor};
 use crate::client::{DirectLinks, Hindrance, Report};
 use crate::config::{Cluster, Draft, Node};
 use crate::protocol::{self, NodeId, NodeSet, Objection, Order, Survivor};
-use crate::service::{NodeStatus, Request, Rescue, Response};
+use crate::service::{AdminRequest, NodeStatus, Request, Response};
 
 /// What a takeover would do now. Show it to the operator, who alone can know that nodes are lost.
 #[derive(Clone, Debug)]
@@ -98,7 +98,7 @@ impl Operator {
 
     /// Gives those whose links stay open.
     fn fence(&self, links: &mut DirectLinks, nodes: NodeSet) -> NodeSet {
-        let order = |&node: &_| links.send(node, Request::Rescue(Rescue::Fence)).is_ok();
+        let order = |&node: &_| links.send(node, Request::Admin(AdminRequest::Fence)).is_ok();
         let (told, since): (NodeSet, _) = (nodes.iter().filter(order).collect(), Instant::now());
         while !links.broken().includes(told)
             && since.elapsed() < self.timeout
@@ -173,7 +173,7 @@ fn survivor(report: &Report, status: &NodeStatus) -> Survivor {
 /// Gives what each says of itself once nothing can change it.
 fn suspend(links: &mut DirectLinks, nodes: NodeSet) -> Result<Vec<NodeStatus>, Error> {
     let suspend = |node| {
-        links.send(node, Request::Rescue(Rescue::Suspend))?;
+        links.send(node, Request::Admin(AdminRequest::Suspend))?;
         links.send(node, Request::Status)?;
         match links.receive(node)? {
             Response::Status(status) => Ok(*status),

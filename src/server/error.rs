@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::protocol::Index;
-use crate::service::Failure;
+use crate::service::{Failure, NewerEntry};
 use crate::{config, storage};
 
 #[derive(Debug, thiserror::Error)]
@@ -37,8 +37,12 @@ pub enum Error {
     DiskThread,
     #[error("the disk did not finish its last writes within {0:?}; nothing acknowledged is lost")]
     DiskHung(std::time::Duration),
-    #[error("the application failed: {0}")]
+    #[error("the application cannot start: {0}")]
     Application(Failure),
+    #[error("cannot read the snapshot: {0}")]
+    Snapshot(Failure),
+    #[error(transparent)]
+    NewerEntry(#[from] NewerEntry),
     #[error("the application failed when it was given the app_settings of cluster.toml: {0}")]
     Settings(Failure),
     #[error(

@@ -1,24 +1,32 @@
-//! The disk work that the driver hands out, so that it never waits for a disk itself.
+//! The work that the driver hands out, so that it never waits for a disk or an application.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use bytes::Bytes;
 
-use super::{Error, EvidenceRecord};
-use crate::protocol::{Checkpoint, Entry, Index, NodeId, Write};
-use crate::service::{Capture, Image, Page, Position, TailEnd};
-use crate::storage::{Block, RunState, Snapshot};
+use super::Error;
+use super::disk::{ArchiveWorker, JournalWorker};
+use super::peers::Piece;
+use super::state::{Applied, Batch, EvidenceRecord, Outline, Runner};
+use crate::protocol::{Entry, Index, NodeId, Write};
+use crate::service::{Capture, Page, Position, TailEnd};
+use crate::storage::{Block, Disk, RunState};
 use crate::wire::LinkId;
 
 /// Each kind has a thread of its own, so that no flush queues behind a reader or a snapshot.
 pub enum Job {
     Journal(JournalJob),
     Archive(ArchiveJob),
-    Chore(Chore),
+    Background(BackgroundJob),
+    App(AppJob),
 }
 
-/// Slow work that needs neither worker.
-pub type Chore = Box<dyn FnOnce() -> Result<Done, Error> + Send>;
+/// Slow work that needs no worker's state.
+pub type BackgroundJob = Box<dyn FnOnce() -> Result<Done, Error> + Send>;
+
+/// Gives the bytes of a backup's copy from an offset on. Dropping it deletes the copy.
+pub type CopyReader = Box<dyn FnMut(u64) -> Result<Bytes, Error> + Send>;
 
 pub enum JournalJob {
     Flush {
@@ -28,8 +36,9 @@ pub enum JournalJob {
     Mark(Index),
     /// Looks whether the data folder is still in place, and renews its stamp.
     Inspect,
+    /// Reads entries for a peer or, if there is none, for the application.
     Load {
-        peer: NodeId,
+        peer: Option<NodeId>,
         first: Index,
         last: Index,
         weight: usize,
@@ -41,49 +50,98 @@ pub enum ArchiveJob {
     Append(Block),
     /// Drops every output: the next block starts after this index.
     RestartAfter(Index),
-    Read {
-        reader: Reader,
+    ReadForTail {
+        link: LinkId,
+        stream: u64,
         after: Option<Position>,
         limit: usize,
     },
-    /// All outputs up to the checkpoint have been appended.
-    StoreSnapshot(Checkpoint, Image),
+    ReadForPeer {
+        peer: NodeId,
+        piece: Piece,
+        limit: usize,
+    },
+    /// Flushes the outputs, and then runs the job that stores the snapshot at this index.
+    StoreSnapshot(Index, BackgroundJob),
     /// Drops the snapshots and evidence before this index, and the outputs beyond `retain` that no
     /// stage needs.
     Prune {
         index: Index,
         keep_after: Index,
     },
-    ReadChunk {
-        peer: NodeId,
-        index: Index,
-        offset: u64,
-        limit: usize,
-    },
     StoreChunk {
         offset: u64,
         bytes: Bytes,
         is_last: bool,
     },
+    /// Checks some more of the stored outputs, from the oldest if it `begins`.
+    Scrub {
+        begins: bool,
+    },
+    /// The next of the outputs that a scrub found to be lost.
+    Rebuild(Block),
     StoreRunState(RunState),
     MeasureSpace,
     StoreEvidence(EvidenceRecord),
     FlushEvidence,
 }
 
-/// Whom outputs are read for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reader {
-    Tail { link: LinkId, stream: u64 },
-    Peer { node: NodeId, after: Position },
+/// Only one is outstanding at a time.
+pub enum AppJob {
+    /// Goes back or ahead to the stored snapshot at this index; at 0, to the initial state.
+    Restore(Index),
+    Apply(Batch),
+    Snapshot,
+    /// Copies the state for a backup, as it would be after the entries `ahead`.
+    Capture {
+        link: LinkId,
+        ahead: Vec<Entry>,
+        in_memory: bool,
+    },
 }
 
 pub enum Done {
     Nothing,
-    /// The job has left its slow part for the chore thread.
-    Continue(Chore),
+    /// The job has left its slow part for the background thread.
+    Continue(BackgroundJob),
+    Disk(DiskDone),
+    State(StateDone),
+    TailRead {
+        link: LinkId,
+        stream: u64,
+        page: Result<Page, TailEnd>,
+    },
+    OutputsRead {
+        peer: NodeId,
+        after: Position,
+        page: Result<Page, TailEnd>,
+    },
+    /// With the whole snapshot's size; None if it is no longer stored.
+    ChunkRead {
+        peer: NodeId,
+        index: Index,
+        offset: u64,
+        chunk: Option<(Bytes, u64)>,
+    },
+    ChunkStored,
+    /// None if it did not arrive whole.
+    SnapshotReceived(Option<Box<Outline>>),
+    /// The outputs that are still to be rebuilt.
+    Rebuilt(Option<Range<Index>>),
+    Captured {
+        link: LinkId,
+        copy: Result<(Capture, CopyReader), String>,
+    },
+    Copied {
+        link: LinkId,
+        reader: CopyReader,
+        part: Result<Bytes, Error>,
+    },
+}
+
+pub enum DiskDone {
     Flushed {
-        chore: Option<Chore>,
+        next: Option<BackgroundJob>,
         padding: u64,
     },
     Inspected,
@@ -96,38 +154,82 @@ pub enum Done {
     },
     Compacted {
         base: Index,
-        chore: Chore,
+        removal: BackgroundJob,
     },
     Appended {
         bytes: usize,
         free_space: u64,
     },
-    Read {
-        reader: Reader,
-        page: Result<Page, TailEnd>,
-    },
-    /// The size is None if the disk had no room for it.
-    SnapshotStored {
-        index: Index,
-        size: Option<u64>,
-    },
-    /// The chunk is None if the snapshot is no longer stored.
-    ChunkRead {
-        peer: NodeId,
-        index: Index,
-        offset: u64,
-        chunk: Option<(Bytes, u64)>,
-    },
-    ChunkStored,
-    /// None if it did not arrive whole.
-    SnapshotReceived(Option<Snapshot>),
-    Captured {
-        link: LinkId,
-        capture: Capture,
-        copy: Bytes,
+    FreeSpace(u64),
+    Scrubbed {
+        lost: Option<Range<Index>>,
+        has_ended: bool,
     },
     RunStateStored,
-    FreeSpace(u64),
+}
+
+pub enum StateDone {
+    Loaded {
+        first: Index,
+        entries: Vec<Entry>,
+    },
+    Restored,
+    Applied(Box<Applied>),
+    /// The application is free again, and the job stores what it gave.
+    Snapshotted(Index, BackgroundJob),
+    Captured(BackgroundJob),
+    /// The application has failed on something other than a message.
+    Failed(String),
+    /// The size of its image, or why it was not stored.
+    SnapshotStored {
+        index: Index,
+        size: Result<u64, String>,
+    },
     EvidenceStored,
     EvidenceFlushed,
+}
+
+impl Job {
+    pub const THREADS: [&str; 4] = ["journal", "archive", "background", "application"];
+
+    /// Its place in [`Self::THREADS`].
+    pub fn thread(&self) -> usize {
+        match self {
+            Self::Journal(_) => 0,
+            Self::Archive(_) => 1,
+            Self::Background(_) => 2,
+            Self::App(_) => 3,
+        }
+    }
+}
+
+impl From<JournalJob> for Job {
+    fn from(job: JournalJob) -> Self {
+        Self::Journal(job)
+    }
+}
+
+impl From<ArchiveJob> for Job {
+    fn from(job: ArchiveJob) -> Self {
+        Self::Archive(job)
+    }
+}
+
+/// They do the jobs that the driver submits to its environment.
+pub struct Workers<D: Disk> {
+    pub(super) journal: JournalWorker<D>,
+    pub(super) archive: ArchiveWorker<D>,
+    pub(super) runner: Runner<D>,
+}
+
+impl<D: Disk> Workers<D> {
+    /// For a caller with no threads. A batch ends early once `should_yield` says so.
+    pub fn perform(&mut self, job: Job, should_yield: impl FnMut() -> bool) -> Result<Done, Error> {
+        match job {
+            Job::Journal(job) => self.journal.perform(job),
+            Job::Archive(job) => self.archive.perform(job),
+            Job::Background(job) => job(),
+            Job::App(job) => self.runner.perform(job, should_yield),
+        }
+    }
 }

@@ -1,74 +1,41 @@
 //! Runs the core as a node. Start at [`Server`].
 
-// `Driver` is all of a node but its clock, socket and threads, which it reaches through
-// `World`. The server gives it real ones, and the simulation virtual ones.
+// `Driver` is all of a node but its clock, socket and threads, which it reaches through an
+// `Environment`. `runtime` gives it real ones, and the simulation virtual ones. Each other folder
+// is one part of the driver; `docs/architecture.md` has the diagram.
 
 mod admission;
-mod answers;
-mod app_settings;
-mod applying;
-mod archive;
-mod audit;
-mod checksums;
 mod clients;
-mod downstream;
+mod context;
+mod disk;
 mod driver;
+mod environment;
 mod error;
-mod event_loop;
-mod evidence;
-mod faults;
-mod fence;
-mod fetch;
-mod folder;
-mod host;
-mod host_clock;
 mod jobs;
-mod journal;
-mod lanes;
-mod lease_queue;
-mod leases;
-mod logging;
-mod losses;
-mod metering;
-mod network_conditions;
-mod notes;
-mod orders;
-mod outlets;
+mod observe;
 mod peers;
-mod receipts;
-mod recent;
-mod record;
-mod relay;
-mod reminders;
-mod rescue;
-mod restarts;
+mod pipeline;
+mod runtime;
 mod setup;
-mod snapshots;
-mod space;
-mod spent_names;
-mod stage;
 mod start;
-mod status;
-mod stopper;
-mod stopping;
-mod tails;
+mod state;
 mod timers;
-mod world;
 
 pub use error::Error;
-pub use event_loop::Server;
-pub use stopper::Stopper;
+pub use runtime::{Server, Stopper};
+
+use context::Context;
 
 #[doc(hidden)]
 pub use self::{
-    archive::ArchiveWorker,
     driver::Driver,
-    evidence::EvidenceRecord,
-    jobs::{ArchiveJob, Chore, Done, Job, JournalJob, Reader},
-    journal::JournalWorker,
-    record::{Head, RecordError, RecordFile, Turn, fingerprint, record_files},
+    environment::{Clock, Environment},
+    jobs::{
+        AppJob, ArchiveJob, BackgroundJob, DiskDone, Done, Job, JournalJob, StateDone, Workers,
+    },
+    observe::record::{Head, RecordError, RecordFile, Turn, fingerprint, record_files},
+    runtime::unblock_signal,
     setup::Setup,
-    start::{Launched, Started, start},
-    stopper::unblock_signal,
-    world::{Clock, World},
+    start::{Started, start},
+    state::{Applied, Batch},
 };

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Error;
-use super::archive::CHUNK;
 use crate::client::{Routes, Source};
 use crate::config::{self, Cluster, Upstream};
 use crate::protocol::{Incarnation, NodeId, Roster, Settings};
@@ -22,7 +21,7 @@ pub struct Setup {
     pub storage: storage::Options,
     /// The weight of entries between two snapshots, which bounds the journal and a restart's work.
     pub snapshot_every: u64,
-    /// The most bytes of a snapshot, or of outputs, that a peer is sent at once.
+    /// The most bytes of a snapshot, or of outputs, in one message to a peer.
     pub chunk: usize,
     /// The bytes of outputs to keep. None keeps all.
     pub retain: Option<u64>,
@@ -82,7 +81,7 @@ impl Setup {
                 ..usual
             },
             snapshot_every: share(8, 64 << 20),
-            chunk: CHUNK,
+            chunk: 256 << 10,
             retain: cluster.retain,
             disk_reserve: (16 << 20) + share(16, usual.largest_segment),
             app_settings: serde_json::to_string(&cluster.app_settings).expect("keys are text"),

@@ -1,43 +1,31 @@
 //! From a disk to a running driver.
 
-use super::applying::Applier;
-use super::evidence::Evidence;
-use super::faults::Faults;
-use super::recent::Recent;
-use super::reminders::Nonces;
-use super::snapshots::Snapshots;
-use super::{ArchiveWorker, Clock, Driver, Error, JournalWorker, Setup, World};
-use crate::protocol::{Durable, Entry, Roster};
-use crate::service::{Application, MAX_MESSAGE, Service};
+use super::disk::{self, ArchiveWorker, JournalWorker};
+use super::peers::Peers;
+use super::state::{Applier, Divergence, Evidence, Outline, OutputCache, Runner, Snapshots, State};
+use super::{Clock, Context, Driver, Environment, Error, Setup, Workers};
+use crate::protocol::{Durable, Entry, Index, Roster};
+use crate::service::{Application, MAX_MESSAGE};
 use crate::storage::{self, Disk, Recovered, RunState};
 
-/// A node whose state is rebuilt, and whose core has yet to take its first step.
-pub struct Started<D: Disk> {
+/// A node whose disk is recovered, and whose core has yet to take its first step.
+pub struct Started {
     /// What the core will restart from.
     pub durable: Durable,
-    journal: JournalWorker<D>,
-    archive: ArchiveWorker<D>,
     setup: Setup,
-    applier: Applier,
-    snapshots: Snapshots,
-    faults: Faults,
-    nonces: Nonces,
+    state: State,
+    run_state: RunState,
+    free_space: u64,
+    random: u64,
 }
 
-/// The workers do the jobs that the driver submits to its world.
-pub struct Launched<W, D: Disk> {
-    pub driver: Driver<W>,
-    pub journal: JournalWorker<D>,
-    pub archive: ArchiveWorker<D>,
-}
-
-/// Recovers the disk, restores the newest snapshot, and replays the committed entries after it.
+/// Recovers the disk, and rebuilds the leases and the history. The application catches up while
+/// the node runs, so neither a large state nor a message that fails keeps the node out.
 pub fn start<D: Disk>(
     setup: Setup,
     disk: D,
     mut application: Box<dyn Application>,
-    clock: Clock,
-) -> Result<Started<D>, Error> {
+) -> Result<(Started, Workers<D>), Error> {
     setup.check()?;
     // Settings that fail here never reach the log, where they would stop every node.
     if setup.app_settings.len() > MAX_MESSAGE {
@@ -45,59 +33,62 @@ pub fn start<D: Disk>(
     }
     application.configure(&setup.app_settings).map_err(Error::Settings)?;
     let salvaged = Evidence::salvage(&disk)?;
-    let Recovered { mut journal, snapshots: stored, mut outputs, snapshot, durable, notices } =
+    let Recovered { mut journal, snapshots: stored, outputs, snapshot, durable, notices } =
         recover_or_repair(&setup, &disk)?;
     notices.iter().for_each(|notice| tracing::warn!("{notice}"));
-
     let (evidence, checksums) = salvaged.load(disk.clone(), setup.storage)?;
-    let recent = Recent::after(outputs.through());
-    let mut applier = Applier::new(Service::new(application), recent, evidence);
-    let mut snapshots = Snapshots::default();
-    if let Some(snapshot) = snapshot {
-        snapshots.restore(&snapshot, &mut applier)?;
+
+    let outline = snapshot.map(Outline::read).transpose()?;
+    let (newest, size) =
+        outline.as_ref().map_or((Index::ZERO, 0), |it| (it.checkpoint().last.index, it.size()));
+    let (mut coordination, summary) = outline.map(Outline::into_state).unwrap_or_default();
+    if outputs.through() < newest && durable.applied.roster.members.len() == 1 {
+        return Err(Error::OutputsLost(outputs.through()));
     }
-    let applied = durable.applied.last.index;
-    let mut next = snapshots.newest + 1;
+    let mut divergence = Divergence::new(evidence);
+    if newest > Index::ZERO {
+        divergence.skip_to((newest, summary.processing.checksum));
+    }
+    let (applied, mut next, mut weight) = (durable.applied.last.index, newest + 1, 0);
     // What small flushes take on the disk is mostly padding, and counts towards the next snapshot.
-    let padded = if next <= applied { journal.size_after(snapshots.newest) } else { 0 };
+    let padded = if next <= applied { journal.size_after(newest) } else { 0 };
     while next <= applied {
-        let entries = journal.load(next, applied, 1 << 20)?;
-        applier.apply(next, &entries, |_, _| {})?;
-        snapshots.weight_since += entries.iter().map(Entry::weight).sum::<usize>() as u64;
-        next += entries.len() as u64;
-        let is_due = applier.recent.has_full_block();
-        while is_due && let Some(block) = applier.recent.take_block() {
-            outputs.append(&block)?;
-            applier.recent.stored(block.bytes.len());
+        for entry in &journal.load(next, applied, 1 << 20)? {
+            coordination.apply(next, entry)?;
+            (next, weight) = (next + 1, weight + Entry::weight(entry) as u64);
         }
     }
-    if applier.recent.through() < applied && durable.applied.roster.members.len() == 1 {
-        return Err(Error::OutputsLost(applier.recent.through()));
-    }
+    let state = State::new(
+        coordination,
+        Applier::new(newest, summary, application.is_quick()),
+        OutputCache::after(outputs.through()),
+        divergence,
+        Snapshots::new(newest, size, weight.max(padded)),
+    );
 
-    snapshots.weight_since = snapshots.weight_since.max(padded);
-    let faults = Faults::resume(RunState::load(&disk)?, clock);
-    // A simulated disk that is rolled back draws the same number again.
-    let random = disk.random().map_err(Error::System)? ^ clock.wall().0;
-    Ok(Started {
-        nonces: Nonces::after(random),
+    let (run_state, random) = (RunState::load(&disk)?, disk.random().map_err(Error::System)?);
+    let (settings, founding) =
+        (setup.app_settings.clone(), Durable::new(setup.founding.clone()).applied);
+    let workers = Workers {
         journal: JournalWorker::new(journal),
+        runner: Runner::new(application, settings, founding, disk.clone(), stored.clone()),
         archive: ArchiveWorker::new(disk, outputs, stored, checksums, setup.retain),
-        durable,
-        setup,
-        applier,
-        snapshots,
-        faults,
-    })
+    };
+    let free_space = workers.archive.free_space();
+    Ok((Started { durable, setup, state, run_state, free_space, random }, workers))
 }
 
-impl<D: Disk> Started<D> {
-    pub fn launch<W: World>(self, world: W, clock: Clock) -> Result<Launched<W, D>, Error> {
-        let Self { durable, journal, archive, setup, applier, snapshots, faults, nonces } = self;
-        let mut driver =
-            Driver::new(setup, world, clock, durable, (applier, snapshots), faults, nonces)?;
-        driver.on_free_space(archive.free_space());
-        Ok(Launched { driver, journal, archive })
+impl Started {
+    pub fn launch<E: Environment + 'static>(
+        self,
+        environment: E,
+        clock: Clock,
+    ) -> Result<Driver<E>, Error> {
+        let Self { durable, setup, state, run_state, free_space, random } = self;
+        let mut cx = Context::new(setup, clock, durable, environment);
+        let disk = disk::Disk::new(&mut cx, &state, run_state, free_space);
+        // A simulated disk that is rolled back draws the same number again.
+        Driver::new(cx, Peers::new(random ^ clock.wall().0), state, disk)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a user implements to run their own logic on the log.
 
+use std::io::{Read, Write};
+
 use bytes::Bytes;
 
 use super::Outputs;
@@ -7,11 +9,11 @@ use super::Outputs;
 /// The longest message, reply or output, in bytes.
 pub const MAX_MESSAGE: usize = 1 << 20;
 
-/// Why an application cannot go on. It stops the node, and no message is skipped; a message that
-/// is merely bad should get a reply that says so.
+/// Why an application cannot go on. The node restores it and tries the message again, and skips
+/// none; a message that is merely bad should get a reply that says so. A panic counts as one too.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-/// A state machine that every node runs over the committed messages.
+/// A state machine that every node runs over the committed messages, on a thread of its own.
 ///
 /// It must be deterministic: no clock, no randomness, no iteration over a `HashMap`.
 pub trait Application: Send {
@@ -30,19 +32,65 @@ pub trait Application: Send {
     fn configure(&mut self, _settings: &str) -> Result<(), Failure> {
         Ok(())
     }
+
+    /// Writes the state straight to its file, so that a large one is never in memory twice. What
+    /// it returns is written after that. By default it writes nothing, and returns `snapshot()`.
+    fn snapshot_to(&mut self, _image: &mut dyn Write) -> Result<Image, Failure> {
+        self.snapshot()
+    }
+
+    /// Reads the state, of `length` bytes, straight from its file. By default it reads all of
+    /// them, and calls `restore`.
+    fn restore_from(&mut self, image: &mut dyn Read, length: u64) -> Result<(), Failure> {
+        let mut bytes = Vec::with_capacity(length as usize);
+        image.read_to_end(&mut bytes)?;
+        self.restore(&bytes)
+    }
+
+    /// Promises that `apply` always returns within microseconds. The node then calls it on the
+    /// event loop, which saves each reply two hops between threads.
+    fn is_quick(&self) -> bool {
+        false
+    }
+
+    /// Whether [`Self::respawn`] gives the initial state.
+    #[doc(hidden)]
+    fn is_process(&self) -> bool {
+        false
+    }
+
+    /// Called after a failure, before anything else.
+    #[doc(hidden)]
+    fn respawn(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
 }
 
-/// A captured state. Make it from a `Vec<u8>`, or with [`Image::later`].
-pub struct Image(Box<dyn FnOnce() -> Result<Vec<u8>, Failure> + Send>);
+/// A captured state. Make it from a `Vec<u8>`, or with [`Image::later`] or [`Image::streamed`].
+pub struct Image(Box<Encoder>);
+
+type Encoder = dyn FnOnce(&mut dyn Write) -> Result<(), Failure> + Send;
 
 impl Image {
-    /// `encode` runs on a disk thread, so a large state that is cheap to clone holds up no commit.
+    /// `encode` runs on a disk thread, so a large state that is cheap to clone holds up no message.
     pub fn later(encode: impl FnOnce() -> Result<Vec<u8>, Failure> + Send + 'static) -> Self {
+        Self::streamed(|image| Ok(image.write_all(&encode()?)?))
+    }
+
+    /// Like [`Self::later`], but the bytes go straight to the file.
+    pub fn streamed(
+        encode: impl FnOnce(&mut dyn Write) -> Result<(), Failure> + Send + 'static,
+    ) -> Self {
         Self(Box::new(encode))
     }
 
+    pub fn write_to(self, image: &mut dyn Write) -> Result<(), Failure> {
+        (self.0)(image)
+    }
+
     pub fn encode(self) -> Result<Vec<u8>, Failure> {
-        (self.0)()
+        let mut bytes = Vec::new();
+        self.write_to(&mut bytes).map(|()| bytes)
     }
 }
 

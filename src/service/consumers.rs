@@ -81,7 +81,7 @@ impl Consumers {
         }
     }
 
-    fn slowest(&self) -> Option<Position> {
+    pub fn slowest(&self) -> Option<Position> {
         self.stages.values().copied().min()
     }
 

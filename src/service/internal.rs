@@ -35,6 +35,8 @@ pub enum Internal<'a> {
     Note(Index),
     /// From here on, only the latest names of expired sessions are refused.
     AgeSpentNames,
+    /// The application passes over this earlier entry. The payload is how it failed there.
+    Skip(Index),
 }
 
 impl Internal<'_> {

@@ -3,52 +3,53 @@
 //! Everything here is deterministic, so every node reaches the same state at the same index.
 
 mod abandoned;
+mod api;
 mod application;
-mod apply;
 mod command;
 mod consumers;
-mod details;
+mod coordination;
 mod faults;
 mod history;
+mod image;
 mod intake;
 mod internal;
 pub mod leases;
-mod meters;
 mod once;
 mod outputs;
 mod processing;
-mod request;
-mod rescue;
 mod sessions;
+mod skips;
 mod spent_names;
-mod stage_status;
-mod status;
+mod state;
 
 pub use abandoned::Abandoned;
+pub use api::details::{Condition, NodeDetails};
+pub use api::request::{Busy, TailEnd};
+pub use api::status::NodeStatus;
 pub use application::{Application, Failure, Image, MAX_MESSAGE};
 pub use command::{Digest, SessionId, SessionRefusal};
-pub use details::{Condition, NodeDetails};
 pub use once::{KEY_LIFETIME, KeyedOutcome};
 pub use outputs::{Output, Outputs, Position};
-pub use request::{Busy, TailEnd};
-pub use status::NodeStatus;
+pub use skips::Skip;
 
 #[doc(hidden)]
 pub use self::{
-    apply::Service,
+    api::admin::{AdminRequest, Capture},
+    api::meters::{Latencies, Meters},
+    api::request::{Request, Response, StageToken, UNREADABLE, View},
+    api::stage_status::{DownstreamStatus, StageStatus, UpstreamStatus, place_of},
     command::{Answer, ClientId, Command, MAX_IN_FLIGHT, MAX_SESSION_NAME, Operation, Which},
     consumers::{Consumers, MAX_STAGES},
+    coordination::{Coordination, NewerEntry, Routed},
     faults::FaultWindow,
     history::{Election, HISTORY_KEPT, History, HistoryPage, Note, Record},
     intake::Intake,
     internal::Internal,
-    meters::{Latencies, Meters},
     once::{KeyedRequest, MAX_KEYS},
     outputs::Page,
     processing::{NO_SETTINGS, Processing},
-    request::{Request, Response, StageToken, UNREADABLE, View},
-    rescue::{Capture, Rescue},
     sessions::MAX_SESSIONS,
+    skips::Skips,
     spent_names::SPENT_NAMES_KEPT,
-    stage_status::{DownstreamStatus, StageStatus, UpstreamStatus, place_of},
+    state::{Service, Summary},
 };

@@ -113,11 +113,6 @@ impl Outputs {
         self.records.truncate(self.start);
     }
 
-    /// The records after the first `size` bytes.
-    pub(crate) fn records_from(&self, size: usize) -> &[u8] {
-        &self.records[size..]
-    }
-
     pub(crate) fn truncate(&mut self, size: usize) {
         self.records.truncate(size);
     }
@@ -129,7 +124,11 @@ impl Outputs {
 
     /// Everything pushed so far, which is all the outputs up to the entry at `through`.
     pub fn take(&mut self, through: Index) -> Page {
-        let records = Bytes::copy_from_slice(&self.records);
+        // The buffer is worth keeping for the next page, unless one message has made it huge.
+        let records = match self.records.len() > 2 * MAX_MESSAGE {
+            true => std::mem::take(&mut self.records).into(),
+            false => Bytes::copy_from_slice(&self.records),
+        };
         self.records.clear();
         self.start = 0;
         Page { records, reached: Position::end_of(through) }
@@ -167,6 +166,13 @@ impl Page {
         let skipped = self.walk().take_while(|&(at, ..)| at <= position).last();
         let start = skipped.map_or(0, |(.., end)| end);
         Self { records: self.records.slice(start..), reached: self.reached.max(position) }
+    }
+
+    /// The outputs up to `position`, and the rest.
+    pub fn split(&self, position: Position) -> (Self, Self) {
+        let rest = self.after(position);
+        let records = self.records.slice(..self.records.len() - rest.records.len());
+        (Self { records, reached: self.reached.min(position) }, rest)
     }
 
     /// The first outputs, until they fill `limit` bytes.

@@ -1,28 +1,26 @@
 //! Gives the application its messages under the settings in force, and accounts for what comes out.
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use super::{Application, Consumers, Digest, Failure, Intake, Internal, MAX_MESSAGE, Outputs};
-use crate::protocol::{Index, Time};
+use bytes::Bytes;
+
+use super::{Application, Consumers, Digest, Failure, Internal, MAX_MESSAGE, Outputs};
+use crate::protocol::Index;
 
 /// The settings of a cluster file that has none.
 pub const NO_SETTINGS: &str = "{}";
 
 const OVERSIZED: &str = "error: the application gave a reply or an output of more than 1 MiB";
+const SKIPPED: &str = "error: the application failed on this message, and an operator skipped it";
 
 /// The replicated state around the application.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Processing {
-    /// The stamp of the first entry. It tells this history from that of a cluster made afresh,
-    /// and unlike the cluster's id it outlives a restore.
-    pub born: Option<Time>,
     /// They change only through the log, so that every replica and every replay applies each
     /// message under the same ones. None until the first message or `Configure`.
-    settings: Option<String>,
+    pub(super) settings: Option<Arc<str>>,
     /// Of every reply and output so far.
     pub checksum: Digest,
-    pub intake: Intake,
     pub consumers: Consumers,
 }
 
@@ -30,7 +28,14 @@ pub(super) struct Hosted {
     pub(super) application: Box<dyn Application>,
     /// It has been given the settings in force since it started or was restored.
     pub(super) is_configured: bool,
-    pub(super) is_halted: bool,
+    pub(super) skipped: Option<Index>,
+    pub(super) messages: u64,
+}
+
+impl Hosted {
+    pub(super) fn new(application: Box<dyn Application>) -> Self {
+        Self { application, is_configured: false, skipped: None, messages: 0 }
+    }
 }
 
 impl Processing {
@@ -41,9 +46,8 @@ impl Processing {
     pub(super) fn apply(
         &mut self,
         hosted: &mut Hosted,
-        index: Index,
-        (command, payload): (Internal, &[u8]),
-        outputs: &mut Outputs,
+        command: Internal,
+        payload: &[u8],
     ) -> Result<(), Failure> {
         if let Internal::Configure { replaces } = command
             && replaces == self.settings().map(Digest::of)
@@ -52,9 +56,6 @@ impl Processing {
             hosted.is_configured = false;
         }
         self.consumers.apply(command);
-        if self.intake.apply(command) {
-            self.run(hosted, index, payload, outputs)?;
-        }
         Ok(())
     }
 
@@ -66,17 +67,17 @@ impl Processing {
         message: &[u8],
         outputs: &mut Outputs,
     ) -> Result<Bytes, Failure> {
-        if hosted.is_halted {
-            return Ok(Bytes::new());
-        }
-        let at_entry = |failure| format!("at entry {index}, {failure}");
-        if !hosted.is_configured {
-            let settings = self.settings.get_or_insert_with(|| NO_SETTINGS.into());
-            hosted.application.configure(settings).map_err(at_entry)?;
-            hosted.is_configured = true;
-        }
+        let settings = self.settings.get_or_insert_with(|| NO_SETTINGS.into());
         outputs.begin(index);
-        let mut reply = hosted.application.apply(message, outputs).map_err(at_entry)?;
+        let mut reply = Bytes::from_static(SKIPPED.as_bytes());
+        if hosted.skipped != Some(index) {
+            if !hosted.is_configured {
+                hosted.application.configure(settings)?;
+                hosted.is_configured = true;
+            }
+            hosted.messages += 1;
+            reply = hosted.application.apply(message, outputs)?;
+        }
         if outputs.is_oversized() || reply.len() > MAX_MESSAGE {
             outputs.discard();
             reply = Bytes::from_static(OVERSIZED.as_bytes());

@@ -38,6 +38,6 @@ pub use self::{
     plan::traffic::{Traffic, TrafficSet},
     plan::triggers::Trigger,
     plan::workload::Factory,
-    plan::{ClusterPlan, SteadyLoad},
+    plan::{ClusterPlan, Pace, SteadyLoad},
     program::{Finding, Program, Verdict},
 };

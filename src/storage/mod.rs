@@ -4,6 +4,7 @@
 //! the simulation runs this same code. `docs/formats.md` gives the bytes.
 
 mod disk;
+mod draft;
 mod error;
 mod files;
 mod folder;
@@ -17,12 +18,13 @@ mod run_state;
 mod snapshots;
 
 pub use disk::{Disk, DiskFile};
+pub use draft::Draft;
 pub use error::Error;
 pub use files::Files;
 pub use folder::DataFolder;
 pub use journal::{Journal, Removal, Spare};
 pub use options::Options;
-pub use outputs::{Block, ChecksumFiles, Outputs, OutputsFlush, surviving_outputs};
+pub use outputs::{Block, ChecksumFiles, Outputs, OutputsFlush, Rebuild, surviving_outputs};
 pub use recovery::{Notice, Recovered, Repaired, found, newest_roster, recover, repair};
 pub use run_state::RunState;
-pub use snapshots::{IncomingSnapshot, OutgoingSnapshot, Snapshot, Snapshots};
+pub use snapshots::{OutgoingSnapshot, Snapshot, Snapshots};

@@ -27,12 +27,22 @@ pub fn unwrap<'a, T: DeserializeOwned>(
     bytes: &'a [u8],
     path: &Path,
 ) -> Result<(T, &'a [u8]), Error> {
-    let damaged = || Error::FileDamaged(path.into());
-    let (&version, rest) = bytes
+    let (summed, _) = bytes
         .split_last_chunk()
         .filter(|(summed, checksum)| crc32c::crc32c(summed) == u32::from_le_bytes(**checksum))
-        .and_then(|(summed, _)| summed.strip_prefix(magic)?.split_first())
-        .ok_or_else(damaged)?;
+        .ok_or_else(|| Error::FileDamaged(path.into()))?;
+    unwrap_verified(magic, summed, path)
+}
+
+/// The value at the start of bytes whose checksum is right, and those that follow it.
+pub fn unwrap_verified<'a, T: DeserializeOwned>(
+    magic: &Magic,
+    bytes: &'a [u8],
+    path: &Path,
+) -> Result<(T, &'a [u8]), Error> {
+    let damaged = || Error::FileDamaged(path.into());
+    let (&version, rest) =
+        bytes.strip_prefix(magic).and_then(<[u8]>::split_first).ok_or_else(damaged)?;
     if version > FORMAT_VERSION {
         let path = path.into();
         return Err(Error::NewerFormat { path, version });

@@ -16,7 +16,7 @@ pub struct Recovered<D: Disk> {
     /// fetched from a peer, or if damage has cut them back.
     pub outputs: Outputs<D>,
     /// Restore this, then replay from the journal up to `durable.applied`.
-    pub snapshot: Option<Snapshot>,
+    pub snapshot: Option<Snapshot<D>>,
     pub durable: Durable,
     pub notices: Vec<Notice>,
 }
@@ -191,7 +191,7 @@ fn newest_intact<D: Disk>(
     snapshots: &Snapshots<D>,
     fits: impl Fn(Txid) -> bool,
     notices: &mut Vec<Notice>,
-) -> Result<Option<Snapshot>, Error> {
+) -> Result<Option<Snapshot<D>>, Error> {
     for index in snapshots.list()?.into_iter().rev() {
         match snapshots.load(index) {
             Ok(snapshot) if fits(snapshot.checkpoint.last) => return Ok(Some(snapshot)),

@@ -1,36 +1,45 @@
-//! Images of the replicated state, each stored atomically.
+//! Images of the replicated state, each stored atomically, and never held in memory whole.
 
-use std::path::Path;
+use std::io::{self, Read};
+use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{
-    Disk, Error,
-    named::{self, NamedFile, UNFINISHED},
-    record,
-};
+use super::named::{self, NamedFile};
+use super::{Disk, Draft, Error, record};
 use crate::protocol::{Checkpoint, Index};
 
 const MAGIC: &record::Magic = b"diarchyS";
 const SUFFIX: &str = ".snap";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Snapshot {
+/// It holds the largest checkpoint.
+const STEP: u64 = 1 << 20;
+
+/// One that has been verified. Reading it gives its image.
+pub struct Snapshot<D: Disk> {
     pub checkpoint: Checkpoint,
-    pub image: Bytes,
+    file: NamedFile<D>,
+    unread: Range<u64>,
 }
 
-impl Snapshot {
-    /// Verifies the bytes of a whole snapshot file. `origin` names it in errors.
-    pub fn decode(file: &Bytes, origin: &Path) -> Result<Self, Error> {
-        let (checkpoint, image) = record::unwrap(MAGIC, file, origin)?;
-        let image = file.slice_ref(image);
-        Ok(Self { checkpoint, image })
+impl<D: Disk> Snapshot<D> {
+    /// The bytes of the image that are yet to be read.
+    pub fn remaining(&self) -> u64 {
+        self.unread.end - self.unread.start
     }
 }
 
-/// The stored snapshots, each known by the index of its last entry. Clones may work on other
-/// threads, as long as no two store the same index at once.
+impl<D: Disk> Read for Snapshot<D> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.remaining().min(buffer.len() as u64);
+        let bytes = self.file.read(self.unread.start, length).map_err(io::Error::other)?;
+        buffer[..bytes.len()].copy_from_slice(&bytes);
+        self.unread.start += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+}
+
+/// The stored snapshots, each known by the index of its last entry. Clones may work on other threads.
 #[derive(Clone)]
 pub struct Snapshots<D: Disk> {
     disk: D,
@@ -41,10 +50,32 @@ impl<D: Disk> Snapshots<D> {
         Self { disk }
     }
 
-    /// Flush the outputs first: those up to the checkpoint will not be made again.
+    /// Append the image to it, and give it to [`Self::finish`].
+    pub fn begin(&self, checkpoint: &Checkpoint) -> Draft<D> {
+        let mut draft = Draft::new(self.disk.clone());
+        draft.append(&record::wrap(MAGIC, checkpoint, &[]).0);
+        draft
+    }
+
+    /// Flush the outputs first: those up to `index` will not be made again.
+    pub fn finish(&self, mut draft: Draft<D>, index: Index) -> Result<(), Error> {
+        draft.append(&draft.checksum().to_le_bytes());
+        draft.publish(&name(index))
+    }
+
     pub fn store(&self, checkpoint: &Checkpoint, image: &[u8]) -> Result<(), Error> {
+        let mut draft = self.begin(checkpoint);
+        draft.append(image);
+        self.finish(draft, checkpoint.last.index)
+    }
+
+    /// Stores the chunks of a peer's [`OutgoingSnapshot`] if they are whole and intact, and fails
+    /// with [`Error::FileDamaged`] if not.
+    pub fn accept(&self, mut draft: Draft<D>) -> Result<Snapshot<D>, Error> {
+        let (checkpoint, unread) = verify(draft.file()?)?;
         let name = name(checkpoint.last.index);
-        record::store(&self.disk, &name, MAGIC, checkpoint, image)
+        draft.publish(&name)?;
+        Ok(Snapshot { checkpoint, file: NamedFile::open(&self.disk, &name)?, unread })
     }
 
     /// Oldest first.
@@ -52,14 +83,13 @@ impl<D: Disk> Snapshots<D> {
         Ok(named::numbers(&self.disk, SUFFIX)?.into_iter().map(Index).collect())
     }
 
-    /// Reads one whole, and verifies it.
-    pub fn load(&self, index: Index) -> Result<Snapshot, Error> {
+    pub fn load(&self, index: Index) -> Result<Snapshot<D>, Error> {
         let file = NamedFile::open(&self.disk, &name(index))?;
-        let snapshot = Snapshot::decode(&file.read_all()?.into(), file.path())?;
-        if snapshot.checkpoint.last.index != index {
+        let (checkpoint, unread) = verify(&file)?;
+        if checkpoint.last.index != index {
             return Err(Error::FileDamaged(file.path().into()));
         }
-        Ok(snapshot)
+        Ok(Snapshot { checkpoint, file, unread })
     }
 
     /// Opens one to be sent in chunks, if it is still stored. It stays readable once removed.
@@ -69,17 +99,6 @@ impl<D: Disk> Snapshots<D> {
         };
         let size = file.size()?;
         Ok(Some(OutgoingSnapshot { file, size }))
-    }
-
-    /// Starts to take in the chunks of a peer's [`OutgoingSnapshot`].
-    pub fn receive(&self) -> Result<IncomingSnapshot<D>, Error> {
-        let draft = format!("incoming-{:016x}{UNFINISHED}", named::random(&self.disk)?);
-        Ok(IncomingSnapshot {
-            file: NamedFile::create(&self.disk, &draft)?,
-            disk: self.disk.clone(),
-            draft,
-            received: 0,
-        })
     }
 
     /// Removes those before `index`. Recovery needs one whose last entry the journal holds, so a
@@ -92,6 +111,21 @@ impl<D: Disk> Snapshots<D> {
     pub(super) fn remove(&self, index: Index) -> Result<(), Error> {
         named::remove(&self.disk, &name(index))
     }
+}
+
+/// Gives the checkpoint, and where the image lies.
+fn verify<D: Disk>(file: &NamedFile<D>) -> Result<(Checkpoint, Range<u64>), Error> {
+    let end = file.size()?.saturating_sub(4);
+    let mut checksum = 0;
+    for offset in (0..end).step_by(STEP as usize) {
+        checksum = crc32c::crc32c_append(checksum, &file.read(offset, STEP.min(end - offset))?);
+    }
+    if file.read(end, 4)? != checksum.to_le_bytes() {
+        return Err(Error::FileDamaged(file.path().into()));
+    }
+    let head = file.read(0, STEP.min(end))?;
+    let (checkpoint, rest) = record::unwrap_verified(MAGIC, &head, file.path())?;
+    Ok((checkpoint, (head.len() - rest.len()) as u64..end))
 }
 
 /// The bytes of a snapshot file, which the receiver verifies.
@@ -108,42 +142,6 @@ impl<D: Disk> OutgoingSnapshot<D> {
     /// Short only at the end, and empty beyond it.
     pub fn read(&self, offset: u64, max_bytes: usize) -> Result<Bytes, Error> {
         Ok(self.file.read(offset, max_bytes as u64)?.into())
-    }
-}
-
-/// A snapshot on its way in. Dropping it discards what has come.
-pub struct IncomingSnapshot<D: Disk> {
-    disk: D,
-    file: NamedFile<D>,
-    draft: String,
-    received: u64,
-}
-
-impl<D: Disk> IncomingSnapshot<D> {
-    /// The offset of the next chunk.
-    pub fn received(&self) -> u64 {
-        self.received
-    }
-
-    pub fn append(&mut self, chunk: &[u8]) -> Result<(), Error> {
-        self.file.write(self.received, chunk)?;
-        self.received += chunk.len() as u64;
-        Ok(())
-    }
-
-    /// Stores it if it is whole and intact, and fails with [`Error::FileDamaged`] if not.
-    pub fn finish(mut self) -> Result<Snapshot, Error> {
-        let snapshot = Snapshot::decode(&self.file.read_all()?.into(), self.file.path())?;
-        let name = name(snapshot.checkpoint.last.index);
-        self.file.publish(&self.disk, &self.draft, &name)?;
-        Ok(snapshot)
-    }
-}
-
-impl<D: Disk> Drop for IncomingSnapshot<D> {
-    fn drop(&mut self) {
-        // If this fails, recovery removes the draft.
-        let _ = named::remove(&self.disk, &self.draft);
     }
 }
 

@@ -12,9 +12,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use diarchy::config::{self, Spec};
 use diarchy::protocol::{Incarnation, Index, Role, Roster, Time};
-use diarchy::server::{self, Clock, Done, Job, Launched, Setup, World};
+use diarchy::server::{self, Clock, Driver, Environment, Job, Setup, Workers};
 use diarchy::service::{Request, Response};
-use diarchy::wire::{LinkId, Peer, codec};
+use diarchy::wire::{Class, LinkId, Peer, codec};
 use diarchy::{apps, storage};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 
@@ -38,13 +38,13 @@ enum Step<'a> {
 #[derive(Default)]
 struct Jobs(VecDeque<Job>);
 
-impl World for Jobs {
-    fn send(&mut self, _: Peer, message: Bytes) -> bool {
+impl Environment for Jobs {
+    fn send(&mut self, _: Peer, _: Class, message: Bytes) -> bool {
         codec::decode::<Response>(&message).expect("a client can read what it is sent");
         true
     }
 
-    fn room(&self, _: Peer) -> usize {
+    fn room(&self, _: Peer, _: Class) -> usize {
         1 << 20
     }
 
@@ -57,18 +57,14 @@ impl World for Jobs {
     }
 }
 
-fn settle(node: &mut Launched<Jobs, disk::SimDisk>, now: Duration) {
-    node.driver.begin_turn(now);
-    node.driver.end_turn().unwrap();
-    while let Some(job) = node.driver.world.0.pop_front() {
-        let done: Result<Done, _> = match job {
-            Job::Journal(job) => node.journal.perform(job),
-            Job::Archive(job) => node.archive.perform(job),
-            Job::Chore(chore) => chore(),
-        };
-        node.driver.on_done(done.unwrap()).unwrap();
-        node.driver.end_turn().unwrap();
+fn settle(driver: &mut Driver<Jobs>, workers: &mut Workers<disk::SimDisk>, now: Duration) {
+    driver.begin_turn(Clock { now, epoch: Time::ZERO });
+    driver.end_turn().unwrap();
+    while let Some(job) = driver.environment_mut().0.pop_front() {
+        driver.on_done(workers.perform(job, || false).unwrap()).unwrap();
+        driver.end_turn().unwrap();
     }
+    assert_eq!(driver.application_failure(), None);
 }
 
 fn decode_as_others_would(bytes: &Bytes) {
@@ -82,31 +78,32 @@ fn decode_as_others_would(bytes: &Bytes) {
 
 libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
     let (disk, clock) = (disk::SimDisk::new(0), Clock { now: Duration::ZERO, epoch: Time::ZERO });
-    let start = || server::start(SETUP.clone(), disk.clone(), Box::new(apps::Log), clock).unwrap();
-    let mut node = start().launch(Jobs::default(), clock).unwrap();
+    let start = || server::start(SETUP.clone(), disk.clone(), Box::new(apps::Log)).unwrap();
+    let (started, mut workers) = start();
+    let mut node = started.launch(Jobs::default(), clock).unwrap();
     let mut now = Duration::ZERO;
-    while node.driver.node().role() != Role::Sequencer {
+    while node.node().role() != Role::Sequencer {
         now += SETUP.settings.timeout;
-        settle(&mut node, now);
+        settle(&mut node, &mut workers, now);
     }
-    node.driver.on_opened(CLIENT, &[1; 8]);
+    node.on_opened(CLIENT, &[1; 8]);
     for (attempt, step) in (0..).zip(steps) {
         match step {
             Step::Bytes(bytes) => {
                 let bytes = Bytes::copy_from_slice(bytes);
                 decode_as_others_would(&bytes);
-                node.driver.on_message(CLIENT, &bytes).unwrap();
+                node.on_message(CLIENT, &bytes).unwrap();
             }
             Step::Command(bytes) => {
                 let commands = vec![Bytes::from([&[1; 8], bytes].concat())];
                 let request = codec::encode(&Request::Propose { attempt, commands });
-                node.driver.on_message(CLIENT, &request).unwrap();
+                node.on_message(CLIENT, &request).unwrap();
             }
             Step::Wait(millis) => now += Duration::from_millis(millis.into()),
         }
-        settle(&mut node, now);
+        settle(&mut node, &mut workers, now);
     }
     // Nothing that got into the log or a snapshot may keep the node from starting again.
-    drop(node);
+    drop((node, workers));
     start();
 });

@@ -186,7 +186,9 @@ fn harm(disk: &SimDisk, copy: &SimDisk, which: u8, harm: &Harm) -> Option<String
 
 fn verify(mut node: Recovered<SimDisk>) {
     if let Some(snapshot) = &node.snapshot {
-        assert_eq!(snapshot.image[..], snapshot.checkpoint.last.index.0.to_le_bytes());
+        let (index, mut image) = (snapshot.checkpoint.last.index, Vec::new());
+        std::io::Read::read_to_end(&mut node.snapshots.load(index).unwrap(), &mut image).unwrap();
+        assert_eq!(image, index.0.to_le_bytes());
     }
     for index in (node.journal.base().index + 1).through(node.journal.last().index) {
         assert_eq!(node.journal.load(index, index, 0).unwrap(), [entry(index)]);

@@ -41,12 +41,11 @@ impl Choice {
         }
     }
 
-    /// Starting again can mend a child, but a built-in application would only fail the same way.
-    pub fn is_child(&self) -> bool {
+    fn is_child(&self) -> bool {
         !self.command.is_empty()
     }
 
-    /// Opens the node with a new application, once [`Self::check`] has passed.
+    /// Opens the node with its application, once [`Self::check`] has passed.
     pub fn open(&self, cluster: &Cluster, name: &str) -> Result<Server, Error> {
         let application = match self.command.split_first() {
             None => apps::built_in(&cluster.app).expect("the name was checked"),

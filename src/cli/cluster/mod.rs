@@ -10,6 +10,7 @@ pub mod member;
 pub mod node;
 pub mod operating;
 pub mod restore;
+pub mod skip;
 pub mod snapshot;
 pub mod status;
 pub mod switchover;

@@ -81,9 +81,7 @@ impl Node {
         is_starting.store(false, Ordering::Relaxed);
         // Not once the cluster can commit: that may wait for nodes which start after this one.
         systemd::report(server.stopper())?;
-        let ending =
-            if self.application.is_child() { server.run_with_restarts(open) } else { server.run() };
-        ending.with_context(|| format!("node {name} has stopped"))?;
+        server.run().with_context(|| format!("node {name} has stopped"))?;
         Ok(Outcome::Yes)
     }
 }

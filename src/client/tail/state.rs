@@ -50,7 +50,7 @@ pub struct TailState {
     /// The nodes that ended a stream, and the position at which they did.
     unable: BTreeMap<NodeId, (Option<Position>, TailEnd)>,
     /// Those that have diverged. If the processor has, the sequencer answers in its place.
-    diverged: NodeSet,
+    shunned: NodeSet,
     give_up_at: Option<Duration>,
     last_step: Option<TailStep>,
 }
@@ -111,7 +111,7 @@ impl TailState {
 
     fn preferred(&self) -> Option<NodeId> {
         let answering = |Route { sequencer, processor, .. }| {
-            if self.diverged.contains(processor) { sequencer } else { processor }
+            if self.shunned.contains(processor) { sequencer } else { processor }
         };
         self.reading.node.or(self.routes.route().map(answering))
     }
@@ -135,7 +135,7 @@ impl TailState {
     fn is_end_final(&self, node: NodeId) -> bool {
         let term = self.routes.route().map(|route| route.term);
         let is_processor = self.routes.view(node).is_some_and(|view| {
-            let answers = view.processor.is_some_and(|it| it == node || self.diverged.contains(it));
+            let answers = view.processor.is_some_and(|it| it == node || self.shunned.contains(it));
             view.current && answers && Some(view.term) == term && self.is_confirmed(view)
         });
         !self.reading.follow
@@ -174,6 +174,9 @@ impl TailState {
 
     fn consider_giving_up(&mut self, now: Duration) {
         let refusal = self.preferred().and_then(|node| self.unable.get(&node));
+        // A node that is behind closes the link once it has caught up, so waiting for it is of use.
+        let waits = self.reading.follow || self.reading.node.is_none();
+        let refusal = refusal.filter(|(_, why)| !(waits && *why == TailEnd::Behind));
         let Some((_, why)) = refusal.filter(|_| self.source().is_none()) else {
             self.give_up_at = None;
             return;
@@ -193,7 +196,7 @@ impl Conversation for TailState {
 
     fn on_link_reset(&mut self, node: NodeId) {
         self.unable.remove(&node);
-        self.diverged = self.diverged.without(node);
+        self.shunned = self.shunned.without(node);
         self.stream.take_if(|stream| stream.node == node);
     }
 
@@ -212,8 +215,8 @@ impl Conversation for TailState {
             _ if self.last_step.is_some() => {}
             Response::Outputs { stream, page, at_end } => self.on_page(node, stream, &page, at_end),
             Response::TailEnded { stream, why } => {
-                if why == TailEnd::Diverged {
-                    self.diverged = self.diverged.with(node);
+                if matches!(why, TailEnd::Diverged | TailEnd::Behind) {
+                    self.shunned = self.shunned.with(node);
                 }
                 self.stream.take_if(|present| present.number == stream).inspect(|_| {
                     self.unable.insert(node, (self.reading.after, why));

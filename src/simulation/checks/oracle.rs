@@ -231,12 +231,12 @@ impl Oracle {
     }
 
     pub fn has_downstream(&self) -> bool {
-        !self.reference.processing().consumers.stages().is_empty()
+        !self.reference.coordination().subscriptions().stages().is_empty()
     }
 
     /// Whether this is the last of its upstream's outputs that it has taken.
     pub fn has_consumed(&self, last: Position) -> bool {
-        self.reference.processing().intake.consumed() == Some(last)
+        self.reference.coordination().intake().consumed() == Some(last)
     }
 }
 

@@ -213,7 +213,7 @@ impl<'a> World<'a> {
                 |why| Failure::new("keeps-running", format!("a response is bad: {why}"));
             let response = codec::decode(&bytes).map_err(unreadable)?;
             actor.conversation().receive(clock.read(now), machine.id, response);
-            if let Some(port) = machine.process.as_mut().map(|it| &mut it.parts.driver.world)
+            if let Some(port) = machine.process.as_mut().map(|it| it.driver.environment_mut())
                 && let Some(unread) = port.unread.get_mut(&peer(link))
             {
                 if *unread > port.link_room / 4 {

@@ -64,7 +64,7 @@ impl World<'_> {
     pub fn transmit(&mut self, at: usize) {
         let (now, machine) = (self.now(), &mut self.machines[at]);
         let (cluster, Some(process)) = (machine.cluster, &mut machine.process) else { return };
-        let Some(wire) = &mut process.parts.driver.world.wire else { return };
+        let Some(wire) = &mut process.driver.environment_mut().wire else { return };
         let mut datagrams = Vec::new();
         wire.endpoint.transmit(process.clock.read(now), |run| {
             datagrams.extend(run.datagrams().map(|it| (run.to, Bytes::copy_from_slice(it))));
@@ -86,7 +86,7 @@ impl World<'_> {
     /// A node that stops cleanly tells its peers.
     pub fn close_links(&mut self, at: usize) {
         let process = self.machines[at].process.as_mut();
-        if let Some(wire) = process.and_then(|it| it.parts.driver.world.wire.as_mut()) {
+        if let Some(wire) = process.and_then(|it| it.driver.environment_mut().wire.as_mut()) {
             wire.endpoint.close_all();
             self.transmit(at);
         }

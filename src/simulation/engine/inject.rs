@@ -167,10 +167,10 @@ impl<'a> World<'a> {
     pub fn crash(&mut self, at: usize, loses_power: bool, until: Duration) {
         let (now, machine) = (self.now(), &mut self.machines[at]);
         if let Some(process) = machine.process.as_mut().filter(|_| machine.ills.hung_until <= now) {
-            for lane in 0..process.lanes.len() {
-                if let Some(job) = process.lanes[lane].jobs.pop_front() {
+            for thread in 0..process.threads.len() {
+                if let Some(job) = process.threads[thread].jobs.pop_front() {
                     machine.disk.fail_after(machine.dice.below(5));
-                    drop(process.perform(job));
+                    drop(process.perform(job, u64::MAX));
                 }
             }
         }

@@ -6,17 +6,18 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::agenda::OwnClock;
+use super::application::{CRASH, CrashSwitch, Hosted};
 use super::datagrams::Wire;
-use super::lanes::Lane;
 use super::network::Place;
 use super::novelty::NodeState;
 use super::port::{CONSOLE, Outgoing, Port};
+use super::threads::Thread;
 use super::uplink::Uplink;
 use super::withholding::Withheld;
 use super::world::{Event, World};
 use crate::client::Conversation;
 use crate::protocol::{Credential, Incarnation, Member, Node, NodeId, NodeSet, Time};
-use crate::server::{self, Clock, Done, Driver, Error, Job, Launched, Setup};
+use crate::server::{self, Clock, Done, Driver, Error, Job, Setup};
 use crate::service::Response;
 use crate::simulation::checks::oracle::PROBE;
 use crate::simulation::checks::outputs::OutputCheck;
@@ -90,10 +91,10 @@ impl Ills {
 }
 
 pub struct Process {
-    pub parts: Launched<Port, SimDisk>,
+    pub driver: Driver<Port>,
+    pub crash: CrashSwitch,
     pub clock: OwnClock,
-    /// The jobs of the journal, of the archive and the chores.
-    pub lanes: [Lane; 3],
+    pub threads: [Thread; Job::THREADS.len()],
     inbox: Vec<Arrival>,
     busy_until: Duration,
     wake_at: Duration,
@@ -108,27 +109,29 @@ pub struct Process {
 
 impl Machine {
     pub fn node(&self) -> Option<&Node> {
-        self.process.as_ref().map(|process| process.parts.driver.node())
+        self.process.as_ref().map(|process| process.driver.node())
     }
 }
 
 impl Process {
-    pub fn perform(&mut self, job: Job) -> Result<Done, Error> {
-        match job {
-            Job::Journal(job) => self.parts.journal.perform(job),
-            Job::Archive(job) => self.parts.archive.perform(job),
-            Job::Chore(chore) => chore(),
-        }
+    /// A batch for the application ends after this many entries.
+    pub fn perform(&mut self, job: Job, mut entries: u64) -> Result<Done, Error> {
+        self.driver.environment_mut().workers.perform(job, || {
+            entries -= 1;
+            entries == 0
+        })
     }
 
     fn turn(&mut self, now: Duration) -> Result<(), Error> {
-        let driver = &mut self.parts.driver;
+        let driver = &mut self.driver;
         let now = self.clock.read(now);
-        driver.begin_turn(now);
+        driver.begin_turn(Clock { now, ..driver.clock() });
         for arrival in self.inbox.drain(..) {
             deliver(driver, now, arrival)?;
         }
-        while let Some(arrival) = driver.world.wire.as_mut().and_then(Wire::next_arrival) {
+        while let Some(arrival) =
+            driver.environment_mut().wire.as_mut().and_then(Wire::next_arrival)
+        {
             deliver(driver, now, arrival)?;
         }
         driver.end_turn()
@@ -136,24 +139,25 @@ impl Process {
 
     /// In true time.
     fn next_deadline(&self) -> Duration {
-        let driver = &self.parts.driver;
-        let links = driver.world.wire.as_ref().and_then(|wire| wire.endpoint.next_deadline());
+        let driver = &self.driver;
+        let links =
+            driver.environment().wire.as_ref().and_then(|wire| wire.endpoint.next_deadline());
         self.clock.when(driver.next_deadline().min(links.unwrap_or(Duration::MAX)))
     }
 
     /// Lets the disk finish, as a server does once it has handed over.
     fn finish(&mut self) -> Result<(), Error> {
-        self.parts.driver.finish_stop();
+        self.driver.finish_stop();
         let mut jobs: VecDeque<Job> =
-            self.lanes.iter_mut().flat_map(|it| it.jobs.drain(..)).collect();
-        for outgoing in self.parts.driver.world.outgoing.drain(..) {
+            self.threads.iter_mut().flat_map(|it| it.jobs.drain(..)).collect();
+        for outgoing in self.driver.environment_mut().outgoing.drain(..) {
             if let Outgoing::Job(job) = outgoing {
                 jobs.push_back(job);
             }
         }
         while let Some(job) = jobs.pop_front() {
-            if let Done::Continue(chore) = self.perform(job)? {
-                jobs.push_back(Job::Chore(chore));
+            if let Done::Continue(rest) = self.perform(job, u64::MAX)? {
+                jobs.push_back(Job::Background(rest));
             }
         }
         Ok(())
@@ -164,7 +168,11 @@ fn deliver(driver: &mut Driver<Port>, now: Duration, arrival: Arrival) -> Result
     match arrival {
         Arrival::Message(peer, bytes) => driver.on_message(peer, &bytes)?,
         Arrival::Datagram(from, bytes) => {
-            driver.world.wire.iter_mut().for_each(|wire| wire.receive(now, from, &bytes));
+            driver
+                .environment_mut()
+                .wire
+                .iter_mut()
+                .for_each(|wire| wire.receive(now, from, &bytes));
         }
         Arrival::Opened(peer, hello) => driver.on_opened(peer, &hello),
         Arrival::Closed(peer) => driver.on_closed(peer),
@@ -241,24 +249,28 @@ impl World<'_> {
         }
         let epoch = EPOCH + machine.dice.up_to(Duration::from_secs(3600)) * (plan.drift > 1).into();
         let clock = Clock { now: Duration::ZERO, epoch: Time((epoch + now).as_micros() as u64) };
-        let started =
-            server::start(setup.clone(), machine.disk.clone(), (plan.application)(), clock);
-        let launched = started.and_then(|started| {
+        let crash = CrashSwitch::default();
+        let application = Hosted::new((plan.application)(), plan.pace.is_none(), crash.clone());
+        let started = server::start(setup.clone(), machine.disk.clone(), Box::new(application));
+        let launched = started.and_then(|(started, workers)| {
             oracle.borrow_mut().set_time(now);
             oracle.borrow_mut().start(&setup, &started.durable);
             let (outgoing, unread) = (Vec::new(), BTreeMap::new());
             let wire = self.network.weather.bandwidth.map(|_| Wire::new(setup.id, plan.timeout()));
-            started
-                .launch(Port { oracle, outgoing, wire, link_room: plan.link_room, unread }, clock)
+            started.launch(
+                Port { oracle, workers, outgoing, wire, link_room: plan.link_room, unread },
+                clock,
+            )
         });
-        let parts = match launched {
-            Ok(parts) => parts,
+        let driver = match launched {
+            Ok(driver) => driver,
             Err(error) => return self.fail(at, &error),
         };
         machine.process = Some(Box::new(Process {
-            parts,
+            driver,
+            crash,
             clock: OwnClock::new(now, plan.drift, &mut machine.dice),
-            lanes: Default::default(),
+            threads: Default::default(),
             inbox: vec![Arrival::Opened(CONSOLE, PROBE.0)],
             busy_until: now,
             wake_at: Duration::MAX,
@@ -327,8 +339,13 @@ impl World<'_> {
         let turned = process.turn(now);
         self.pass_requests(at);
         let process = self.machines[at].process.as_mut().expect("it has just had a turn");
-        let may_stop = process.parts.driver.may_stop();
+        let may_stop = process.driver.may_stop();
+        let failure = process.driver.application_failure().filter(|it| !it.ends_with(CRASH));
         self.take_failure(cluster)?;
+        if let Some(failure) = failure.filter(|_| !self.machines[at].ills.may_fail) {
+            let sentence = format!("the application of {} {failure}", self.machines[at].name);
+            return Err(Failure::new("keeps-running", sentence).of(cluster));
+        }
         if self.oracle(cluster).applied() > applied {
             self.add_machines(cluster);
         }
@@ -350,7 +367,7 @@ impl World<'_> {
 
     fn send_out(&mut self, at: usize) {
         let Some(process) = &mut self.machines[at].process else { return };
-        let mut outgoing = std::mem::take(&mut process.parts.driver.world.outgoing);
+        let mut outgoing = std::mem::take(&mut process.driver.environment_mut().outgoing);
         for outgoing in outgoing.drain(..) {
             match outgoing {
                 Outgoing::Send(Peer::Node(to), bytes) => {
@@ -375,7 +392,7 @@ impl World<'_> {
             }
         }
         if let Some(process) = &mut self.machines[at].process {
-            process.parts.driver.world.outgoing = outgoing;
+            process.driver.environment_mut().outgoing = outgoing;
         }
     }
 

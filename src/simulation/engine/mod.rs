@@ -2,11 +2,11 @@
 
 mod actor_runner;
 mod agenda;
+mod application;
 mod data_loss;
 mod datagrams;
 mod disk;
 mod inject;
-mod lanes;
 mod links;
 mod load;
 mod machine;
@@ -16,6 +16,7 @@ mod port;
 mod recovery;
 mod relaying;
 mod steering;
+mod threads;
 mod uplink;
 mod withholding;
 mod world;

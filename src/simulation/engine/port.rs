@@ -8,10 +8,11 @@ use bytes::Bytes;
 
 use super::datagrams::Wire;
 use crate::protocol::{Effect, Input, Node, NodeId, Roster};
-use crate::server::{Job, World};
+use crate::server::{AppJob, Applied, Batch, Done, Environment, Job, StateDone, Workers};
+use crate::simulation::SimDisk;
 use crate::simulation::checks::oracle::Oracle;
 use crate::simulation::{Failure, Reach};
-use crate::wire::{LinkId, MAX_MESSAGE, MIN_PACKET, Peer};
+use crate::wire::{Class, LinkId, MAX_MESSAGE, MIN_PACKET, Peer};
 
 /// The link on which the run itself talks to a node. It has no delay, and never breaks.
 pub const CONSOLE: Peer = Peer::Client(LinkId { number: u64::MAX, operator: true });
@@ -25,6 +26,7 @@ pub enum Outgoing {
 
 pub struct Port {
     pub oracle: Rc<RefCell<Oracle>>,
+    pub workers: Workers<SimDisk>,
     /// What this turn has asked for.
     pub outgoing: Vec<Outgoing>,
     /// None if the run carries whole messages between nodes.
@@ -44,9 +46,9 @@ impl Port {
     }
 }
 
-impl World for Port {
+impl Environment for Port {
     /// An empty link takes a message of any length, as a real one takes the longest.
-    fn send(&mut self, peer: Peer, message: Bytes) -> bool {
+    fn send(&mut self, peer: Peer, _class: Class, message: Bytes) -> bool {
         self.check_length(&message);
         if let (Peer::Node(_), Some(wire)) = (peer, &mut self.wire) {
             let is_long = message.len() > 10 * MIN_PACKET;
@@ -71,7 +73,7 @@ impl World for Port {
         }
     }
 
-    fn room(&self, peer: Peer) -> usize {
+    fn room(&self, peer: Peer, _class: Class) -> usize {
         if let (Peer::Node(_), Some(wire)) = (peer, &self.wire) {
             return wire.endpoint.room(peer);
         }
@@ -95,6 +97,13 @@ impl World for Port {
 
     fn submit(&mut self, job: Job) {
         self.outgoing.push(Outgoing::Job(job));
+    }
+
+    fn apply_now(&mut self, batch: Batch) -> Option<Applied> {
+        match self.workers.perform(Job::App(AppJob::Apply(batch)), || false) {
+            Ok(Done::State(StateDone::Applied(applied))) => Some(*applied),
+            _ => unreachable!("a batch touches no disk"),
+        }
     }
 
     fn is_observing(&self) -> bool {

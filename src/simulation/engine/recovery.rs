@@ -170,6 +170,10 @@ impl World<'_> {
                     process.output_check = None;
                     break;
                 }
+                Ok(Response::TailEnded { why: TailEnd::Behind, .. }) => {
+                    process.output_check = None;
+                    break;
+                }
                 Ok(Response::TailEnded { why, .. }) => {
                     return Err(Failure::new("outputs", format!("{name} cannot be read: {why}")));
                 }

@@ -13,7 +13,7 @@ impl World<'_> {
         let machine = &mut self.machines[at];
         let has_zookeeper = self.plan.seed.is_multiple_of(EVERY);
         let Some(process) = machine.process.as_mut().filter(|_| has_zookeeper) else { return };
-        let current = process.parts.driver.credential();
+        let current = process.driver.credential();
         let before = std::mem::replace(&mut process.registered, current);
         let Some(credential) = current.filter(|_| current != before) else { return };
         let (cluster, dice) = (&self.clusters[machine.cluster], &mut machine.dice);

@@ -123,7 +123,7 @@ impl World<'_> {
             return;
         };
         let own_time = process.clock.read(now);
-        let Some(feeder) = process.parts.driver.upstream() else { return };
+        let Some(feeder) = process.driver.upstream() else { return };
         let mut mail = open(&uplink.mail);
         mail.requests.extend(std::iter::from_fn(|| feeder.next_request(own_time, &|_| true)));
         mail.routes = Some(Routes::new(feeder.routes().members().to_vec()));

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::lanes::JobId;
 use super::machine::Arrival;
 use super::novelty::{NodeState, digest};
+use super::threads::JobId;
 use super::world::{Event, World};
 use crate::protocol::{Index, Node, NodeId, Term, Txid};
 use crate::server::Done;
@@ -191,7 +191,7 @@ impl World<'_> {
         let (now, release) = (self.now(), self.network.weather.withholding.release);
         let machine = &mut self.machines[at];
         let (Some(process), Some(state)) = (&machine.process, machine.state) else { return };
-        let (node, withheld) = (process.parts.driver.node(), &mut machine.withheld);
+        let (node, withheld) = (process.driver.node(), &mut machine.withheld);
         let position = Some((state, node.log().last().index, node.commit()));
         if std::mem::replace(&mut withheld.looked_at, position) == position {
             return;

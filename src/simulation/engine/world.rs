@@ -13,13 +13,13 @@ use bytes::Bytes;
 
 use super::actor_runner::ActorRunner;
 use super::agenda::Agenda;
-use super::lanes::JobId;
 use super::links::Link;
 use super::machine::{Arrival, Machine};
 use super::network::Network;
 use super::novelty::Seen;
 use super::recovery::Recovery;
 use super::steering::Waiting;
+use super::threads::JobId;
 use crate::models::Recording;
 use crate::protocol::NodeId;
 use crate::simulation::checks::oracle::Oracle;

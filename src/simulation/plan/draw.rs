@@ -9,7 +9,7 @@ use crate::protocol::{Limits, NodeId, Roster, Settings};
 use crate::server::Setup;
 use crate::simulation::actors::{reader, writer};
 use crate::simulation::{
-    ClusterPlan, Dice, Fault, Harm, Plan, SteadyLoad, Target, TrafficSet, Trigger, Weather,
+    ClusterPlan, Dice, Fault, Harm, Pace, Plan, SteadyLoad, Target, TrafficSet, Trigger, Weather,
     Withholding, Workload,
 };
 use crate::storage;
@@ -267,6 +267,11 @@ impl ClusterPlan {
         plan.turn_time = timeout / 1000 * dice.pick(&[0, 0, 1, 5]);
         plan.drift = dice.pick(&[0, 1, 20, 150]);
         plan.link_room = dice.pick(&[16 << 10, 4 << 20, 4 << 20]);
+        plan.pace = dice.percent(35).then(|| Pace {
+            batch: timeout / dice.pick(&[1000, 100, 10, 2]),
+            snapshot: timeout / 16 * dice.pick(&[0, 1, 16, 96]),
+            crashes: dice.pick(&[0, 0, 2, 10]),
+        });
         plan
     }
 

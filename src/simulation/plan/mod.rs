@@ -43,6 +43,8 @@ pub struct ClusterPlan {
     /// Every node's, but for its own number and incarnation. The founders count from 0.
     pub setup: Setup,
     pub application: Factory,
+    /// None for an application that runs on the event loop, and takes no time.
+    pub pace: Option<Pace>,
     /// The longest that a healthy disk takes over a job.
     pub disk_time: Duration,
     /// The longest that a turn takes. What arrives meanwhile makes one batch.
@@ -53,6 +55,16 @@ pub struct ClusterPlan {
     pub link_room: usize,
     /// The cluster that feeds it. [`Plan::add_stage`] sets it.
     pub upstream: Option<usize>,
+}
+
+/// How an application behaves on its own thread, until the calm.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pace {
+    /// The longest that it takes over a few entries, and over a snapshot or a restore.
+    pub batch: Duration,
+    pub snapshot: Duration,
+    /// The percentage of its batches in which it crashes.
+    pub crashes: u32,
 }
 
 /// One entry after another for the first cluster, through the calm and to the end of the run.
@@ -134,6 +146,7 @@ impl ClusterPlan {
         Self {
             setup,
             application: workload.application.clone(),
+            pace: None,
             disk_time: Duration::from_millis(1),
             turn_time: Duration::ZERO,
             drift: 0,

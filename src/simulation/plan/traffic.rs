@@ -5,7 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use crate::protocol::{Index, Message, Term, Txid};
-use crate::server::Done;
+use crate::server::{DiskDone, Done, StateDone};
 use crate::simulation::Dice;
 use crate::wire::codec;
 
@@ -130,14 +130,15 @@ impl Label {
     /// None for an outcome that the core never hears of.
     pub fn of_outcome(done: &Done) -> Option<Self> {
         Some(match done {
-            Done::Flushed { .. } => Self::bare(Traffic::Flushed),
+            Done::Disk(DiskDone::Flushed { .. }) => Self::bare(Traffic::Flushed),
             Done::SnapshotReceived(Some(snapshot)) => {
-                let Txid { term, index } = snapshot.checkpoint.last;
+                let Txid { term, index } = snapshot.checkpoint().last;
                 Self::new(Traffic::Fetched, term, index)
             }
-            &Done::Loaded { first: index, .. }
-            | &Done::Compacted { base: index, .. }
-            | &Done::SnapshotStored { index, .. } => {
+            &Done::Disk(
+                DiskDone::Loaded { first: index, .. } | DiskDone::Compacted { base: index, .. },
+            )
+            | &Done::State(StateDone::SnapshotStored { index, .. }) => {
                 Self::new(Traffic::Housekeeping, Term::ZERO, index)
             }
             _ => return None,

@@ -120,7 +120,7 @@ impl<'a> Replica<'a> {
             thread::sleep(CLOCK_STEP);
             return Ok(());
         }
-        let image = self.service.snapshot()?.encode()?;
+        let image = self.service.snapshot()?;
         if disturbance == Disturbance::Snapshot {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use bytes::{Buf, BufMut, Bytes};
 
 use crate::protocol::Index;
 
-const HEADER: usize = 28;
+pub(super) const HEADER: usize = 28;
 
 /// The outputs of the entries after `after`, up to and including `through`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +31,12 @@ impl Block {
         buffer.put_slice(&self.bytes);
         let checksum = checksum(segment, offset, &buffer[4..]);
         buffer[..4].copy_from_slice(&checksum.to_le_bytes());
+    }
+
+    /// The length of the outputs and the `after` that a header claims, which nothing vouches for.
+    pub(super) fn peek(header: &[u8]) -> Option<(u64, Index)> {
+        let mut header = header.get(4..HEADER)?;
+        Some((header.get_u64_le(), Index(header.get_u64_le())))
     }
 
     /// The intact blocks at the start of `buffer`, which was read at `offset`.

@@ -4,11 +4,13 @@ mod block;
 mod checksums;
 mod extent;
 mod flush;
+mod rebuild;
 mod store;
 mod surviving;
 
 pub use block::Block;
 pub use checksums::ChecksumFiles;
 pub use flush::OutputsFlush;
+pub use rebuild::Rebuild;
 pub use store::Outputs;
 pub use surviving::surviving_outputs;

@@ -1,9 +1,9 @@
 //! The open store of outputs.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use super::{
-    Block, OutputsFlush,
+    Block, OutputsFlush, Rebuild, block,
     extent::{self, Extent},
     flush::{self, Progress, Watermark},
 };
@@ -135,18 +135,87 @@ impl<D: Disk> Outputs<D> {
             return Ok(());
         }
         if self.newest.length >= self.options.output_segment.max(1) {
-            let size = self.newest.write_footer(&self.file)?;
-            self.file = NamedFile::create(&self.disk, &extent::name(block.after))?;
-            self.closed.insert(self.newest.after, Some(size));
-            self.newest = Extent::empty(block.after);
+            self.close_newest()?;
         }
         block.encode(self.newest.after, self.newest.length, &mut self.buffer);
         self.file.write(self.newest.length, &self.buffer)?;
+        self.buffer.clear();
+        self.buffer.shrink_to(2 << 20);
         let before = self.newest.length;
         self.newest.push(block, self.options.output_stride);
         let whole_steps = |length: u64| length - length % WRITE_OUT;
         self.file.write_out(whole_steps(before)..whole_steps(self.newest.length));
         Ok(())
+    }
+
+    fn close_newest(&mut self) -> Result<(), Error> {
+        let (size, next) = (self.newest.write_footer(&self.file)?, self.through());
+        self.file = NamedFile::create(&self.disk, &extent::name(next))?;
+        self.closed.insert(self.newest.after, Some(size));
+        self.newest = Extent::empty(next);
+        Ok(())
+    }
+
+    /// Starts to replace the segment that cannot be read after `damaged`, with all that precedes.
+    pub fn begin_rebuild(&mut self, damaged: Index) -> Result<Rebuild<D>, Error> {
+        let segment = self.segment_of(damaged);
+        if segment == self.newest.after {
+            self.close_newest()?;
+        }
+        // The watermark says where the blocks of its segment lie, so it must move on from this one.
+        self.flush()?;
+        let next = self.closed.range(segment + 1..).next().map(|(&next, _)| next);
+        let mut rebuild =
+            Rebuild::new(self.disk.clone(), segment, next.unwrap_or(self.newest.after));
+        while let Range { start, end } = rebuild.missing()
+            && let Ok(blocks) = self.read(start, 0)
+            && let Some(block) = blocks.first().filter(|it| it.after == start && it.through <= end)
+        {
+            rebuild.push(block, self.options.output_stride);
+        }
+        Ok(rebuild)
+    }
+
+    /// Adds the next block that is missing. None once it is done, or `retain` has made it needless.
+    pub fn rebuild(
+        &mut self,
+        mut rebuild: Rebuild<D>,
+        block: &Block,
+    ) -> Result<Option<Rebuild<D>>, Error> {
+        if rebuild.segment() < self.oldest() {
+            return Ok(None);
+        }
+        if block.after == rebuild.missing().start && block.through <= rebuild.missing().end {
+            rebuild.push(block, self.options.output_stride);
+        }
+        let (segment, missing) = (rebuild.segment(), rebuild.missing());
+        // Many segments in a row may be gone, and `retain` drops files whole.
+        if !missing.is_empty() && rebuild.size() < 2 * self.options.output_segment.max(1) {
+            return Ok(Some(rebuild));
+        }
+        rebuild.publish()?;
+        self.closed.insert(segment, None);
+        Ok((!missing.is_empty())
+            .then(|| Rebuild::new(self.disk.clone(), missing.start, missing.end)))
+    }
+
+    /// Some bytes of the block that begins after `after`. The caller must verify them.
+    pub fn read_part(&self, after: Index, part: Range<u64>) -> Result<Option<Vec<u8>>, Error> {
+        let segment = self.segment_of(after);
+        let file = NamedFile::open(&self.disk, &extent::name(segment))?;
+        let stretch = match segment == self.newest.after {
+            true => Some(self.newest.find(after, 0)),
+            false => Extent::read_footer(&file, segment)?.map(|extent| extent.find(after, 0)),
+        };
+        let mut offset = stretch.map_or(u64::MAX, |stretch| stretch.bytes.start);
+        while let Some((length, begins)) = Block::peek(&file.read(offset, block::HEADER as u64)?) {
+            offset += block::HEADER as u64;
+            if begins >= after {
+                return file.read(offset + part.start, part.end - part.start).map(Some);
+            }
+            offset = offset.saturating_add(length);
+        }
+        Ok(None)
     }
 
     pub fn flush(&mut self) -> Result<(), Error> {

@@ -1,0 +1,192 @@
+//! Streams outputs to readers. A reader is only a position here, so a slow one costs no memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::protocol::Index;
+use crate::server::state::State;
+use crate::server::{ArchiveJob, Context};
+use crate::service::{Page, Position, Response, TailEnd};
+use crate::wire::LinkId;
+
+const PAGE: usize = 256 << 10;
+
+/// What a page's message holds besides its records, at the most.
+const FRAMING: usize = 64;
+
+/// How many readers may be waiting for the disk at once.
+const MOST_READS: usize = 4;
+
+#[derive(Debug, Default)]
+pub struct Tails {
+    by_link: BTreeMap<LinkId, Tail>,
+    reads: usize,
+    /// Who got the last disk read, so that readers take turns.
+    last_served: Option<LinkId>,
+    /// The last entry of which a reader has been sent an output.
+    read: Index,
+    /// Those that were sent to another node. They shun this one until their links close.
+    sent_away: BTreeSet<LinkId>,
+}
+
+#[derive(Debug)]
+struct Tail {
+    stream: u64,
+    /// None until the disk has said where the oldest output is.
+    after: Option<Position>,
+    /// What had committed when it asked. It is not at the end before the application has got there.
+    owed: Index,
+    credit: i64,
+    /// The room that its link must have before the next page is tried.
+    needs: usize,
+    reading: bool,
+    told_of_end: bool,
+}
+
+impl Tail {
+    fn end(&self, cx: &Context, state: &State) -> Position {
+        let owed = if state.is_stuck(cx) { Index::ZERO } else { self.owed };
+        Position::end_of(state.outputs().through().max(state.processed()).max(owed))
+    }
+
+    /// How many bytes it may be sent now, if there is anything to tell it.
+    fn appetite(&self, cx: &Context, link: LinkId, end: Position) -> Option<usize> {
+        let is_sated = self.told_of_end && self.after >= Some(end);
+        if is_sated || self.reading || self.credit <= 0 {
+            return None;
+        }
+        let room = cx.room(link);
+        (room >= self.needs.max(16 * FRAMING)).then(|| PAGE.min(room / 2).min(self.credit as usize))
+    }
+
+    /// Gives the last entry that the page covers, if any output was sent.
+    fn send(&mut self, cx: &mut Context, link: LinkId, page: Page, end: Position) -> Index {
+        let (reached, size) = (page.reached, page.records.len());
+        let at_end = reached >= end;
+        let is_news = size > 0 || (at_end && !self.told_of_end);
+        if is_news && !cx.offer(link, &Response::Outputs { stream: self.stream, page, at_end }) {
+            self.needs = (size + FRAMING).max(cx.room(link) + 1);
+            return Index::ZERO;
+        }
+        (self.after, self.needs, self.told_of_end) = (Some(reached), 0, at_end);
+        self.credit -= size as i64;
+        if size > 0 { reached.index } else { Index::ZERO }
+    }
+}
+
+impl Tails {
+    pub(super) fn start(
+        &mut self,
+        cx: &Context,
+        (link, stream): (LinkId, u64),
+        after: Option<Position>,
+        credit: u32,
+    ) {
+        let (owed, credit) = (cx.log().applied(), credit.into());
+        let tail =
+            Tail { stream, after, owed, credit, needs: 0, reading: false, told_of_end: false };
+        self.by_link.insert(link, tail);
+    }
+
+    pub(super) fn add_credit(&mut self, link: LinkId, bytes: u32) {
+        if let Some(tail) = self.by_link.get_mut(&link) {
+            tail.credit = tail.credit.saturating_add(bytes.into());
+        }
+    }
+
+    pub(super) fn end(&mut self, link: LinkId) {
+        self.by_link.remove(&link);
+        self.sent_away.remove(&link);
+    }
+
+    /// Being at the end means more once the node's view is current.
+    pub(super) fn announce_end_again(&mut self, cx: &Context) {
+        for tail in self.by_link.values_mut() {
+            (tail.told_of_end, tail.owed) = (false, cx.log().applied());
+        }
+    }
+
+    pub(super) fn feed(&mut self, cx: &mut Context, state: &mut State) {
+        // A newcomer copies the outputs before the state that says which positions are abandoned.
+        if cx.log().applied() == Index::ZERO && state.outputs().through() > Index::ZERO {
+            return;
+        }
+        self.end_those_unserved(cx, state);
+        if state.withholds_outputs(cx) {
+            return;
+        }
+        let (cache, mut behind) = (state.outputs(), Vec::new());
+        for (&link, tail) in &mut self.by_link {
+            let end = tail.end(cx, state);
+            while let Some(limit) = tail.appetite(cx, link, end) {
+                let Some(page) = tail.after.and_then(|after| cache.read(after, limit)) else {
+                    behind.push((link, limit));
+                    break;
+                };
+                let is_last = page.reached.whole_through() >= cache.through();
+                self.read = self.read.max(tail.send(cx, link, page, end));
+                if is_last {
+                    break;
+                }
+            }
+        }
+        state.divergence_mut().note_read(self.read);
+        let served = behind.partition_point(|&(link, _)| Some(link) <= self.last_served);
+        behind.rotate_left(served);
+        for (link, limit) in behind.into_iter().take(MOST_READS - self.reads) {
+            let Some(tail) = self.by_link.get_mut(&link) else { continue };
+            (tail.reading, self.last_served) = (true, Some(link));
+            self.reads += 1;
+            cx.submit(ArchiveJob::ReadForTail {
+                link,
+                stream: tail.stream,
+                after: tail.after,
+                limit,
+            });
+        }
+    }
+
+    fn end_those_unserved(&mut self, cx: &mut Context, state: &State) {
+        let is_left_behind = state.is_left_behind(cx);
+        if !is_left_behind {
+            std::mem::take(&mut self.sent_away).into_iter().for_each(|link| cx.close(link));
+        }
+        let (abandoned, last) = (state.coordination().abandoned(), state.outputs().through());
+        self.by_link.retain(|&link, &mut Tail { stream, after, .. }| {
+            let range = abandoned.iter().find(|range| after.is_some_and(|at| range.contains(at)));
+            let has_all = after >= Some(Position::end_of(last));
+            let why = match range.map(|&range| TailEnd::Abandoned(range)).or(state.refusal()) {
+                Some(why) => why,
+                None if is_left_behind && has_all => {
+                    self.sent_away.insert(link);
+                    TailEnd::Behind
+                }
+                None => return true,
+            };
+            cx.respond(link, &Response::TailEnded { stream, why });
+            false
+        });
+    }
+
+    pub fn on_read(
+        &mut self,
+        cx: &mut Context,
+        state: &State,
+        (link, stream): (LinkId, u64),
+        page: Result<Page, TailEnd>,
+    ) {
+        self.reads -= 1;
+        let tail = self.by_link.get_mut(&link);
+        let Some(tail) = tail.filter(|tail| tail.stream == stream && tail.reading) else { return };
+        tail.reading = false;
+        match state.refusal().map_or(page, Err) {
+            Ok(page) => {
+                let end = tail.end(cx, state);
+                self.read = self.read.max(tail.send(cx, link, page, end));
+            }
+            Err(why) => {
+                self.by_link.remove(&link);
+                cx.respond(link, &Response::TailEnded { stream, why });
+            }
+        }
+    }
+}

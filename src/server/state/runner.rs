@@ -1,0 +1,279 @@
+//! Does the application's jobs.
+
+use std::collections::VecDeque;
+use std::io::BufReader;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::BLOCK;
+use crate::protocol::{Checkpoint, Entry, Index, Kind, Txid};
+use crate::server::jobs::CopyReader;
+use crate::server::{AppJob, Done, Error, StateDone};
+use crate::service::{
+    Answer, Application, Capture, ClientId, Coordination, Digest, Failure, Outputs, Page, Service,
+    Summary,
+};
+use crate::storage::{Disk, Draft, Snapshot, Snapshots};
+use crate::wire::LinkId;
+
+/// A batch ends once it has given this many runs of outputs.
+const MOST_RUNS: usize = 16;
+
+/// How much of a copy a backup is sent for each request.
+const COPY_PART: usize = 1 << 20;
+
+pub struct Runner<D: Disk> {
+    service: Service,
+    disk: D,
+    snapshots: Snapshots<D>,
+    /// The node's own `app_settings`, with which a new process is started.
+    settings: String,
+    founding: Checkpoint,
+    /// The last entry applied.
+    checkpoint: Checkpoint,
+    /// The image to go back to while there is no snapshot.
+    initial: Option<Result<Vec<u8>, String>>,
+    /// It has failed, or run ahead of the log.
+    is_spoilt: bool,
+    outputs: Outputs,
+}
+
+/// The entries that follow the last one applied.
+pub struct Batch {
+    pub(super) entries: VecDeque<Entry>,
+    /// None after this one is applied.
+    pub(super) through: Index,
+    pub(super) skipped: Option<Index>,
+}
+
+pub struct Applied {
+    runs: Vec<Run>,
+    /// The entries that it did not reach, and the weight of those that it did.
+    pub(super) rest: VecDeque<Entry>,
+    pub(super) weight: usize,
+    pub(super) summary: Summary,
+    /// How many of the entries were messages for the application.
+    pub messages: u64,
+    /// How the application failed on the entry that follows.
+    pub failure: Option<String>,
+}
+
+/// The results of consecutive entries, whose outputs fill about a block.
+pub(super) struct Run {
+    pub(super) results: Vec<EntryResult>,
+    pub(super) page: Page,
+}
+
+pub(super) struct EntryResult {
+    pub(super) checksum: Digest,
+    /// Where its outputs end in the page.
+    pub(super) end: usize,
+    pub(super) answer: Option<(ClientId, Answer)>,
+}
+
+impl Applied {
+    pub(super) fn take_runs(&mut self) -> Vec<Run> {
+        std::mem::take(&mut self.runs)
+    }
+}
+
+/// All of a stored snapshot that the event loop needs.
+pub struct Outline {
+    checkpoint: Checkpoint,
+    size: u64,
+    state: (Coordination, Summary),
+}
+
+impl Outline {
+    pub fn read<D: Disk>(mut snapshot: Snapshot<D>) -> Result<Self, Error> {
+        let size = snapshot.remaining();
+        let state = Service::outline(&mut snapshot).map_err(Error::Snapshot)?;
+        Ok(Self { checkpoint: snapshot.checkpoint, size, state })
+    }
+
+    pub fn checkpoint(&self) -> &Checkpoint {
+        &self.checkpoint
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn into_state(self) -> (Coordination, Summary) {
+        self.state
+    }
+}
+
+impl<D: Disk> Runner<D> {
+    pub fn new(
+        application: Box<dyn Application>,
+        settings: String,
+        founding: Checkpoint,
+        disk: D,
+        snapshots: Snapshots<D>,
+    ) -> Self {
+        Self {
+            service: Service::new(application),
+            disk,
+            snapshots,
+            settings,
+            checkpoint: founding.clone(),
+            founding,
+            initial: None,
+            is_spoilt: false,
+            outputs: Outputs::default(),
+        }
+    }
+
+    pub fn perform(
+        &mut self,
+        job: AppJob,
+        should_yield: impl FnMut() -> bool,
+    ) -> Result<Done, Error> {
+        let done = match job {
+            AppJob::Apply(batch) => Ok(StateDone::Applied(self.apply(batch, should_yield).into())),
+            AppJob::Restore(index) => {
+                let snapshot =
+                    (index > Index::ZERO).then(|| self.snapshots.load(index)).transpose()?;
+                self.attempt(|runner| runner.restore(snapshot)).map(|()| StateDone::Restored)
+            }
+            AppJob::Snapshot => self.attempt(Self::snapshot),
+            AppJob::Capture { link, ahead, in_memory } => {
+                self.attempt(|runner| runner.capture(link, &ahead, in_memory))
+            }
+        };
+        Ok(Done::State(done.unwrap_or_else(StateDone::Failed)))
+    }
+
+    pub fn apply(&mut self, batch: Batch, mut should_yield: impl FnMut() -> bool) -> Applied {
+        let Batch { entries: mut rest, through, skipped } = batch;
+        skipped.into_iter().for_each(|index| self.service.pass_over(index));
+        let (mut runs, mut results) = (Vec::new(), Vec::with_capacity(rest.len().min(1024)));
+        let (mut weight, before) = (0, self.service.messages());
+        let outcome = self.attempt(|Self { service, checkpoint, outputs, .. }| {
+            while let Some(entry) = rest.pop_front_if(|_| checkpoint.last.index < through) {
+                let index = checkpoint.last.index + 1;
+                let answer = service.apply(index, &entry, outputs)?;
+                let answer = answer.filter(|(_, answer)| !answer.needs_no_application());
+                let checksum = service.processing().checksum;
+                results.push(EntryResult { checksum, end: outputs.size(), answer });
+                weight += entry.weight();
+                checkpoint.last = Txid { term: entry.term, index };
+                if let Kind::Roster(roster) = entry.kind {
+                    checkpoint.roster = roster;
+                }
+                if outputs.size() >= BLOCK {
+                    let page = outputs.take(index);
+                    let is_huge = page.records.len() > MOST_RUNS * BLOCK / 4;
+                    runs.push(Run { results: std::mem::take(&mut results), page });
+                    if is_huge || runs.len() == MOST_RUNS {
+                        break;
+                    }
+                }
+                if should_yield() {
+                    break;
+                }
+            }
+            Ok(())
+        });
+        // A message that failed may have left some outputs.
+        self.outputs.truncate(results.last().map_or(0, |result| result.end));
+        runs.push(Run { results, page: self.outputs.take(self.checkpoint.last.index) });
+        let (summary, messages) = (self.service.summary(), self.service.messages() - before);
+        Applied { runs, rest, weight, summary, messages, failure: outcome.err() }
+    }
+
+    fn attempt<T>(
+        &mut self,
+        call: impl FnOnce(&mut Self) -> Result<T, Failure>,
+    ) -> Result<T, String> {
+        guarded(|| call(self)).inspect_err(|_| self.is_spoilt = true)
+    }
+
+    fn restore(&mut self, snapshot: Option<Snapshot<D>>) -> Result<(), Failure> {
+        let application = self.service.application();
+        if std::mem::take(&mut self.is_spoilt) && application.is_process() {
+            application.respawn()?;
+            application.configure(&self.settings)?;
+        }
+        if let Some(snapshot) = snapshot {
+            let length = snapshot.remaining();
+            (self.checkpoint, self.initial) = (snapshot.checkpoint.clone(), None);
+            let mut image = BufReader::with_capacity(1 << 20, snapshot);
+            return self.service.restore_from(&mut image, length);
+        }
+        match &self.initial {
+            _ if application.is_process() => {}
+            Some(Ok(image)) => application.restore_from(&mut &image[..], image.len() as u64)?,
+            Some(Err(why)) => return Err(format!("it has no snapshot to go back to: {why}").into()),
+            None => {
+                let mut image = Vec::new();
+                let taken = guarded(|| application.snapshot_to(&mut image)?.write_to(&mut image));
+                self.initial = Some(taken.map(|()| image));
+            }
+        }
+        self.service.reset();
+        self.checkpoint = self.founding.clone();
+        Ok(())
+    }
+
+    fn snapshot(&mut self) -> Result<StateDone, Failure> {
+        let (index, snapshots) = (self.checkpoint.last.index, self.snapshots.clone());
+        let mut draft = snapshots.begin(&self.checkpoint);
+        let head = draft.size();
+        let rest = self.service.snapshot_to(&mut draft)?;
+        let store = move || {
+            let size = match guarded(|| rest.write_to(&mut draft)).map(|()| draft.size() - head) {
+                Ok(size) => match snapshots.finish(draft, index) {
+                    Err(error) if error.is_disk_full() => Err("its disk has no room for it".into()),
+                    stored => Ok(stored.map(|()| size)?),
+                },
+                Err(why) => Err(format!("its application could not encode it: {why}")),
+            };
+            Ok(Done::State(StateDone::SnapshotStored { index, size }))
+        };
+        Ok(StateDone::Snapshotted(index, Box::new(store)))
+    }
+
+    /// A lost processor may have committed the entries `ahead`, and answered for them.
+    fn capture(
+        &mut self,
+        link: LinkId,
+        ahead: &[Entry],
+        in_memory: bool,
+    ) -> Result<StateDone, Failure> {
+        let (committed, mut last) = (self.checkpoint.last.index, self.checkpoint.last);
+        let mut outputs = Outputs::default();
+        self.is_spoilt |= !ahead.is_empty();
+        for entry in ahead {
+            last = Txid { term: entry.term, index: last.index + 1 };
+            self.service.apply(last.index, entry, &mut outputs)?;
+        }
+        let copy = Draft::new(self.disk.clone());
+        let mut copy = if in_memory { copy.in_memory() } else { copy };
+        let rest = self.service.snapshot_to(&mut copy)?;
+        let finish = move || {
+            rest.write_to(&mut copy)?;
+            let image_size = copy.size();
+            copy.append(&outputs.take(last.index).records);
+            copy.check()?;
+            let capture = Capture { committed, last, image_size, size: copy.size() };
+            let reader: CopyReader = Box::new(move |offset| Ok(copy.read(offset, COPY_PART)?));
+            Ok((capture, reader))
+        };
+        Ok(StateDone::Captured(Box::new(move || {
+            Ok(Done::Captured { link, copy: guarded(finish) })
+        })))
+    }
+}
+
+/// Runs the user's code, and gives a failure or a panic in words.
+fn guarded<T>(call: impl FnOnce() -> Result<T, Failure>) -> Result<T, String> {
+    match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(outcome) => outcome.map_err(|failure| failure.to_string()),
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied());
+            Err(format!("it panicked: {}", text.unwrap_or("with no message")))
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The part of the replicated state that needs no application: leases, history and subscriptions.
+//!
+//! A node keeps one copy beside its core, which is never behind the log, and another inside the
+//! [`super::Service`], which goes at the application's pace and into snapshots.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::leases::Leases;
+use super::{
+    Abandoned, Answer, ClientId, Command, Consumers, History, Intake, Internal, Operation, Skips,
+};
+use crate::protocol::{Entry, Index, Kind, Term, Time};
+
+#[derive(Clone, Debug, Default)]
+pub struct Coordination {
+    pub(super) clock: LogClock,
+    pub(super) born: Option<Time>,
+    pub(super) leases: Leases,
+    pub(super) history: History,
+    pub(super) abandoned: Vec<Abandoned>,
+    pub(super) intake: Intake,
+    pub(super) subscriptions: Consumers,
+    pub(super) skips: Skips,
+}
+
+/// What is left to do for an entry.
+pub enum Routed<'a> {
+    Done,
+    Answer(ClientId, Answer),
+    /// It concerns the sessions or the application.
+    Onward(Command<'a>),
+}
+
+/// The sequencer appends only what it can read, so passing over the entry would part the replicas.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("entry {0} was written by a newer release; upgrade this node")]
+pub struct NewerEntry(Index);
+
+/// Time as the log tells it, the same on every node. It adds up only the gaps between entries of
+/// one term, so it never runs ahead of real time however the sequencers' clocks differ.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct LogClock {
+    pub(super) now: Duration,
+    term: Term,
+    stamp: Time,
+}
+
+impl LogClock {
+    fn advance(&mut self, entry: &Entry) {
+        if entry.term == self.term && entry.time > self.stamp {
+            self.now += Duration::from_micros(entry.time.since(self.stamp));
+        }
+        (self.term, self.stamp) = (entry.term, entry.time);
+    }
+}
+
+impl Coordination {
+    /// The stamp of the first entry. It tells this history from that of a cluster made afresh,
+    /// and unlike the cluster's id it outlives a restore.
+    pub fn born(&self) -> Option<Time> {
+        self.born
+    }
+
+    pub fn leases(&self) -> &Leases {
+        &self.leases
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn abandoned(&self) -> &[Abandoned] {
+        &self.abandoned
+    }
+
+    pub fn intake(&self) -> &Intake {
+        &self.intake
+    }
+
+    /// Where the stages downstream stand. Their backlogs are in [`super::Processing::consumers`].
+    pub fn subscriptions(&self) -> &Consumers {
+        &self.subscriptions
+    }
+
+    pub fn skips(&self) -> &Skips {
+        &self.skips
+    }
+
+    pub fn apply<'a>(&mut self, index: Index, entry: &'a Entry) -> Result<Routed<'a>, NewerEntry> {
+        self.born.get_or_insert(entry.time);
+        self.clock.advance(entry);
+        let command = match &entry.kind {
+            Kind::Command(bytes) => Command::decode(bytes).ok_or(NewerEntry(index))?,
+            Kind::Roster(roster) => {
+                self.history.record(index, entry, roster);
+                return Ok(Routed::Done);
+            }
+        };
+        let client = command.client;
+        Ok(match &command.operation {
+            Operation::Lease(lease) => {
+                let answer = self.leases.apply(index, self.clock.now, client, lease);
+                answer.map_or(Routed::Done, |it| Routed::Answer(client, Answer::Lease(it)))
+            }
+            &Operation::Mark { tag } => Routed::Answer(client, Answer::Marked { tag, index }),
+            &Operation::Internal(Internal::Note(roster)) => {
+                self.history.annotate(roster, command.payload);
+                Routed::Done
+            }
+            &Operation::Internal(Internal::Skip(skipped)) => {
+                self.skips.record(index, entry, skipped, command.payload);
+                Routed::Done
+            }
+            &Operation::Internal(internal) => {
+                self.subscriptions.apply(internal);
+                let is_next = self.intake.apply(internal);
+                let is_dropped = matches!(internal, Internal::Take { .. }) && !is_next;
+                if is_dropped { Routed::Done } else { Routed::Onward(command) }
+            }
+            _ => Routed::Onward(command),
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! Runs committed entries through the sessions and the application.
+
+use std::io::{Read, Write};
+
+use super::once::Keys;
+use super::processing::Hosted;
+use super::sessions::{Sessions, Submission};
+use super::{
+    Abandoned, Answer, Application, ClientId, Command, Coordination, Failure, Image, Internal,
+    Operation, Outputs, Processing, Routed,
+};
+use crate::protocol::{Entry, Index};
+
+/// The whole replicated state.
+pub struct Service {
+    state: State,
+    hosted: Hosted,
+}
+
+/// All that a snapshot holds besides the application.
+#[derive(Debug, Default)]
+pub(super) struct State {
+    pub(super) coordination: Coordination,
+    pub(super) sessions: Sessions,
+    pub(super) processing: Processing,
+    pub(super) keys: Keys,
+}
+
+/// What the rest of a node needs to know of the state that goes at the application's pace.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub processing: Processing,
+    pub sessions: usize,
+    /// [`Internal::AgeSpentNames`] is due.
+    pub should_age_names: bool,
+}
+
+impl State {
+    fn summary(&self) -> Summary {
+        Summary {
+            processing: self.processing.clone(),
+            sessions: self.sessions.count(),
+            should_age_names: self.sessions.spent_names.should_age(),
+        }
+    }
+}
+
+impl Service {
+    pub fn new(application: Box<dyn Application>) -> Self {
+        Self { state: State::default(), hosted: Hosted::new(application) }
+    }
+
+    pub fn coordination(&self) -> &Coordination {
+        &self.state.coordination
+    }
+
+    pub fn processing(&self) -> &Processing {
+        &self.state.processing
+    }
+
+    pub fn summary(&self) -> Summary {
+        self.state.summary()
+    }
+
+    pub fn application(&mut self) -> &mut dyn Application {
+        &mut *self.hosted.application
+    }
+
+    /// How many messages the application has been given since this was made.
+    pub fn messages(&self) -> u64 {
+        self.hosted.messages
+    }
+
+    /// The message at `index` will be answered with an error, and not given to the application.
+    pub fn pass_over(&mut self, index: Index) {
+        self.hosted.skipped = Some(index);
+    }
+
+    /// Applies the entry at `index`, and gives any answer with the client that it is for.
+    pub fn apply(
+        &mut self,
+        index: Index,
+        entry: &Entry,
+        outputs: &mut Outputs,
+    ) -> Result<Option<(ClientId, Answer)>, Failure> {
+        let State { coordination, sessions, processing, keys } = &mut self.state;
+        let (routed, now) = (coordination.apply(index, entry)?, coordination.clock.now);
+        sessions.advance_to(now);
+        keys.advance_to(now);
+        let Command { client, operation, payload } = match routed {
+            Routed::Done => return Ok(None),
+            Routed::Answer(client, answer) => return Ok(Some((client, answer))),
+            Routed::Onward(command) => command,
+        };
+        let mut run = || processing.run(&mut self.hosted, index, payload, outputs);
+        let answer = match operation {
+            Operation::Submit { session, number, answered } => {
+                let submission = Submission { client, session, number, answered, payload };
+                Some(sessions.submit(index, &submission, run)?)
+            }
+            Operation::Once(request) => {
+                Some(Answer::Once(request, keys.submit(index, now, request, run)?))
+            }
+            Operation::Open { tag, which, expiry } => {
+                Some(sessions.open(index, client, tag, which, expiry))
+            }
+            Operation::Internal(Internal::Take { .. }) => run().map(|_| None)?,
+            upkeep => {
+                match upkeep {
+                    Operation::Close { session } => sessions.close(client, session),
+                    Operation::Touch { session } => sessions.touch(session),
+                    Operation::Internal(Internal::AgeSpentNames) => {
+                        sessions.spent_names.begin_ageing(now);
+                    }
+                    Operation::Internal(it) => processing.apply(&mut self.hosted, it, payload)?,
+                    _ => {}
+                }
+                None
+            }
+        };
+        Ok(answer.map(|answer| (client, answer)))
+    }
+
+    /// Writes the start of the image, and gives the rest.
+    pub fn snapshot_to(&mut self, image: &mut dyn Write) -> Result<Image, Failure> {
+        image.write_all(&self.state.encode()?)?;
+        self.hosted.application.snapshot_to(image)
+    }
+
+    /// The whole image, in memory.
+    pub fn snapshot(&mut self) -> Result<Vec<u8>, Failure> {
+        let mut image = Vec::new();
+        self.snapshot_to(&mut image)?.write_to(&mut image)?;
+        Ok(image)
+    }
+
+    pub fn restore_from(&mut self, image: &mut dyn Read, length: u64) -> Result<(), Failure> {
+        let (state, taken, beyond) = State::read(image)?;
+        (self.state, self.hosted.is_configured) = (state, false);
+        self.hosted.application.restore_from(&mut beyond.chain(image), length - taken as u64)
+    }
+
+    pub fn restore(&mut self, mut image: &[u8]) -> Result<(), Failure> {
+        let length = image.len() as u64;
+        self.restore_from(&mut image, length)
+    }
+
+    /// Forgets every entry. The application must be in its initial state too.
+    pub fn reset(&mut self) {
+        (self.state, self.hosted.is_configured) = (State::default(), false);
+    }
+
+    /// Reads only the start of an image, and needs no application.
+    pub fn outline(image: &mut dyn Read) -> Result<(Coordination, Summary), Failure> {
+        let (state, ..) = State::read(image)?;
+        let summary = state.summary();
+        Ok((state.coordination, summary))
+    }
+
+    /// The same image, for a new history after `range`. It needs no application.
+    pub(crate) fn abandon(image: &[u8], range: Abandoned) -> Result<Vec<u8>, Failure> {
+        let (mut state, application) = State::decode(image)?;
+        state.coordination.abandoned.push(range);
+        state.coordination.leases.disown(range.through);
+        Ok([&state.encode()?, application].concat())
+    }
+}
