@@ -64,6 +64,7 @@ impl Processing {
         &mut self,
         hosted: &mut Hosted,
         index: Index,
+        _sender: Option<&str>,
         message: &[u8],
         outputs: &mut Outputs,
     ) -> Result<Bytes, Failure> {

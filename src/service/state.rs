@@ -92,7 +92,8 @@ impl Service {
             Routed::Answer(client, answer) => return Ok(Some((client, answer))),
             Routed::Onward(command) => command,
         };
-        let mut run = || processing.run(&mut self.hosted, index, payload, outputs);
+        let sender = None;
+        let mut run = || processing.run(&mut self.hosted, index, sender, payload, outputs);
         let answer = match operation {
             Operation::Submit { session, number, answered } => {
                 let submission = Submission { client, session, number, answered, payload };
