@@ -3,6 +3,10 @@
 mod command;
 mod counterexample;
 mod explorer;
+#[allow(dead_code, unused_imports)]
+#[path = "../processes/harness/mod.rs"]
+mod harness;
+mod live;
 mod page;
 mod reading;
 mod recorded;

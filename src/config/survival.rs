@@ -20,6 +20,16 @@ pub enum Loss {
     MayLose,
 }
 
+impl Loss {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::GoesOn => "commits go on",
+            Self::Stops => "commits stop, and none is lost",
+            Self::MayLose => "commits stop, and some may be lost",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Survival {
     roster: Roster,

@@ -1,6 +1,7 @@
 //! The web explorer: a run as a space-time diagram, with the nodes' state at each step.
 //!
-//! A [`Story`] is one run, packed for the page. [`serve`] shows it or any model on loopback, and
+//! A [`Story`] is one run, packed for the page. [`serve`] shows it, any model or a running
+//! cluster on loopback, and
 //! [`Story::to_page`] gives one file that needs no server.
 
 mod impatient;
@@ -15,6 +16,6 @@ mod telling;
 mod walk;
 
 pub use impatient::Impatient;
-pub use routes::serve;
+pub use routes::{Opened, serve};
 pub use story::{Story, StoryError};
 pub use telling::TooLong;

@@ -13,7 +13,7 @@ macro_rules! modules {
 const MODULES: &[(&str, &str)] = &modules![
     "api.js" "app.js" "arrows.js" "banner.js" "branching.js" "catalogue.js" "coverage.js"
     "diagram.js" "explanation.js" "geometry.js" "headline.js" "help.js" "inspector.js" "keys.js"
-    "lease-picture.js" "legend.js" "link.js" "logs.js" "marks.js" "menus.js" "picture.js" "rows.js"
+    "lease-picture.js" "legend.js" "link.js" "live.js" "live-history.js" "logs.js" "marks.js" "menus.js" "picture.js" "rows.js"
     "save.js" "session.js" "stages-picture.js" "story.js" "theme.js" "toolbar.js" "viewer.js"
     "words.js" "vendor/lit-html.js"
 ];

@@ -15,39 +15,54 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::search::Searches;
 use super::{Story, page, walk};
 use crate::models::{self, Properties, Property, Trace};
 use crate::net::http::{Limits, Listener};
 
+/// What was named on the command line, if it is no model.
+pub enum Opened {
+    Story(Box<Story>),
+    /// Gives the cluster as it is now, in the layout that `assets/live.js` reads.
+    Cluster(Box<Look>),
+}
+
+type Look = dyn FnMut() -> Result<Value, String> + Send;
+
 struct Explorer {
     /// The story that was named on the command line, as JSON.
     opened: Option<Bytes>,
+    cluster: Option<Mutex<Box<Look>>>,
     searches: Mutex<Searches>,
 }
 
 type Shared = State<Arc<Explorer>>;
 type Answer = Result<Response, (StatusCode, String)>;
 
-/// Serves the explorer on loopback until the listener is dropped. `/#file` shows `opened`.
+/// Serves the explorer on loopback until the listener is dropped. `/#file` or `/#live` shows `opened`.
 ///
 /// # Errors
 /// If the port cannot be bound.
-pub fn serve(port: u16, opened: Option<&Story>) -> io::Result<Listener> {
-    let opened = opened.map(|story| story.to_json().into());
+pub fn serve(port: u16, opened: Option<Opened>) -> io::Result<Listener> {
+    let (opened, cluster) = match opened {
+        Some(Opened::Story(story)) => (Some(story.to_json().into()), None),
+        Some(Opened::Cluster(look)) => (None, Some(Mutex::new(look))),
+        None => (None, None),
+    };
     let routes = Router::new()
         .route("/", get(Html(Bytes::from(page::assemble("null")))))
         .route("/api/models", get(list))
         .route("/api/file", get(file))
+        .route("/api/live", get(live))
         .route("/api/story", post(story))
         .route("/api/offers", post(offers))
         .route("/api/check", post(check))
         .route("/api/route", post(route))
         .route("/api/searches/{id}", get(progress).delete(stop))
         .layer(middleware::from_fn(only_loopback_names))
-        .with_state(Arc::new(Explorer { opened, searches: Mutex::default() }));
+        .with_state(Arc::new(Explorer { opened, cluster, searches: Mutex::default() }));
     Listener::start((Ipv4Addr::LOCALHOST, port).into(), routes, Limits::default())
 }
 
@@ -81,7 +96,7 @@ fn refuse(why: impl Display) -> (StatusCode, String) {
 
 /// Replaying takes time, and the listener has one thread.
 async fn aside(work: impl FnOnce() -> Answer + Send + 'static) -> Answer {
-    let failed = |why| (StatusCode::INTERNAL_SERVER_ERROR, format!("the model failed: {why}"));
+    let failed = |why| (StatusCode::INTERNAL_SERVER_ERROR, format!("the explorer failed: {why}"));
     tokio::task::spawn_blocking(work).await.map_err(failed)?
 }
 
@@ -98,6 +113,17 @@ async fn file(State(explorer): Shared) -> Answer {
     let none = || refuse("no trace is open; run `diarchy explore TRACE`, then reload this page");
     let json = explorer.opened.clone().ok_or_else(none)?;
     Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
+}
+
+async fn live(State(explorer): Shared) -> Answer {
+    aside(move || {
+        let none =
+            || refuse("no cluster is open; run `diarchy explore DIR`, then reload this page");
+        let look = explorer.cluster.as_ref().ok_or_else(none)?;
+        let overview = look.lock().unwrap_or_else(PoisonError::into_inner)();
+        Ok(Json(overview.map_err(|why| (StatusCode::BAD_GATEWAY, why))?).into_response())
+    })
+    .await
 }
 
 async fn story(State(explorer): Shared, Json(trace): Json<Trace>) -> Answer {

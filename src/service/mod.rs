@@ -35,7 +35,7 @@ pub use skips::Skip;
 #[doc(hidden)]
 pub use self::{
     api::admin::{AdminRequest, Capture},
-    api::meters::{Latencies, Meters},
+    api::meters::{Latencies, Meters, Timing},
     api::request::{Request, Response, StageToken, UNREADABLE, View},
     api::stage_status::{DownstreamStatus, StageStatus, UpstreamStatus, place_of},
     command::{Answer, ClientId, Command, MAX_IN_FLIGHT, MAX_SESSION_NAME, Operation, Which},

@@ -6,4 +6,5 @@ mod messages;
 mod probes;
 mod refusals;
 mod settings;
+mod watching;
 pub mod web;

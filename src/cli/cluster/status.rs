@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use comfy_table::{Table, presets};
 use diarchy::client::Client;
-use diarchy::client::summary::{Document, Node, Words};
+use diarchy::client::summary::{Document, Node, Watcher, Words};
 use itertools::Itertools;
 
 use super::init::shell_word;
+use super::watch::watch;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, note, printable};
 
@@ -20,6 +21,9 @@ pub struct Status {
     /// Print one object
     #[arg(long)]
     json: bool,
+    /// Show it again every second, with each node's pace, and never end
+    #[arg(long, short)]
+    watch: bool,
 }
 
 const COLUMNS: [&str; 7] = ["node", "site", "address", "role", "term", "commit", "faults"];
@@ -27,10 +31,17 @@ const COLUMNS: [&str; 7] = ["node", "site", "address", "role", "term", "commit",
 impl Status {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let client = Client::connect(&self.dir)?;
-        let (report, min_sites) = (client.status()?, client.cluster().min_sites);
         let dir = shell_word(&self.dir.to_string_lossy());
+        if self.watch {
+            return watch(Watcher::new(client, dir), self.json);
+        }
+        let (report, min_sites) = (client.status()?, client.cluster().min_sites);
         let document = Document::new(&Words { report: &report, dir: &dir, min_sites });
-        let printed = if self.json { print_json(&document) } else { print_text(&document) };
+        let printed = if self.json {
+            print_json(&document)
+        } else {
+            print_text(&document, &[], |_| Vec::new(), &mut io::stdout())
+        };
         // The exit code is the answer, whether or not anyone read the rest.
         match printed {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -49,8 +60,13 @@ fn print_json(document: &Document) -> io::Result<()> {
     out.flush()
 }
 
-fn print_text(document: &Document) -> io::Result<()> {
-    let mut out = io::stdout().lock();
+/// The table also has the columns `more`, for which `cells` gives each node's values.
+pub fn print_text(
+    document: &Document,
+    more: &[&str],
+    cells: impl Fn(&Node) -> Vec<String>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     match &document.reason {
         Some(reason) => writeln!(out, "cannot commit: {}", printable(reason.as_bytes()))?,
         None => writeln!(out, "can commit")?,
@@ -67,16 +83,18 @@ fn print_text(document: &Document) -> io::Result<()> {
     if let Some(count) = document.survivable_failures {
         writeln!(out, "further failures that it can survive: {count}")?;
     }
-    document.stages.print(&mut out)?;
-    if out.is_terminal() {
+    document.stages.print(out)?;
+    let columns = [&COLUMNS, more].concat();
+    let mut rows = document.nodes.iter().map(|node| [row(node).into(), cells(node)].concat());
+    if io::stdout().is_terminal() {
         let mut table = Table::new();
-        table.load_style(presets::UTF8_FULL_CONDENSED).set_header(COLUMNS);
-        writeln!(out, "{}", table.add_rows(document.nodes.iter().map(row)))?;
+        table.load_style(presets::UTF8_FULL_CONDENSED).set_header(columns);
+        writeln!(out, "{}", table.add_rows(rows))?;
     } else {
-        writeln!(out, "{}", COLUMNS.join("\t"))?;
-        document.nodes.iter().try_for_each(|node| writeln!(out, "{}", row(node).join("\t")))?;
+        writeln!(out, "{}", columns.join("\t"))?;
+        rows.try_for_each(|row: Vec<_>| writeln!(out, "{}", row.join("\t")))?;
     }
-    print_versions(&mut out, &document.nodes)?;
+    print_versions(out, &document.nodes)?;
     for difference in document.differences.iter().filter(|it| it.may_differ) {
         writeln!(out, "{}", difference.sentence())?;
     }
@@ -114,6 +132,6 @@ fn row(node: &Node) -> [String; 7] {
     ]
 }
 
-fn known(value: Option<impl ToString>) -> String {
+pub fn known(value: Option<impl ToString>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }

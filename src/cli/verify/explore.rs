@@ -1,4 +1,4 @@
-//! `diarchy explore`: show a model or a trace in the browser.
+//! `diarchy explore`: show a model, a trace or a running cluster in the browser.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -8,21 +8,24 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use diarchy::explorer::{self, Impatient, Story};
+use diarchy::client::Client;
+use diarchy::client::summary::Watcher;
+use diarchy::explorer::{self, Impatient, Opened, Story};
 use diarchy::models::{self, Control, Model, ModelError, TraceFile};
 
 use super::check::with_progress;
+use crate::cli::cluster::init::shell_word;
 use crate::cli::duration;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::note;
 
-/// Show a model or a trace in the browser, step by step.
+/// Show a model, a trace or a running cluster in the browser.
 ///
 /// Serves the explorer on loopback and prints its URL, or writes one self-contained page.
 #[derive(clap::Args)]
 pub struct Explore {
-    /// A model's name or a trace file. Without it, the page lists the models.
-    #[arg(value_name = "MODEL or TRACE")]
+    /// A model's name, a trace file or a cluster folder. Without it, the page lists the models.
+    #[arg(value_name = "MODEL, TRACE or DIR")]
     subject: Option<PathBuf>,
     /// The port on 127.0.0.1; 0 takes any free one.
     #[arg(long, value_name = "P", default_value_t = 4747, conflicts_with = "export")]
@@ -41,7 +44,11 @@ pub struct Explore {
 enum Subject {
     Model(Arc<dyn Model>),
     Trace(Box<Story>),
+    Cluster(Box<Watcher>),
 }
+
+/// The page of a running cluster draws this many of its latest elections and rosters.
+const CHANGES_SHOWN: usize = 200;
 
 impl Explore {
     pub fn run(self) -> anyhow::Result<Outcome> {
@@ -49,9 +56,16 @@ impl Explore {
             return self.export(source, page);
         }
         let subject = self.subject.as_ref().map(|it| self.open(it)).transpose()?;
-        let (link, story) = match subject {
+        let (link, opened) = match subject {
             None => (String::new(), None),
-            Some(Subject::Trace(story)) => ("#file".into(), Some(story)),
+            Some(Subject::Trace(story)) => ("#file".into(), Some(Opened::Story(story))),
+            Some(Subject::Cluster(mut watcher)) => {
+                let look = move || match watcher.look(CHANGES_SHOWN) {
+                    Ok(overview) => Ok(serde_json::json!(overview)),
+                    Err(error) => Err(error.to_string()),
+                };
+                ("#live".into(), Some(Opened::Cluster(Box::new(look))))
+            }
             Some(Subject::Model(model)) => {
                 let bounds =
                     self.bounds.iter().map(|it| format!("&bound={}", it.replace(' ', "+")));
@@ -59,14 +73,13 @@ impl Explore {
             }
         };
         let port = self.port;
-        let listener = explorer::serve(port, story.as_deref()).map_err(|why| match why.kind() {
+        let listener = explorer::serve(port, opened).map_err(|why| match why.kind() {
             ErrorKind::AddrInUse => anyhow!(
                 "port {port} is in use, perhaps by another explorer; choose another with --port, \
                  or pass --port 0 for any free one"
             ),
             _ => anyhow!("cannot listen on port {port}: {why}; choose another with --port"),
         })?;
-        drop(story);
         writeln!(io::stdout(), "http://{}/{link}", listener.address())?;
         note("Open that in a browser. Ctrl-C stops the explorer.");
         loop {
@@ -84,7 +97,11 @@ impl Explore {
             Err(other) => return Err(other.into()),
         }
         if !self.bounds.is_empty() {
-            bail!("a trace carries its own bounds; leave --bound out");
+            bail!("only a model has bounds to change; leave --bound out");
+        }
+        if subject.is_dir() {
+            let dir = shell_word(&subject.to_string_lossy());
+            return Ok(Subject::Cluster(Box::new(Watcher::new(Client::connect(subject)?, dir))));
         }
         let story = read(subject).with_context(|| format!("cannot open {}", subject.display()))?;
         Ok(Subject::Trace(Box::new(story)))
@@ -100,6 +117,9 @@ impl Explore {
         }
         let story = match self.open(source)? {
             Subject::Trace(story) => *story,
+            Subject::Cluster(_) => bail!(
+                "a running cluster cannot be saved as a page; leave --export out, or export a trace from `diarchy replay --trace-out`"
+            ),
             Subject::Model(model) => {
                 let model = Impatient(model);
                 let threads = thread::available_parallelism().map_or(1, usize::from);

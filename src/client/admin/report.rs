@@ -151,8 +151,13 @@ impl Report {
 
     /// How many more voters may fail at once, whichever they are, and leave a quorum.
     pub fn survivable_failures(&self) -> Option<usize> {
+        self.survival().survivable_failures()
+    }
+
+    /// What any further loss would mean.
+    pub fn survival(&self) -> Survival {
         let settings = Settings { min_sites: self.min_sites(), ..Settings::default() };
-        Survival::new(&self.roster, self.able_voters(), settings).survivable_failures()
+        Survival::new(&self.roster, self.able_voters(), settings)
     }
 
     /// None if the cluster can commit now.

@@ -28,6 +28,9 @@ export const models = () => call("GET", "models");
 /** @returns {Promise<import("explorer/story.js").Packed>} */
 export const file = () => call("GET", "file");
 
+/** @returns {Promise<import("explorer/live.js").Overview>} */
+export const live = () => call("GET", "live");
+
 /** @param {Trace} trace @returns {Promise<import("explorer/story.js").Packed>} */
 export const story = (trace) => call("POST", "story", trace);
 

@@ -5,6 +5,7 @@ import * as api from "explorer/api.js";
 import { Catalogue, catalogue } from "explorer/catalogue.js";
 import { onKey } from "explorer/keys.js";
 import { readLink } from "explorer/link.js";
+import { Live, live } from "explorer/live.js";
 import { closeMenus } from "explorer/menus.js";
 import { Session } from "explorer/session.js";
 import { restoreTheme } from "explorer/theme.js";
@@ -14,13 +15,17 @@ import { reason } from "explorer/words.js";
 /** The story that a saved page holds. @type {import("explorer/story.js").Packed | null} */
 const saved = JSON.parse(document.getElementById("story")?.textContent ?? "null");
 
-/** @type {Session | Catalogue | null} */
+/** @type {Session | Catalogue | Live | null} */
 let page = null;
 /** Counts visits, so that a slow one cannot replace a later one. */
 let visits = 0;
 
 function redraw() {
   if (page instanceof Catalogue) render(catalogue(page), document.body);
+  if (page instanceof Live) {
+    render(live(page), document.body);
+    page.paint();
+  }
   if (page instanceof Session) {
     render(viewer(page), document.body);
     paint(page);
@@ -28,10 +33,11 @@ function redraw() {
 }
 
 /** @param {import("explorer/link.js").Link} link */
-async function load({ model, bounds, actions, file, choices }) {
+async function load({ model, bounds, actions, file, live: isLive, choices }) {
   if (saved) return new Session(saved, choices, false, redraw);
   if (model !== null) return new Session(await api.story({ model, bounds, actions: actions ?? [] }), choices, true, redraw);
   if (file) return new Session(await api.file(), choices, true, redraw);
+  if (isLive) return new Live(await api.live(), redraw);
   return new Catalogue(await api.models(), redraw);
 }
 

@@ -50,7 +50,7 @@ export class Geometry {
   /**
    * A short run spreads out to fill the room, and a long one scrolls. Many lanes close up, so that
    * the words stay in sight.
-   * @param {import("explorer/rows.js").Rows} rows @param {number} width @param {number} height
+   * @param {{lanes: Lane[], steps: number[], isLastIdle: boolean}} rows @param {number} width @param {number} height
    */
   constructor({ lanes, steps, isLastIdle }, width, height) {
     const names = [...new Set(lanes.map((lane) => lane.site))];

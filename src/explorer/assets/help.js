@@ -1,6 +1,6 @@
 // The dialog of words and keys.
 
-import { html } from "explorer/vendor/lit-html.js";
+import { html, nothing } from "explorer/vendor/lit-html.js";
 
 const WORDS = [
   ["sequencer", "The elected leader, as in Raft. It alone appends to the log."],
@@ -9,6 +9,7 @@ const WORDS = [
   ["pre-election, r2", "A round in which nodes that lost the sequencer agree on one candidate."],
   ["txid, 2:3", "The log entry at index 3, appended in term 2."],
   ["roster", "A log entry that says who votes, and who is in sync and so must acknowledge."],
+  ["in sync", "The nodes that every commit waits for. A node that falls silent or lags is dropped from them."],
   ["flush", "A write reaches the disk. A crash loses all that is not flushed."],
   ["commit", "An entry is final, and a client may be told so."],
   ["T", "The failure timeout."],
@@ -37,8 +38,9 @@ export function showHelp() {
 /** @param {string[][]} pairs */
 const definitions = (pairs) => html`<dl>${pairs.map(([term, words]) => html`<dt>${term}</dt><dd>${words}</dd>`)}</dl>`;
 
-export const help = html`<dialog>
+/** @param {boolean} hasKeys */
+export const help = (hasKeys) => html`<dialog>
   <h2>Words</h2>${definitions(WORDS)}
-  <h2>Keys</h2>${definitions(KEYS)}
+  ${hasKeys ? html`<h2>Keys</h2>${definitions(KEYS)}` : nothing}
   <form method="dialog"><button>Close</button></form>
 </dialog>`;

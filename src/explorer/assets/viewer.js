@@ -30,7 +30,7 @@ export const viewer = (session) => html`<div class="viewer">
     ${opening(session)}${legend(session)}
   </main>
   <aside>${inspector(session)}${branching(session)}</aside>
-  ${help}
+  ${help(true)}
 </div>`;
 
 /** Draws the rows in view. It follows the layout, since it needs the room's size. @param {Session} session */

@@ -42,6 +42,8 @@ impl<E: Environment + 'static> Driver<E> {
         details.version = env!("CARGO_PKG_VERSION").into();
         details.has_space = !self.disk.is_short();
         details.processed = Some(self.state.processed());
+        details.commits = self.meters().commits.timing();
+        details.flushes = self.meters().flushes.timing();
         let stopping = self
             .stop_by
             .map(|_| Condition::new("stopping", "is stopping", "start it again when it has ended"));

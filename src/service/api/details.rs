@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::meters::Timing;
 use crate::protocol::{Index, NodeId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +27,9 @@ pub struct NodeDetails {
     pub has_space: bool,
     /// The last entry that its application has finished.
     pub processed: Option<Index>,
+    /// Since it started. A commit counts on the sequencer, from append to apply.
+    pub commits: Timing,
+    pub flushes: Timing,
 }
 
 /// Something that needs an operator's attention. `status` prints it as `NAME CAUSE; REMEDY`.

@@ -1,5 +1,9 @@
 //! What one node has counted since it started. They are plain numbers, which only its loop writes.
 
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
 /// The first bucket ends at 2^5 µs, and each later one at twice the one before, up to 17 s.
 const FIRST_POWER: u32 = 5;
 const BUCKETS: usize = 20;
@@ -26,6 +30,21 @@ pub struct Latencies {
     micros: u64,
 }
 
+/// How many times something was done, and how long all of them took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Timing {
+    count: u64,
+    micros: u64,
+}
+
+impl Timing {
+    /// None if it was not done since, or the counts have started afresh.
+    pub fn mean_since(self, earlier: Self) -> Option<Duration> {
+        let micros = self.micros.checked_sub(earlier.micros)?;
+        micros.checked_div(self.count.checked_sub(earlier.count)?).map(Duration::from_micros)
+    }
+}
+
 impl Latencies {
     pub fn add(&mut self, micros: u64) {
         let power = u64::BITS - micros.saturating_sub(1).leading_zeros();
@@ -35,6 +54,10 @@ impl Latencies {
 
     pub fn count(&self) -> u64 {
         self.counts.iter().sum()
+    }
+
+    pub fn timing(&self) -> Timing {
+        Timing { count: self.count(), micros: self.micros }
     }
 
     pub fn seconds(&self) -> f64 {

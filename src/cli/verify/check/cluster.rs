@@ -63,9 +63,9 @@ impl Check {
 pub fn describe_survival(survival: &Survival, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "What this layout survives:")?;
     match survival.fatal_sets().next().map(|fatal| (fatal.len() - 1, fatal)) {
-        Some((1, _)) => writeln!(out, "  losing any one node: {}", meaning(Loss::GoesOn))?,
+        Some((1, _)) => writeln!(out, "  losing any one node: {}", Loss::GoesOn.meaning())?,
         Some((count @ 2.., _)) => {
-            writeln!(out, "  losing any {count} nodes at once: {}", meaning(Loss::GoesOn))?;
+            writeln!(out, "  losing any {count} nodes at once: {}", Loss::GoesOn.meaning())?;
         }
         Some((0, fatal)) => {
             let name = names(survival, fatal).concat();
@@ -76,7 +76,7 @@ pub fn describe_survival(survival: &Survival, out: &mut impl Write) -> io::Resul
     let sites = survival.sites();
     sites
         .iter()
-        .try_for_each(|(site, &loss)| writeln!(out, "  losing site {site}: {}", meaning(loss)))
+        .try_for_each(|(site, &loss)| writeln!(out, "  losing site {site}: {}", loss.meaning()))
 }
 
 fn describe_fatal_sets(survival: &Survival, out: &mut impl Write) -> io::Result<()> {
@@ -88,25 +88,17 @@ fn describe_fatal_sets(survival: &Survival, out: &mut impl Write) -> io::Result<
         if let (true, Ok(loss)) =
             (is_every_set && of_size.len() > 1, losses.clone().all_equal_value())
         {
-            writeln!(out, "  any {size} of the {} nodes: {}", voters.len(), meaning(loss))?;
+            writeln!(out, "  any {size} of the {} nodes: {}", voters.len(), loss.meaning())?;
             continue;
         }
         for (&set, loss) in of_size.iter().zip(losses).take(MOST_SETS_SHOWN) {
-            writeln!(out, "  {}: {}", names(survival, set).join(", "), meaning(loss))?;
+            writeln!(out, "  {}: {}", names(survival, set).join(", "), loss.meaning())?;
         }
         if let Some(more @ 1..) = of_size.len().checked_sub(MOST_SETS_SHOWN) {
             writeln!(out, "  and {more} more sets of {size} nodes, which --json lists")?;
         }
     }
     writeln!(out)
-}
-
-fn meaning(loss: Loss) -> &'static str {
-    match loss {
-        Loss::GoesOn => "commits go on",
-        Loss::Stops => "commits stop, and none is lost",
-        Loss::MayLose => "commits stop, and some may be lost",
-    }
 }
 
 fn names(survival: &Survival, nodes: NodeSet) -> Vec<&str> {

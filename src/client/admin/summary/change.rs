@@ -1,7 +1,7 @@
 //! What `history` prints, as data.
 
-use diarchy::protocol::{Credential, Index, NodeId, NodeSet, Term, Txid};
-use diarchy::service::Record;
+use crate::protocol::{Credential, Index, NodeId, NodeSet, Term, Txid};
+use crate::service::Record;
 use jiff::Timestamp;
 use serde::Serialize;
 

@@ -1,15 +1,15 @@
 //! `diarchy history`: each election and roster change, with its reason.
 
-mod change;
-mod reasons;
-
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
 
+use diarchy::client::summary::{Change, Claim, HistoryFollower};
 use diarchy::client::{Client, Error};
 use diarchy::service::HISTORY_KEPT;
 
-use self::change::{Change, Claim};
+use crate::cli::data::tail::end_with_the_pipe;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, answer_no, note};
 
@@ -21,11 +21,21 @@ pub struct History {
     /// Print an object a line
     #[arg(long)]
     json: bool,
+    /// Go on to print each new change, and never end
+    #[arg(long, short)]
+    follow: bool,
 }
+
+const POLL: Duration = Duration::from_millis(500);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 impl History {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        let history = match Client::connect(&self.dir)?.history() {
+        let client = Client::connect(&self.dir)?;
+        if self.follow {
+            return self.follow(&client.with_timeout(PATIENCE));
+        }
+        let history = match client.history() {
             Err(error @ Error::TimedOut(_)) => {
                 let remedy = "start any one node; see `diarchy status`";
                 return answer_no(format!("cannot read the history: {error}\n  remedy: {remedy}"));
@@ -38,21 +48,46 @@ impl History {
         }
         let mut previous = None;
         let changes = history.records.iter().map(|it| Change::new(previous.replace(&**it), it));
+        self.print(changes)?;
+        Ok(Outcome::Yes)
+    }
+
+    fn follow(&self, client: &Client) -> anyhow::Result<Outcome> {
+        end_with_the_pipe()?;
+        let (mut follower, mut has_warned) = (HistoryFollower::default(), false);
+        loop {
+            match follower.update(client, &client.status()?) {
+                Ok(()) => has_warned = false,
+                Err(Error::TimedOut(_)) if has_warned => {}
+                Err(Error::TimedOut(stall)) => {
+                    note(format_args!("still waiting: {stall}"));
+                    has_warned = true;
+                }
+                Err(error) => return Err(error.into()),
+            }
+            self.print(follower.take_settled())?;
+            thread::sleep(POLL);
+        }
+    }
+
+    fn print(&self, changes: impl IntoIterator<Item = Change>) -> io::Result<()> {
         if self.json {
             let mut out = Records::new();
             changes.into_iter().try_for_each(|change| out.json(&change))?;
-            out.flush()?;
+            out.flush()
         } else {
             let mut out = io::stdout().lock();
-            changes.into_iter().try_for_each(|change| print(&change, &mut out))?;
+            changes.into_iter().try_for_each(|change| print(&change, &mut out))
         }
-        Ok(Outcome::Yes)
     }
 }
 
+pub fn headline(Change { time, term, index, kind, reason, .. }: &Change) -> String {
+    format!("{time}  term {term}  index {index}  {kind}: {reason}")
+}
+
 fn print(change: &Change, out: &mut impl Write) -> io::Result<()> {
-    let Change { time, term, index, kind, reason, processor, .. } = change;
-    writeln!(out, "{time}  term {term}  index {index}  {kind}: {reason}")?;
+    writeln!(out, "{}", headline(change))?;
     for Claim { node, txid, faults, backed, standby, preferred } in &change.credentials {
         let faults = faults.map_or("standing aside".into(), |count| format!("faults {count}"));
         let marks = [(backed, ", backed"), (standby, ", standby"), (preferred, ", preferred site")];
@@ -64,5 +99,5 @@ fn print(change: &Change, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "    commits paused for {paused}ms")?;
     }
     let (in_sync, voters) = (change.in_sync.join(", "), change.voters.join(", "));
-    writeln!(out, "    processor {processor}; in sync: {in_sync}; voters: {voters}")
+    writeln!(out, "    processor {}; in sync: {in_sync}; voters: {voters}", change.processor)
 }

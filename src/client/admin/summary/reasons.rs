@@ -1,7 +1,7 @@
 //! Puts the reason for a change into a sentence.
 
-use diarchy::protocol::{Credential, NodeId, NodeSet, RosterReason};
-use diarchy::service::Election;
+use crate::protocol::{Credential, NodeId, NodeSet, RosterReason};
+use crate::service::Election;
 use itertools::Itertools;
 
 use super::change::Step;
