@@ -23,6 +23,31 @@ fn bash_completes_a_command_and_its_flags() {
 }
 
 #[test]
+fn no_shell_is_offered_a_hidden_command_or_flag() {
+    for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
+        let script = Process::spawn(diarchy(["completions", shell])).finish().exits(0).text();
+        assert!(script.contains("record-limit") && script.contains("version"), "{shell}");
+        assert!(!script.contains("helper") && !script.contains("end-with-input"), "{shell}");
+    }
+}
+
+#[test]
+fn each_command_is_described_in_the_imperative() {
+    let mut waiting = vec![Vec::<String>::new()];
+    while let Some(words) = waiting.pop() {
+        let help = Process::spawn(diarchy([&words[..], &["-h".into()]].concat())).finish().text();
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        for line in listed.take_while(|line| !line.is_empty()) {
+            let [name, verb, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            assert!(!verb.ends_with('s') || verb.ends_with("ss"), "{words:?}: {line}");
+            waiting.extend((name != "help").then(|| [&words[..], &[name.into()]].concat()));
+        }
+    }
+}
+
+#[test]
 fn the_manual_has_a_page_for_each_command_that_users_see() {
     let folder = tempfile::tempdir().unwrap();
     let pages = folder.path().join("man1");

@@ -6,7 +6,7 @@ use super::operating::{Target, word};
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::note;
 
-/// Writes the state and outputs of a running cluster to one file.
+/// Write the state and outputs of a running cluster to one file.
 #[derive(clap::Args)]
 pub struct Backup {
     #[command(flatten)]

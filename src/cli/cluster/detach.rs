@@ -12,7 +12,7 @@ use crate::cli::printing::{Records, answer_no};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Stops keeping outputs for a stage that is gone. A stage that still runs attaches itself again.
+/// Stop keeping outputs for a stage that is gone. A stage that still runs attaches itself again.
 #[derive(clap::Args)]
 pub struct Detach {
     /// The upstream's cluster folder, with its node key

@@ -13,12 +13,12 @@ use crate::cli::data::tail::end_with_the_pipe;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, answer_no, note};
 
-/// Shows each election and roster change, with its time and its reason.
+/// Show each election and roster change, with its time and its reason.
 #[derive(clap::Args)]
 pub struct History {
     /// The cluster folder; only cluster.toml and client.key are read
     dir: PathBuf,
-    /// Print an object a line
+    /// Print one JSON object a line
     #[arg(long)]
     json: bool,
     /// Go on to print each new change, and never end

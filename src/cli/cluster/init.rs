@@ -14,7 +14,7 @@ use crate::cli::duration;
 use crate::cli::outcome::Outcome;
 use crate::cli::verify::check::describe_survival;
 
-/// Writes a new cluster folder: its file, its keys and a data folder for each node.
+/// Write a new cluster folder: its file, its keys and a data folder for each node.
 #[derive(clap::Args)]
 pub struct Init {
     /// The folder to write; nothing in it is ever overwritten

@@ -10,7 +10,7 @@ use diarchy::operations;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::answer_no;
 
-/// Changes the node key or the client key, in three steps and with no outage.
+/// Change the node key or the client key, in three steps and with no outage.
 #[derive(clap::Args)]
 pub struct Key {
     step: Step,

@@ -7,7 +7,7 @@ use super::init::{Placement, placement};
 use super::operating::{Target, word};
 use crate::cli::outcome::Outcome;
 
-/// Adds, removes or replaces a node while the cluster runs.
+/// Add, remove or replace a node while the cluster runs.
 #[derive(clap::Args)]
 pub struct Member {
     #[command(subcommand)]

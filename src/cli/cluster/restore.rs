@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::operating::{Target, how_to_start};
 use crate::cli::outcome::Outcome;
 
-/// Founds a new cluster from a backup, with the nodes, settings and keys of a stopped one.
+/// Found a new cluster from a backup, with the nodes, settings and keys of a stopped one.
 #[derive(clap::Args)]
 pub struct Restore {
     #[command(flatten)]

@@ -5,7 +5,7 @@ use diarchy::operations::Snapshotted;
 use super::operating::Target;
 use crate::cli::outcome::Outcome;
 
-/// Has every live node store a snapshot, so that nothing before it is replayed.
+/// Have every live node store a snapshot, so that nothing before it is replayed.
 #[derive(clap::Args)]
 pub struct Snapshot {
     #[command(flatten)]

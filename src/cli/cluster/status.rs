@@ -13,12 +13,12 @@ use super::watch::watch;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, note, printable};
 
-/// Shows each node, and exits 0 if the cluster can commit now.
+/// Show each node, and exit 0 if the cluster can commit now.
 #[derive(clap::Args)]
 pub struct Status {
     /// The cluster folder; only cluster.toml and client.key are read
     dir: PathBuf,
-    /// Print one object
+    /// Print one JSON object
     #[arg(long)]
     json: bool,
     /// Show it again every second, with each node's pace, and never end

@@ -3,7 +3,7 @@
 use super::operating::Target;
 use crate::cli::outcome::Outcome;
 
-/// Hands the sequencer's role to a node, and makes its site the preferred one.
+/// Hand the sequencer's role to a node, and make its site the preferred one.
 #[derive(clap::Args)]
 pub struct Switchover {
     #[command(flatten)]

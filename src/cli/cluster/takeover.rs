@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::operating::{Target, how_to_start, word};
 use crate::cli::outcome::Outcome;
 
-/// Lets the survivors of a lost site go on. Without --confirm-lost, it only says what it would do.
+/// Let the survivors of a lost site go on. Without --confirm-lost, only say what that would do.
 #[derive(clap::Args)]
 pub struct Takeover {
     #[command(flatten)]

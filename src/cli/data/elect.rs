@@ -14,7 +14,7 @@ use crate::cli::duration;
 use crate::cli::logging::Format;
 use crate::cli::outcome::Outcome;
 
-/// Runs a program only while holding a lease, with the fencing token in DIARCHY_TOKEN.
+/// Run a program only while holding a lease, with the fencing token in DIARCHY_TOKEN.
 ///
 /// On losing the lease it sends SIGTERM to the program's processes, then SIGKILL before the lease
 /// can pass on, and waits again. If the program ends, it frees the lease and passes on the exit code.

@@ -15,7 +15,7 @@ use crate::cli::printing::{Records, answer_no, note, printable};
 
 const COLUMNS: [&str; 7] = ["lease", "id", "state", "token", "progress", "faults", "priority"];
 
-/// Lists each lease's holder, and those that wait for it, the best first.
+/// List each lease's holder, and those that wait for it, the best first.
 #[derive(clap::Args)]
 pub struct Leases {
     /// The cluster folder; only cluster.toml and client.key are read
@@ -25,7 +25,7 @@ pub struct Leases {
     /// List them again at each change, and never end
     #[arg(long, short, visible_alias = "watch")]
     follow: bool,
-    /// Print each list as one object on a line
+    /// Print each list as one JSON object on a line
     #[arg(long)]
     json: bool,
     /// Give up after this long with no answer; with --follow, only warn

@@ -17,7 +17,7 @@ use crate::cli::printing::answer_no;
 /// Well short of the table of sessions, so that a run pushes out nobody else's.
 const MOST_CLIENTS: u64 = MAX_SESSIONS as u64 / 4;
 
-/// Commits made-up messages as fast as it can, or at a given rate, and prints what that took.
+/// Commit made-up messages as fast as possible, or at a given rate, and print what that took.
 #[derive(clap::Args)]
 pub struct Load {
     /// The cluster folder; only cluster.toml and client.key are read
@@ -40,7 +40,7 @@ pub struct Load {
     /// How long to wait for the sessions to open, and for the last replies
     #[arg(long, value_name = "D", default_value = "10s", value_parser = duration::parse)]
     timeout: Duration,
-    /// Print one object
+    /// Print one JSON object
     #[arg(long)]
     json: bool,
 }

@@ -18,7 +18,7 @@ use crate::cli::duration;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, answer_no, note, text_or_hex};
 
-/// Prints each committed output with its position.
+/// Print each committed output with its position.
 #[derive(clap::Args)]
 pub struct Tail {
     /// The cluster folder; only cluster.toml and client.key are read
@@ -32,7 +32,7 @@ pub struct Tail {
     /// Read what this node has applied, even with no majority
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
-    /// Print an object a line, which carries any bytes
+    /// Print one JSON object a line, which carries any bytes
     #[arg(long)]
     json: bool,
     /// Give up after this long with no progress; with --follow, only warn

@@ -30,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// Another program may take a port between its being chosen and bound.
 const TRIES: usize = 3;
 
-/// Runs five nodes on this machine, kills the sequencer in mid-stream, and shows that nothing is lost.
+/// Run five nodes on this machine, kill the sequencer in mid-stream, and show that nothing is lost.
 #[derive(clap::Args)]
 pub struct Demo {
     /// Run two stages, risk and matching, and lose a whole site

@@ -34,7 +34,7 @@ pub struct Simulate {
     /// Save the first failing seed, shrunk, for `diarchy explore`; if none fails, the first seed.
     #[arg(long, value_name = "FILE")]
     trace_out: Option<PathBuf>,
-    /// How many seeds run at once. The default is one for each core.
+    /// How many seeds run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU8>,
     /// Also show how often each rule and each fault was reached.

@@ -22,7 +22,7 @@ use crate::cli::duration;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, answer_no, note};
 
-/// Commits each line as a message, and prints its index and reply.
+/// Commit each line as a message, and print its index and reply.
 #[derive(clap::Args)]
 pub struct Submit {
     /// The cluster folder; only cluster.toml and client.key are read
@@ -41,7 +41,7 @@ pub struct Submit {
     /// Print how many messages the session has committed, then send the input as its next ones
     #[arg(long = "continue", requires = "session", conflicts_with = "from")]
     continues: bool,
-    /// Read and print an object a line, which carries any bytes: {"message": TEXT} or {"hex": DIGITS}
+    /// Read and print one JSON object a line, which carries any bytes: {"message": TEXT} or {"hex": DIGITS}
     #[arg(long)]
     json: bool,
 }

@@ -46,7 +46,7 @@ pub struct Check {
     /// Cut each model off after this long.
     #[arg(long, value_name = "D", value_parser = duration::parse)]
     timeout: Option<Duration>,
-    /// How many threads search. The default is one for each core.
+    /// How many threads search [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU8>,
     /// Change a bound of the named models or the layout's, such as `terms=3`; `--list` shows them. Repeatable.
