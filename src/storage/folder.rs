@@ -47,7 +47,7 @@ impl DataFolder {
         }
         make_private(&disk)?;
         let identity = Identity { cluster, id, name: name.into(), incarnation: None };
-        record::store(&disk, NAME, MAGIC, &identity, &[])
+        record::store(&disk, NAME, MAGIC, &identity)
     }
 
     /// Whether it is missing or empty.
@@ -113,7 +113,7 @@ impl DataFolder {
                 journal::create_if_absent(&disk, &Options::default())?;
                 let incarnation = Incarnation(named::random(&disk)?);
                 identity.incarnation = Some(incarnation);
-                record::store(&disk, NAME, MAGIC, &identity, &[])?;
+                record::store(&disk, NAME, MAGIC, &identity)?;
                 incarnation
             }
         };

@@ -3,6 +3,7 @@
 //! Every call blocks, and none starts a thread. All but [`DataFolder`] is generic over [`Disk`], so
 //! the simulation runs this same code. `docs/formats.md` gives the bytes.
 
+pub(crate) mod checksum;
 mod disk;
 mod draft;
 mod error;

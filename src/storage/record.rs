@@ -4,10 +4,7 @@ use std::path::Path;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{
-    Disk, Error,
-    named::{self, NamedFile, UNFINISHED},
-};
+use super::{Disk, Draft, Error, checksum, named::NamedFile};
 
 const FORMAT_VERSION: u8 = 1;
 
@@ -17,7 +14,7 @@ pub type Magic = [u8; 8];
 pub fn wrap(magic: &Magic, value: &impl Serialize, attachment: &[u8]) -> (Vec<u8>, [u8; 4]) {
     let head = [magic.as_slice(), &[FORMAT_VERSION]].concat();
     let head = postcard::to_extend(value, head).expect("our own types serialise");
-    let checksum = crc32c::crc32c_append(crc32c::crc32c(&head), attachment);
+    let checksum = checksum::of(&[&head, attachment]);
     (head, checksum.to_le_bytes())
 }
 
@@ -50,25 +47,26 @@ pub fn unwrap_verified<'a, T: DeserializeOwned>(
     postcard::take_from_bytes(rest).map_err(|_| damaged())
 }
 
+/// Append any attachment to it, and give it to [`finish`].
+pub fn begin<D: Disk>(disk: &D, magic: &Magic, value: &impl Serialize) -> Draft<D> {
+    let mut draft = Draft::new(disk.clone());
+    draft.append(&wrap(magic, value, &[]).0);
+    draft
+}
+
 /// Replaces the file atomically and durably.
+pub fn finish(mut draft: Draft<impl Disk>, name: &str) -> Result<(), Error> {
+    draft.append(&draft.checksum().to_le_bytes());
+    draft.publish(name)
+}
+
 pub fn store(
     disk: &impl Disk,
     name: &str,
     magic: &Magic,
     value: &impl Serialize,
-    attachment: &[u8],
 ) -> Result<(), Error> {
-    let (head, checksum) = wrap(magic, value, attachment);
-    let draft = format!("{name}{UNFINISHED}");
-    let mut file = NamedFile::create(disk, &draft)?;
-    let mut write = || {
-        file.write(0, &head)?;
-        file.write(head.len() as u64, attachment)?;
-        file.write((head.len() + attachment.len()) as u64, &checksum)?;
-        file.publish(disk, &draft, name)
-    };
-    // A disk that is full needs the room back. If this fails too, recovery removes the draft.
-    write().inspect_err(|_| drop(named::remove(disk, &draft)))
+    finish(begin(disk, magic, value), name)
 }
 
 /// The value in a file, if there is such a file.

@@ -27,6 +27,6 @@ impl RunState {
     }
 
     pub fn store(&self, disk: &impl Disk) -> Result<(), Error> {
-        record::store(disk, NAME, MAGIC, self, &[])
+        record::store(disk, NAME, MAGIC, self)
     }
 }

@@ -52,15 +52,12 @@ impl<D: Disk> Snapshots<D> {
 
     /// Append the image to it, and give it to [`Self::finish`].
     pub fn begin(&self, checkpoint: &Checkpoint) -> Draft<D> {
-        let mut draft = Draft::new(self.disk.clone());
-        draft.append(&record::wrap(MAGIC, checkpoint, &[]).0);
-        draft
+        record::begin(&self.disk, MAGIC, checkpoint)
     }
 
     /// Flush the outputs first: those up to `index` will not be made again.
-    pub fn finish(&self, mut draft: Draft<D>, index: Index) -> Result<(), Error> {
-        draft.append(&draft.checksum().to_le_bytes());
-        draft.publish(&name(index))
+    pub fn finish(&self, draft: Draft<D>, index: Index) -> Result<(), Error> {
+        record::finish(draft, &name(index))
     }
 
     pub fn store(&self, checkpoint: &Checkpoint, image: &[u8]) -> Result<(), Error> {

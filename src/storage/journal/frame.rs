@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut, Bytes};
 
 use crate::protocol::{Ballot, Entry, Index, Kind, NodeId, Term, Time, Txid};
+use crate::storage::checksum;
 
 /// Version 1 had no padding, no watermark and no stamp.
 pub const VERSION: u8 = 2;
@@ -28,8 +29,7 @@ impl Place {
     }
 
     fn checksum(self, fields: &[u8]) -> u32 {
-        let place = [self.segment.to_le_bytes(), self.offset.to_le_bytes()];
-        crc32c::crc32c_append(crc32c::crc32c(place.as_flattened()), fields)
+        checksum::at(self.segment, self.offset, fields)
     }
 }
 

@@ -3,6 +3,7 @@
 use bytes::{Buf, BufMut, Bytes};
 
 use crate::protocol::Index;
+use crate::storage::checksum;
 
 pub(super) const HEADER: usize = 28;
 
@@ -29,7 +30,7 @@ impl Block {
         buffer.put_u64_le(self.after.0);
         buffer.put_u64_le(self.through.0);
         buffer.put_slice(&self.bytes);
-        let checksum = checksum(segment, offset, &buffer[4..]);
+        let checksum = checksum::at(segment.0, offset, &buffer[4..]);
         buffer[..4].copy_from_slice(&checksum.to_le_bytes());
     }
 
@@ -50,7 +51,7 @@ impl Block {
             let expected = header.get_u32_le();
             let size = usize::try_from(header.get_u64_le()).ok()?.checked_add(HEADER)?;
             let (after, through) = (header.get_u64_le(), header.get_u64_le());
-            if checksum(segment, offset, buffer.get(4..size)?) != expected {
+            if checksum::at(segment.0, offset, buffer.get(4..size)?) != expected {
                 return None;
             }
             offset += size as u64;
@@ -61,10 +62,4 @@ impl Block {
             })
         })
     }
-}
-
-/// It covers the place too, so that a block written to the wrong one hides no other.
-fn checksum(segment: Index, offset: u64, bytes: &[u8]) -> u32 {
-    let place = [segment.0.to_le_bytes(), offset.to_le_bytes()];
-    crc32c::crc32c_append(crc32c::crc32c(place.as_flattened()), bytes)
 }

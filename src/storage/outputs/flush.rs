@@ -91,7 +91,7 @@ impl<D: Disk> OutputsFlush<D> {
             }
         }
         named::flush_names(&self.disk)?;
-        record::store(&self.disk, NAME, MAGIC, &self.watermark, &[])?;
+        record::store(&self.disk, NAME, MAGIC, &self.watermark)?;
         self.progress.segment.store(self.watermark.newest.after.0, Ordering::Release);
         turn.done = self.number;
         Ok(())

@@ -85,7 +85,7 @@ impl Turn {
 
 /// The checksum covers the length too, so that zeros are no frame.
 fn checksum(length: &[u8], body: &[u8]) -> [u8; 4] {
-    crc32c::crc32c_append(crc32c::crc32c(length), body).to_le_bytes()
+    crate::storage::checksum::of(&[length, body]).to_le_bytes()
 }
 
 fn frame(value: &impl Serialize) -> Vec<u8> {
