@@ -42,6 +42,8 @@ class Orders:
             self.next_id += json.loads(body) - 1
         elif request == b"restore" and FLAW != "left-out":
             self.next_id = json.loads(body)
+        elif request == b"configure" and FLAW == "configure-resets":
+            self.next_id = 1
         elif request == b"configure" and FLAW == "settings":
             assert json.loads(body) == {"limit": 5}
         return b""

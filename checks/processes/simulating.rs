@@ -41,11 +41,13 @@ fn a_sound_program_passes() {
 
 #[test]
 fn each_flaw_of_a_snapshot_is_told_apart() {
-    for (flaw, words) in [
+    let flaws = [
         ("left-out", "after a restart from a snapshot"),
         ("snapshot-changes", "once a snapshot has been taken"),
+        ("configure-resets", "the same settings have been given again"),
         ("restore-adds", "after a running program has restored"),
-    ] {
+    ];
+    for (flaw, words) in flaws {
         let finding = finding(flaw, "1..4");
         assert_eq!(finding["property"], "snapshots");
         assert!(finding["sentence"].as_str().unwrap().contains(words), "{flaw}: {finding}");

@@ -19,6 +19,7 @@ const SHOWN: usize = 60;
 enum Cause {
     Crash,
     ClockOrChance,
+    ConfigureChanges,
     SnapshotChanges,
     LeftOut,
     RestoreKeeps,
@@ -43,7 +44,7 @@ impl Finding {
         match self.cause {
             Cause::Crash => "keeps-running",
             Cause::ClockOrChance => "deterministic",
-            Cause::SnapshotChanges | Cause::LeftOut | Cause::RestoreKeeps => "snapshots",
+            _ => "snapshots",
         }
     }
 
@@ -52,6 +53,7 @@ impl Finding {
         match self.cause {
             Cause::Crash => "is where the program fails",
             Cause::ClockOrChance => "differs between two runs of the same messages",
+            Cause::ConfigureChanges => "differs once the same settings have been given again",
             Cause::SnapshotChanges => "differs once a snapshot has been taken",
             Cause::LeftOut => "differs after a restart from a snapshot",
             Cause::RestoreKeeps => "differs after a running program has restored a snapshot",
@@ -64,10 +66,12 @@ impl Finding {
             Cause::ClockOrChance => {
                 "use no clock, random number, file or process id, and no order of a hash map or set"
             }
+            Cause::ConfigureChanges => {
+                "make `configure`, which follows every `restore`, change only the settings"
+            }
             Cause::SnapshotChanges => "make `snapshot` change nothing",
             Cause::LeftOut => {
-                "put the whole state in `snapshot`, take all of it back in `restore`, and let \
-                 `configure` change only the settings"
+                "put the whole state in `snapshot`, and take all of it back in `restore`"
             }
             Cause::RestoreKeeps => {
                 "make `restore` replace the whole state, and keep none of the old"
@@ -122,11 +126,15 @@ pub fn compare(program: &Program, script: &Script, expected: &Results) -> Option
 fn suspects(script: &Script) -> Vec<(Cause, Vec<(usize, Disturbance)>)> {
     let (pauses, rest): (Vec<_>, Vec<_>) =
         script.disturbances().iter().copied().partition(|&(_, what)| what == Disturbance::Pause);
-    let snapshots = rest.iter().map(|&(place, _)| (place, Disturbance::Snapshot)).collect();
+    let only = |what| rest.iter().map(|&(place, _)| (place, what)).collect();
     let restores = rest.iter().rev().filter(|&&(_, what)| what != Disturbance::Snapshot);
     let restarts =
         restores.map(|&(place, _)| (Cause::LeftOut, vec![(place, Disturbance::Restart)]));
-    let mut suspects = vec![(Cause::ClockOrChance, pauses), (Cause::SnapshotChanges, snapshots)];
+    let mut suspects = vec![
+        (Cause::ClockOrChance, pauses),
+        (Cause::ConfigureChanges, only(Disturbance::Configure)),
+        (Cause::SnapshotChanges, only(Disturbance::Snapshot)),
+    ];
     suspects.extend(restarts.take(MOST_RESTARTS_TRIED));
     suspects.push((Cause::RestoreKeeps, rest));
     suspects

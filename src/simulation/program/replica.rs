@@ -116,19 +116,23 @@ impl<'a> Replica<'a> {
     }
 
     fn disturb(&mut self, disturbance: Disturbance) -> Result<(), Failure> {
-        if disturbance == Disturbance::Pause {
-            thread::sleep(CLOCK_STEP);
-            return Ok(());
-        }
-        let image = self.service.snapshot()?;
-        if disturbance == Disturbance::Snapshot {
-            return Ok(());
-        }
-        let mut next = match self.behind.take().filter(|_| disturbance == Disturbance::CatchUp) {
+        let spare = match disturbance {
+            Disturbance::Pause => {
+                thread::sleep(CLOCK_STEP);
+                return Ok(());
+            }
+            Disturbance::Configure => {
+                return self.service.application().configure(&self.program.settings);
+            }
+            Disturbance::Snapshot => return self.service.snapshot().map(drop),
+            Disturbance::Restart => None,
+            Disturbance::CatchUp => self.behind.take(),
+        };
+        let mut next = match spare {
             Some(behind) => behind,
             None => Service::new(Box::new(spawn(self.program, self.host)?)),
         };
-        next.restore(&image)?;
+        next.restore(&self.service.snapshot()?)?;
         self.behind = Some(mem::replace(&mut self.service, next));
         Ok(())
     }

@@ -21,6 +21,8 @@ const START: Time = Time(1_800_000_000_000_000);
 pub enum Disturbance {
     /// It waits, so that a program that measures how long something took gets another answer.
     Pause,
+    /// It is given the same settings again, as after every restore.
+    Configure,
     Snapshot,
     /// A new process goes on from its snapshot.
     Restart,
