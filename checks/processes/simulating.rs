@@ -1,6 +1,8 @@
 //! `simulate -- PROGRAM`, on programs that are sound and flawed.
 
 use std::fs;
+use std::process::Command;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -13,6 +15,16 @@ const ACCOUNTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/checks/examples/acc
 /// As Windows saves it. Only its line 4 shows any flaw.
 const MESSAGES: &str = "\u{feff}hello\r\n\r\nquote\r\norder 10 é\r\nbye";
 
+/// The interpreter itself: a run starts it dozens of times, and a version manager's shim is slow.
+fn python() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        let asked =
+            Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
+        String::from_utf8(asked.unwrap().stdout).unwrap()
+    });
+    PATH.trim()
+}
+
 fn simulate(messages: impl AsRef<[u8]>, more: &[&str], program: &[&str]) -> Finished {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, messages).unwrap();
@@ -23,7 +35,7 @@ fn simulate(messages: impl AsRef<[u8]>, more: &[&str], program: &[&str]) -> Fini
 
 fn finding(flaw: &str, seeds: &str) -> Value {
     let run =
-        simulate(MESSAGES, &["--seeds", seeds, "--json"], &["python3", FLAWED, flaw]).exits(1);
+        simulate(MESSAGES, &["--seeds", seeds, "--json"], &[python(), "-S", FLAWED, flaw]).exits(1);
     let finding: Value = serde_json::from_str(run.text().lines().next().unwrap()).unwrap();
     assert_eq!((&finding["line"], &finding["message"]), (&4.into(), &"order 10 é".into()));
     finding
@@ -34,7 +46,7 @@ fn a_sound_program_passes() {
     let run = simulate(
         "alice 50\nbob 5\nalice -70\nnonsense\n",
         &["--seeds=1..5"],
-        &["python3", ACCOUNTS],
+        &[python(), "-S", ACCOUNTS],
     );
     run.exits(0).says("4 of 4 seeds pass: 800 messages from 4 of 4 lines");
 }
@@ -75,7 +87,7 @@ fn a_rare_chance_is_not_blamed_on_a_snapshot() {
 
 #[test]
 fn a_crash_names_its_message_and_shows_what_the_program_said() {
-    let run = simulate(MESSAGES, &["--seeds=0..1"], &["python3", FLAWED, "crash"]).exits(1);
+    let run = simulate(MESSAGES, &["--seeds=0..1"], &[python(), "-S", FLAWED, "crash"]).exits(1);
     let run = run.says("seed 0 fails keeps-running: message 3 of the run, from line 4");
     run.says("message: order 10 é\n").says("ValueError: an order at last");
 }
@@ -84,14 +96,14 @@ fn a_crash_names_its_message_and_shows_what_the_program_said() {
 fn the_settings_come_from_a_cluster_file() {
     let cluster = ONE.create();
     cluster.edit_file("a1", "[app_settings]", "[app_settings]\nlimit = 5");
-    let (dir, program) = (cluster.host("a1"), ["python3", FLAWED, "settings"]);
+    let (dir, program) = (cluster.host("a1"), [python(), "-S", FLAWED, "settings"]);
     simulate(MESSAGES, &["--seeds=1..2", "--cluster", dir.to_str().unwrap()], &program).exits(0);
     simulate(MESSAGES, &["--seeds=1..2"], &program).exits(2).says("asked to configure");
 }
 
 #[test]
 fn bad_usage_is_explained() {
-    let program = ["python3", ACCOUNTS];
+    let program = [python(), "-S", ACCOUNTS];
     simulate("\n \n", &[], &program).exits(2).says("holds no message");
     simulate(b"\xff\xfea\0b\0\n\0", &[], &program).exits(2).says("UTF-16");
     simulate(MESSAGES, &[], &["./no-such-program"]).exits(2).says("cannot run ./no-such-program");
