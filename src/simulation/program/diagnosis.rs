@@ -91,8 +91,8 @@ impl Finding {
 /// Runs the second copy. `expected` is what the first gave.
 pub fn compare(program: &Program, script: &Script, expected: &Results) -> Option<Finding> {
     let finding = |cause, (place, difference): (usize, String), disturbances| {
-        let sent = script.steps()[..=place].iter().map(|step| &program.messages[step.message]);
-        let (lines, message) = (sent.clone().map(|it| it.0).collect(), sent.last()?.1.clone());
+        let mut sent = script.steps()[..=place].iter().map(|step| &program.messages[step.message]);
+        let (lines, message) = (sent.clone().map(|it| it.0).collect(), sent.next_back()?.1.clone());
         Some(Finding { seed: script.seed(), lines, message, difference, cause, disturbances })
     };
     if let Some(failure) = &expected.failure {
