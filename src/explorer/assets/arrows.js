@@ -2,7 +2,7 @@
 // upper edge, where no other label and no mark can be.
 
 import { nothing, svg } from "explorer/vendor/lit-html.js";
-import { measure } from "explorer/geometry.js";
+import { clamp, measure } from "explorer/geometry.js";
 
 /**
  * @typedef {import("explorer/diagram.js").Scene} Scene
@@ -100,7 +100,11 @@ export function arrows(scene, steps) {
         <title>${letter.words} never reaches ${letter.to.name}</title>${lostArrow(...line)}</g>`,
     ),
   );
-  return [lost, [...steps, ...passing].map((step) => delivery(scene, step))];
+  // Those with neither end in view would hide the ones that the reader can follow.
+  const isThrough = (/** @type {Step} */ step) => step.source < rows.steps[scene.first];
+  const draw = (/** @type {Step[]} */ some) => some.map((step) => delivery(scene, step));
+  const through = svg`<g class="through">${draw(passing.filter(isThrough))}</g>`;
+  return [through, lost, draw([...steps, ...passing.filter((step) => !isThrough(step))])];
 }
 
 /** @param {Scene} scene @param {Step} step */
@@ -119,7 +123,7 @@ function deliveryLabel(scene, step) {
     away = away < 18 || span > 2 * half + away + 24 ? distance(y - 6) + half + 5 : distance(y + 4) - half - 3;
   }
   if (!step.source) away = Math.min(span / 2, span - half - 12);
-  const x = x2 + Math.sign(x1 - x2) * away;
+  const x = clamp(half + 3, x2 + Math.sign(x1 - x2) * away, scene.geometry.lanesEnd - half);
   return svg`<g class=${look(scene, step, got)}>
     <rect class="backing" x=${x - half - 2} y=${y - 7} width=${2 * half + 4} height="14" rx="4" />
     <text class="label" x=${x} y=${y + 4}>${got.label}</text></g>`;
