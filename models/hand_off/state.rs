@@ -157,7 +157,9 @@ impl State {
                 };
                 self.feeders[down].receive(now, id(up), response);
             }
-            Action::Append => self.uncommitted.extend(self.feeders[sequencer].next_command(now)),
+            Action::Append => {
+                self.uncommitted.extend(self.feeders[sequencer].next_command(now, true))
+            }
             Action::Commit => {
                 let entry = self.uncommitted.remove(0);
                 let (command, payload) = read(&entry);

@@ -28,6 +28,9 @@ const LONG_PATIENCE: Duration = Duration::from_secs(60);
 /// All the frames that answer one message. It bounds what a runaway child can make the node hold.
 const LONGEST_ANSWER: u64 = 256 << 20;
 
+const NOT_OPTED_IN: &str =
+    "wrote a topic or a timer, for which its `ok` to `configure` must have the body `context`";
+
 /// A process that speaks frames of `WORD LENGTH\n` and that many bytes.
 pub struct Child {
     command: Command,
@@ -39,6 +42,8 @@ pub struct Child {
 struct Running {
     input: BufWriter<TimedPipe<Sender>>,
     output: BufReader<TimedPipe<Receiver>>,
+    /// It answered `configure` with `context`, and so speaks the frames that 0.1.0 lacks.
+    has_context: bool,
     process: process::Child,
     _guard: Guard,
 }
@@ -48,6 +53,13 @@ struct Request<'a> {
     word: &'a str,
     length: u64,
     body: &'a mut dyn Read,
+}
+
+#[derive(serde::Serialize)]
+struct Context<'a> {
+    index: u64,
+    time_us: u64,
+    sender: Option<&'a str>,
 }
 
 /// Leads the process group of the child and all that it starts.
@@ -85,7 +97,7 @@ impl Child {
         let patience =
             if outputs.is_some() { self.patience } else { self.patience.max(LONG_PATIENCE) };
         let (word, running) = (request.word, self.running.as_mut().ok_or("it is not running")?);
-        let outcome = running.send(request, patience);
+        let outcome = running.send(request, outputs.as_deref(), patience);
         let Err(error) = outcome.and_then(|()| running.receive(outputs, answer)) else {
             return Ok(());
         };
@@ -130,11 +142,22 @@ impl Running {
         command.stdin(Stdio::null()).stdout(Stdio::null());
         let input = BufWriter::with_capacity(PIPE, input);
         let output = BufReader::with_capacity(PIPE, output);
-        Ok(Self { input, output, process: process?, _guard: guard })
+        Ok(Self { input, output, has_context: false, process: process?, _guard: guard })
     }
 
-    fn send(&mut self, request: Request, patience: Duration) -> io::Result<()> {
+    fn send(
+        &mut self,
+        request: Request,
+        context: Option<&Outputs>,
+        patience: Duration,
+    ) -> io::Result<()> {
         (self.input.get_mut().timeout, self.output.get_mut().timeout) = (patience, patience);
+        if let Some(it) = context.filter(|_| self.has_context) {
+            let context =
+                Context { index: it.index().0, time_us: it.time().0, sender: it.sender() };
+            let context = serde_json::to_string(&context)?;
+            write!(self.input, "context {}\n{context}", context.len())?;
+        }
         writeln!(self.input, "{} {}", request.word, request.length)?;
         io::copy(request.body, &mut self.input)?;
         self.input.flush()
@@ -153,12 +176,14 @@ impl Running {
                 });
             match (word?, &mut outputs) {
                 (Word::Ok, _) => return Ok(()),
-                (Word::Output, Some(outputs)) => outputs.push(&bytes),
-                (Word::Output, None) => return Err(io::Error::other("wrote an output")),
                 (Word::Error, _) => {
                     let why = String::from_utf8_lossy(&bytes);
                     return Err(io::Error::other(format!("said: {why}")));
                 }
+                (_, None) => return Err(io::Error::other("wrote an output, a topic or a timer")),
+                (Word::Output, Some(outputs)) => outputs.push(&bytes),
+                _ if !self.has_context => return Err(io::Error::other(NOT_OPTED_IN)),
+                (Word::Topic, Some(outputs)) => outputs.set_topic(&bytes),
             }
         }
     }
@@ -166,6 +191,7 @@ impl Running {
 
 enum Word {
     Output,
+    Topic,
     Ok,
     Error,
 }
@@ -203,6 +229,7 @@ fn read_header(line: &[u8]) -> Option<(Word, u64)> {
     let (word, length) = str::from_utf8(line).ok()?.strip_suffix('\n')?.split_once(' ')?;
     let word = match word {
         "output" => Word::Output,
+        "topic" => Word::Topic,
         "ok" => Word::Ok,
         "error" => Word::Error,
         _ => return None,
@@ -224,7 +251,9 @@ impl Application for Child {
     }
 
     fn configure(&mut self, settings: &str) -> Result<(), Failure> {
-        self.call("configure", settings.as_bytes(), None).map(drop)
+        let answer = self.call("configure", settings.as_bytes(), None)?;
+        self.running.iter_mut().for_each(|it| it.has_context = answer == b"context");
+        Ok(())
     }
 
     fn snapshot_to(&mut self, image: &mut dyn Write) -> Result<Image, Failure> {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::problem::Problem;
 use super::shared::Shared;
 use crate::client::{Error, Reading, Reply};
-use crate::service::{KEY_LIFETIME, KeyedOutcome, Position, SessionRefusal};
+use crate::service::{KEY_LIFETIME, KeyedOutcome, Position, SessionRefusal, Topics};
 
 const LONGEST_KEY: usize = 256;
 const LONGEST_WAIT_MS: u64 = 30_000;
@@ -117,6 +117,8 @@ fn submit_in_session(shared: &Shared, message: &[u8]) -> Result<Reply, Problem> 
 #[serde(deny_unknown_fields)]
 pub(super) struct TailQuery {
     after: Option<String>,
+    /// Prefixes, with commas between them.
+    topic: Option<String>,
     limit: Option<usize>,
     #[serde(default)]
     wait_ms: u64,
@@ -126,25 +128,32 @@ pub(super) async fn tail(
     State(shared): State<Arc<Shared>>,
     query: Result<Query<TailQuery>, QueryRejection>,
 ) -> Result<Json<Value>, Problem> {
-    let Query(TailQuery { after, limit, wait_ms }) = query?;
+    let Query(TailQuery { after, topic, limit, wait_ms }) = query?;
     let after = after.map(|text| text.parse()).transpose().map_err(Problem::bad_request)?;
+    let topics = topic.map(|text| Topics::new(text.split(','))).transpose();
+    let topics = topics.map_err(|why| Problem::bad_request(why.to_string()))?;
     let limit = limit.unwrap_or(1000);
     if !(1..=MOST_OUTPUTS).contains(&limit) || wait_ms > LONGEST_WAIT_MS {
         let why = format!("limit is 1 to {MOST_OUTPUTS}, and wait_ms at most {LONGEST_WAIT_MS}");
         return Err(Problem::bad_request(why));
     }
     let wait = Duration::from_millis(wait_ms);
-    shared.wait_for(move |shared| Ok(Json(read_page(shared, after, limit, wait)?))).await
+    shared.wait_for(move |shared| Ok(Json(read_page(shared, after, topics, limit, wait)?))).await
 }
 
 fn read_page(
     shared: &Shared,
     after: Option<Position>,
+    topics: Option<Topics>,
     limit: usize,
     wait: Duration,
 ) -> Result<Value, Error> {
     let follow = !wait.is_zero();
     let mut tail = shared.client.tail(Reading { after, follow, node: None })?;
+    let is_filtered = topics.is_some();
+    if let Some(topics) = topics {
+        tail = tail.with_topics(topics);
+    }
     if follow {
         tail = tail.ending_after(wait);
     }
@@ -155,8 +164,12 @@ fn read_page(
         && let Some(output) = tail.next().transpose()?
     {
         (size, reached) = (size + output.bytes.len(), Some(output.position));
-        let position = json!({ "position": output.position.to_string() });
-        outputs.push(with_bytes(position, "output", &output.bytes));
+        let mut object = json!({ "position": output.position.to_string() });
+        if !output.topic.is_empty() {
+            object["topic"] = output.topic.into();
+        }
+        outputs.push(with_bytes(object, "output", &output.bytes));
     }
+    let reached = if is_filtered { tail.position() } else { reached };
     Ok(json!({ "outputs": outputs, "next": reached.map(|position| position.to_string()) }))
 }

@@ -11,7 +11,9 @@ use super::{Error, Operator};
 use crate::client::{DirectLinks, Stall};
 use crate::config::Draft;
 use crate::protocol::{Index, NodeId, NodeSet, Time};
-use crate::service::{AdminRequest, NodeStatus, Page, Position, Request, Response, TailEnd};
+use crate::service::{
+    AdminRequest, NodeStatus, Page, Position, Request, Response, Selection, TailEnd,
+};
 
 /// The bytes of outputs that may be on their way.
 const WINDOW: u32 = 2 << 20;
@@ -98,7 +100,8 @@ fn copy_outputs(
     through: Index,
     writer: &mut Writer,
 ) -> Result<Option<Index>, Error> {
-    let read = |after| Request::Tail { stream: 0, after: Some(after), credit: WINDOW };
+    let read =
+        |after| Request::Tail { stream: Selection::LABELLED, after: Some(after), credit: WINDOW };
     let (mut reached, end) = (Position::end_of(Index::ZERO), Position::end_of(through));
     let (mut has_begun, mut dropped) = (false, None);
     links.send(node, read(reached))?;

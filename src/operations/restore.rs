@@ -10,7 +10,7 @@ use super::operator::names;
 use super::{Error, Operator};
 use crate::config::{self, Cluster, Draft, Node};
 use crate::protocol::{Checkpoint, Index, Time, Txid};
-use crate::service::{self, Abandoned, Output, Page, Position, Service};
+use crate::service::{self, Abandoned, OutputRecord, Page, Position, Service};
 use crate::storage::{self, Block, DataFolder, Files};
 
 /// The start of 2025.
@@ -91,11 +91,12 @@ impl Operator {
                     reached = Position::end_of(through);
                 }
                 Part::Outputs(records) => {
-                    for Output { position, bytes } in (Page { records, reached }).outputs() {
+                    for output in (Page { records, reached }).walk() {
+                        let position = output.position;
                         if position <= reached || position.index > head.last.index {
                             return Err(reader.damaged());
                         }
-                        stores.push(renumber(position.index), &bytes, abandoned)?;
+                        stores.push(renumber(position.index), &output, abandoned)?;
                         reached = position;
                     }
                 }
@@ -148,7 +149,12 @@ impl Stores {
         Ok(self.all.iter_mut().try_for_each(|store| store.restart_after(index))?)
     }
 
-    fn push(&mut self, index: Index, output: &[u8], abandoned: Abandoned) -> Result<(), Error> {
+    fn push(
+        &mut self,
+        index: Index,
+        output: &OutputRecord,
+        abandoned: Abandoned,
+    ) -> Result<(), Error> {
         if index > self.index {
             self.cross(index, abandoned)?;
             if self.unstored.size() >= BLOCK {
@@ -157,7 +163,9 @@ impl Stores {
             self.unstored.begin(index);
             self.index = index;
         }
-        self.unstored.push(output);
+        self.unstored.resume_as(output.sender());
+        self.unstored.set_topic(output.topic());
+        self.unstored.push(output.bytes);
         Ok(())
     }
 

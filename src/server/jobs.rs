@@ -10,7 +10,7 @@ use super::disk::{ArchiveWorker, JournalWorker};
 use super::peers::Piece;
 use super::state::{Applied, Batch, EvidenceRecord, Outline, Runner};
 use crate::protocol::{Entry, Index, NodeId, Write};
-use crate::service::{Capture, Page, Position, TailEnd};
+use crate::service::{Capture, Page, Position, Selection, TailEnd};
 use crate::storage::{Block, Disk, RunState};
 use crate::wire::LinkId;
 
@@ -55,6 +55,7 @@ pub enum ArchiveJob {
         stream: u64,
         after: Option<Position>,
         limit: usize,
+        selection: Selection,
     },
     ReadForPeer {
         peer: NodeId,

@@ -157,7 +157,16 @@ impl Digest {
 
     #[must_use]
     pub fn with(self, message: &[u8]) -> Self {
-        let summary = (message.len() as u64) << 32 | u64::from(crc32c::crc32c(message));
+        self.with_parts([message])
+    }
+
+    /// As if the parts were one message.
+    #[must_use]
+    pub fn with_parts<'a>(self, parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let (length, crc) = parts.into_iter().fold((0, 0), |(length, crc), part| {
+            (length + part.len() as u64, crc32c::crc32c_append(crc, part))
+        });
+        let summary = length << 32 | u64::from(crc);
         Self((self.0.rotate_left(23) ^ summary).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
 }

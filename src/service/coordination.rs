@@ -116,7 +116,7 @@ impl Coordination {
             &Operation::Internal(internal) => {
                 self.subscriptions.apply(internal);
                 let is_next = self.intake.apply(internal);
-                let is_dropped = matches!(internal, Internal::Take { .. }) && !is_next;
+                let is_dropped = internal.taken().is_some() && !is_next;
                 if is_dropped { Routed::Done } else { Routed::Onward(command) }
             }
             _ => Routed::Onward(command),

@@ -32,11 +32,12 @@ impl State {
     pub(super) fn encode(&self) -> postcard::Result<Vec<u8>> {
         let Self { coordination, sessions, processing, keys } = self;
         let Coordination { clock, born, leases, history, abandoned, intake, .. } = coordination;
-        let Processing { settings, checksum, consumers } = processing;
+        let Processing { settings, checksum, consumers, time } = processing;
         let processing = (born, settings, checksum, intake, consumers);
         let first = (clock, sessions, leases, abandoned, processing, keys, history);
         let mut sections = Sections::default();
         sections.put("skips", &coordination.skips);
+        sections.put("time", time);
         match (&sessions.spent_names.recent, sections.0.is_empty()) {
             (None, true) => postcard::to_stdvec(&(1u32, first)),
             (Some(recent), true) => postcard::to_stdvec(&(2u32, first, recent)),
@@ -69,10 +70,10 @@ impl State {
             subscriptions: consumers.clone(),
             skips: sections.take("skips")?,
         };
+        let processing = Processing { settings, checksum, consumers, time: sections.take("time")? };
         if let Some(name) = sections.0.keys().next() {
             return Err(format!("the snapshot has a section {name:?}; upgrade this node").into());
         }
-        let processing = Processing { settings, checksum, consumers };
         let mut state = Self { coordination, sessions, processing, keys };
         state.sessions.spent_names.recent = recent;
         Ok((state, rest))

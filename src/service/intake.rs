@@ -30,7 +30,10 @@ impl Intake {
     /// directly follows the last one is, so a repeat or a gap is dropped. Protects `exactly-once`.
     pub fn apply(&mut self, command: Internal) -> bool {
         match (command, &mut self.source) {
-            (Internal::Take { after, at }, Some((_, consumed))) if *consumed == after => {
+            (
+                Internal::Take { after, at } | Internal::TakeFrom { after, at, .. },
+                Some((_, consumed)),
+            ) if *consumed == after => {
                 *consumed = at;
                 return true;
             }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{ClientId, Command, Digest, Operation, Position};
+use super::{ClientId, Command, Digest, Operation, Position, UNLABELLED_SENDER};
 use crate::protocol::{Index, Time};
 
 /// These are stored in logs: add new ones at the end.
@@ -37,9 +37,47 @@ pub enum Internal<'a> {
     AgeSpentNames,
     /// The application passes over this earlier entry. The payload is how it failed there.
     Skip(Index),
+    /// Like `Take`, for an output that came of a named client's message.
+    TakeFrom {
+        after: Position,
+        at: Position,
+        sender: &'a str,
+    },
 }
 
-impl Internal<'_> {
+/// The client of a `Take` whose sender is [`UNLABELLED_SENDER`]. Release 0.1.0 ignores the field.
+const FROM_UNLABELLED: ClientId = ClientId([1, 0, 0, 0, 0, 0, 0, 0]);
+
+impl<'a> Internal<'a> {
+    /// The command that takes the upstream's output `at`, which follows `after`.
+    pub fn take(after: Position, at: Position, sender: Option<&str>, payload: &[u8]) -> Bytes {
+        let take = Internal::Take { after, at };
+        match sender {
+            None => take.encode(payload),
+            Some(UNLABELLED_SENDER) => {
+                let operation = Operation::Internal(take);
+                Command { client: FROM_UNLABELLED, operation, payload }.encode()
+            }
+            Some(sender) => Internal::TakeFrom { after, at, sender }.encode(payload),
+        }
+    }
+
+    /// The `after` and `at` of either kind of take.
+    pub fn taken(self) -> Option<(Position, Position)> {
+        match self {
+            Self::Take { after, at } | Self::TakeFrom { after, at, .. } => Some((after, at)),
+            _ => None,
+        }
+    }
+
+    /// Whose message gave the output that it takes. `client` is its command's.
+    pub fn sender(self, client: ClientId) -> Option<&'a str> {
+        match self {
+            Self::TakeFrom { sender, .. } => Some(sender),
+            _ => (client == FROM_UNLABELLED).then_some(UNLABELLED_SENDER),
+        }
+    }
+
     pub fn encode(self, payload: &[u8]) -> Bytes {
         Command { client: ClientId([0; 8]), operation: Operation::Internal(self), payload }.encode()
     }

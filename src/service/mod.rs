@@ -16,11 +16,14 @@ mod internal;
 pub mod leases;
 mod once;
 mod outputs;
+mod page;
+mod position;
 mod processing;
 mod sessions;
 mod skips;
 mod spent_names;
 mod state;
+mod topics;
 
 pub use abandoned::Abandoned;
 pub use api::details::{Condition, NodeDetails};
@@ -29,8 +32,11 @@ pub use api::status::NodeStatus;
 pub use application::{Application, Failure, Image, MAX_MESSAGE};
 pub use command::{Digest, SessionId, SessionRefusal};
 pub use once::{KEY_LIFETIME, KeyedOutcome};
-pub use outputs::{Output, Outputs, Position};
+pub use outputs::Outputs;
+pub use page::Output;
+pub use position::Position;
 pub use skips::Skip;
+pub use topics::{MAX_PREFIXES, MAX_TOPIC, TooManyTopics, Topics};
 
 #[doc(hidden)]
 pub use self::{
@@ -46,10 +52,11 @@ pub use self::{
     intake::Intake,
     internal::Internal,
     once::{KeyedRequest, MAX_KEYS},
-    outputs::Page,
+    page::{OutputRecord, Page, UNLABELLED_SENDER, without_labels},
     processing::{NO_SETTINGS, Processing},
     sessions::MAX_SESSIONS,
     skips::Skips,
     spent_names::SPENT_NAMES_KEPT,
     state::{Service, Summary},
+    topics::Selection,
 };

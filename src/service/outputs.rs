@@ -1,111 +1,162 @@
-//! Numbered outputs, in the one form that memory, disk and network share.
+//! What an application is told of a message, and what it gives besides the reply.
 
-use std::{fmt, iter, str::FromStr};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::MAX_MESSAGE;
-use crate::protocol::Index;
+use super::page::{UNLABELLED_SENDER, walk, without_labels, write_label, write_record};
+use super::{Digest, MAX_MESSAGE, MAX_TOPIC, Page, Position};
+use crate::protocol::{Index, Time};
 
-/// Names an output for good: the index of its message, and which of that message's outputs it is.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub struct Position {
-    pub index: Index,
-    /// Counts from 0.
-    pub ordinal: u32,
-}
+pub(super) const OVERSIZED: &str =
+    "error: the application gave a reply or an output of more than 1 MiB";
+const BAD_TOPIC: &str = "error: the application gave a topic that is not UTF-8 of up to 255 bytes";
 
-impl Position {
-    /// Before every output.
-    pub const START: Self = Self::end_of(Index::ZERO);
-
-    /// After every output of the entry at `index`, and before any of the next.
-    pub const fn end_of(index: Index) -> Self {
-        Self { index, ordinal: u32::MAX }
-    }
-
-    /// The last entry that has no output after this position.
-    pub fn whole_through(self) -> Index {
-        if self.ordinal == u32::MAX { self.index } else { self.index.saturating_sub(1) }
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::START => f.write_str("0.0"),
-            Self { index, ordinal } => write!(f, "{index}.{ordinal}"),
-        }
-    }
-}
-
-impl FromStr for Position {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(index, ordinal): (&str, &str)| {
-            Some(Self { index: index.parse().ok()?, ordinal: ordinal.parse().ok()? })
-        };
-        text.split_once('.').and_then(parse).ok_or("a position is INDEX.ORDINAL, such as 17.0")
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Output {
-    pub position: Position,
-    pub bytes: Bytes,
-}
-
-/// Takes the outputs of the message being applied.
+/// Tells the context of the message being applied, and takes its outputs.
 #[derive(Debug)]
 pub struct Outputs {
     records: Vec<u8>,
     next: Position,
     /// Where the present message's records start.
     start: usize,
-    oversized: bool,
+    time: Time,
+    was_time_read: AtomicBool,
+    /// Empty for none.
+    sender: String,
+    /// What goes before each record, under the present topic and sender.
+    label: Vec<u8>,
+    topic_use: TopicUse,
+    /// Why the message is to have no outputs.
+    breach: Option<&'static str>,
+}
+
+/// By the present message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum TopicUse {
+    None,
+    OutsideChecksum,
+    InChecksum,
 }
 
 impl Default for Outputs {
     fn default() -> Self {
         Self {
             records: Vec::new(),
-            next: Position::end_of(Index::ZERO),
+            next: Position { index: Index(1), ordinal: 0 },
             start: 0,
-            oversized: false,
+            time: Time::ZERO,
+            was_time_read: AtomicBool::new(false),
+            sender: UNLABELLED_SENDER.into(),
+            label: Vec::new(),
+            topic_use: TopicUse::None,
+            breach: None,
         }
     }
 }
 
+/// For an application.
 impl Outputs {
+    /// The index of the entry being applied.
+    pub fn index(&self) -> Index {
+        self.next.index
+    }
+
+    /// The entry's time, in microseconds since 1970 in UTC. It is the same on every node, and never
+    /// goes back.
+    pub fn time(&self) -> Time {
+        self.was_time_read.store(true, Relaxed);
+        self.time
+    }
+
+    /// The client that submitted the message, to this stage or to the first of its pipeline.
+    pub fn sender(&self) -> Option<&str> {
+        Some(&*self.sender).filter(|name| !name.is_empty())
+    }
+
     /// Adds an output. If it is over [`MAX_MESSAGE`] bytes, the message has no outputs at all and
     /// its reply says why.
     pub fn push(&mut self, output: impl AsRef<[u8]>) {
         let output = output.as_ref();
-        self.oversized |= output.len() > MAX_MESSAGE;
-        postcard::to_io(&(self.next, output.len()), &mut self.records).expect("a Vec has room");
-        self.records.extend_from_slice(output);
+        if output.len() > MAX_MESSAGE {
+            self.breach = Some(OVERSIZED);
+        }
+        if !self.label.is_empty() {
+            self.records.extend_from_slice(&self.label);
+        }
+        write_record(&mut self.records, self.next, output);
         self.next.ordinal += 1;
     }
 
+    /// Sets the topic of this message's outputs from here on. If it is not UTF-8 of at most
+    /// [`MAX_TOPIC`] bytes, the message has no outputs at all and its reply says why.
+    pub fn set_topic(&mut self, topic: impl AsRef<[u8]>) {
+        self.relabel(topic.as_ref(), TopicUse::InChecksum);
+    }
+
+    /// For outputs that had no topic in release 0.1.0, whose checksums must stay as they were.
+    pub(crate) fn set_topic_outside_checksum(&mut self, topic: &str) {
+        self.relabel(topic.as_bytes(), TopicUse::OutsideChecksum);
+    }
+
+    fn relabel(&mut self, topic: &[u8], topic_use: TopicUse) {
+        if topic.len() > MAX_TOPIC || str::from_utf8(topic).is_err() {
+            return self.breach = Some(BAD_TOPIC);
+        }
+        self.topic_use = self.topic_use.max(topic_use);
+        self.label.clear();
+        write_label(&mut self.label, topic, &self.sender);
+    }
+}
+
+/// For whatever runs an application: a node, or a test.
+impl Outputs {
     /// Numbers the outputs that follow as those of the entry at `index`.
     pub fn begin(&mut self, index: Index) {
+        self.begin_with(index, self.time, Some(UNLABELLED_SENDER));
+    }
+
+    /// Likewise, with the rest of the context.
+    pub fn begin_with(&mut self, index: Index, time: Time, sender: Option<&str>) {
         self.next = Position { index, ordinal: 0 };
-        self.start = self.records.len();
-        self.oversized = false;
+        (self.start, self.time, self.breach) = (self.records.len(), time, None);
+        *self.was_time_read.get_mut() = false;
+        self.resume_as(sender);
     }
 
-    pub(super) fn is_oversized(&self) -> bool {
-        self.oversized
+    /// The outputs that follow have this sender, and no topic.
+    pub(crate) fn resume_as(&mut self, sender: Option<&str>) {
+        let sender = sender.unwrap_or_default();
+        if self.topic_use != TopicUse::None || self.sender != sender {
+            sender.clone_into(&mut self.sender);
+            self.topic_use = TopicUse::None;
+            self.relabel(&[], TopicUse::None);
+        }
     }
 
-    /// The records since `begin` and the position of the last, if there are any.
-    pub(super) fn since_begin(&self) -> Option<(&[u8], Position)> {
+    pub(super) fn was_time_read(&self) -> bool {
+        self.was_time_read.load(Relaxed)
+    }
+
+    pub(super) fn breach(&self) -> Option<&'static str> {
+        self.breach
+    }
+
+    /// Adds the outputs since `begin` to the checksum. If there are any, it gives the position of
+    /// the last, and their size. Senders count in neither, as a node of release 0.1.0 keeps none.
+    pub(super) fn account(&self, checksum: &mut Digest) -> Option<(Position, u64)> {
         let records = Some(&self.records[self.start..]).filter(|records| !records.is_empty())?;
-        Some((records, Position { ordinal: self.next.ordinal - 1, ..self.next }))
+        let mut size = 0;
+        *checksum = match self.topic_use == TopicUse::None && self.label.is_empty() {
+            true => {
+                size = records.len();
+                checksum.with(records)
+            }
+            false => checksum.with_parts(without_labels(records).inspect(|it| size += it.len())),
+        };
+        if self.topic_use == TopicUse::InChecksum {
+            *checksum = walk(records).fold(*checksum, |checksum, it| checksum.with(it.topic));
+        }
+        Some((Position { ordinal: self.next.ordinal - 1, ..self.next }, size as u64))
     }
 
     /// Drops the outputs since `begin`.
@@ -132,68 +183,5 @@ impl Outputs {
         self.records.clear();
         self.start = 0;
         Page { records, reached: Position::end_of(through) }
-    }
-}
-
-/// Consecutive outputs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Page {
-    /// For each output: its position, its length and its bytes.
-    pub records: Bytes,
-    /// Where the next page starts: at the last output here, or beyond it.
-    pub reached: Position,
-}
-
-impl Page {
-    /// Each output's position and bytes, and the offset at which its record ends.
-    fn walk(&self) -> impl Iterator<Item = (Position, &[u8], usize)> {
-        let mut rest = &self.records[..];
-        iter::from_fn(move || {
-            let ((position, bytes), after) = postcard::take_from_bytes(rest).ok()?;
-            rest = after;
-            Some((position, bytes, self.records.len() - rest.len()))
-        })
-    }
-
-    pub fn outputs(&self) -> impl Iterator<Item = Output> {
-        self.walk()
-            .map(|(position, bytes, _)| Output { position, bytes: self.records.slice_ref(bytes) })
-    }
-
-    /// The part that follows `position`.
-    #[must_use]
-    pub fn after(&self, position: Position) -> Self {
-        let skipped = self.walk().take_while(|&(at, ..)| at <= position).last();
-        let start = skipped.map_or(0, |(.., end)| end);
-        Self { records: self.records.slice(start..), reached: self.reached.max(position) }
-    }
-
-    /// The outputs up to `position`, and the rest.
-    pub fn split(&self, position: Position) -> (Self, Self) {
-        let rest = self.after(position);
-        let records = self.records.slice(..self.records.len() - rest.records.len());
-        (Self { records, reached: self.reached.min(position) }, rest)
-    }
-
-    /// The first outputs, until they fill `limit` bytes.
-    #[must_use]
-    pub fn up_to(self, limit: usize) -> Self {
-        if self.records.len() <= limit {
-            return self;
-        }
-        let cut = self.walk().find(|&(.., end)| end >= limit).map(|(at, _, end)| (at, end));
-        match cut.filter(|&(_, end)| end < self.records.len()) {
-            Some((reached, end)) => Self { records: self.records.slice(..end), reached },
-            None => self,
-        }
-    }
-
-    /// Consecutive pages as one.
-    pub fn join(pages: &[Self]) -> Option<Self> {
-        let records = match pages {
-            [only] => only.records.clone(),
-            _ => pages.iter().map(|page| &page.records[..]).collect::<Vec<_>>().concat().into(),
-        };
-        Some(Self { records, reached: pages.last()?.reached })
     }
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::outputs::OVERSIZED;
 use super::{Application, Consumers, Digest, Failure, Internal, MAX_MESSAGE, Outputs};
-use crate::protocol::Index;
+use crate::protocol::{Index, Time};
 
 /// The settings of a cluster file that has none.
 pub const NO_SETTINGS: &str = "{}";
 
-const OVERSIZED: &str = "error: the application gave a reply or an output of more than 1 MiB";
 const SKIPPED: &str = "error: the application failed on this message, and an operator skipped it";
 
 /// The replicated state around the application.
@@ -22,6 +22,9 @@ pub struct Processing {
     /// Of every reply and output so far.
     pub checksum: Digest,
     pub consumers: Consumers,
+    /// The latest time of any message. None until the application first asks for the time, so that
+    /// the snapshots of one that never does stay readable by release 0.1.0.
+    pub(super) time: Option<Time>,
 }
 
 pub(super) struct Hosted {
@@ -63,13 +66,14 @@ impl Processing {
     pub(super) fn run(
         &mut self,
         hosted: &mut Hosted,
-        index: Index,
-        _sender: Option<&str>,
+        (index, stamp): (Index, Time),
+        sender: Option<&str>,
         message: &[u8],
         outputs: &mut Outputs,
     ) -> Result<Bytes, Failure> {
         let settings = self.settings.get_or_insert_with(|| NO_SETTINGS.into());
-        outputs.begin(index);
+        let time = self.time.map_or(stamp, |latest| latest.max(stamp));
+        outputs.begin_with(index, time, sender);
         let mut reply = Bytes::from_static(SKIPPED.as_bytes());
         if hosted.skipped != Some(index) {
             if !hosted.is_configured {
@@ -79,14 +83,16 @@ impl Processing {
             hosted.messages += 1;
             reply = hosted.application.apply(message, outputs)?;
         }
-        if outputs.is_oversized() || reply.len() > MAX_MESSAGE {
+        if self.time.is_some() || outputs.was_time_read() {
+            self.time = Some(time);
+        }
+        if let Some(why) = outputs.breach().or((reply.len() > MAX_MESSAGE).then_some(OVERSIZED)) {
             outputs.discard();
-            reply = Bytes::from_static(OVERSIZED.as_bytes());
+            reply = Bytes::from_static(why.as_bytes());
         }
         self.checksum = self.checksum.with(&reply);
-        if let Some((records, last)) = outputs.since_begin() {
-            self.checksum = self.checksum.with(records);
-            self.consumers.on_outputs(last, records.len() as u64);
+        if let Some((last, size)) = outputs.account(&mut self.checksum) {
+            self.consumers.on_outputs(last, size);
         }
         Ok(reply)
     }

@@ -92,8 +92,12 @@ impl Service {
             Routed::Answer(client, answer) => return Ok(Some((client, answer))),
             Routed::Onward(command) => command,
         };
-        let sender = None;
-        let mut run = || processing.run(&mut self.hosted, index, sender, payload, outputs);
+        let sender = match operation {
+            Operation::Internal(take) => take.sender(client),
+            _ => Some(super::UNLABELLED_SENDER),
+        };
+        let place = (index, entry.time);
+        let mut run = || processing.run(&mut self.hosted, place, sender, payload, outputs);
         let answer = match operation {
             Operation::Submit { session, number, answered } => {
                 let submission = Submission { client, session, number, answered, payload };
@@ -105,7 +109,7 @@ impl Service {
             Operation::Open { tag, which, expiry } => {
                 Some(sessions.open(index, client, tag, which, expiry))
             }
-            Operation::Internal(Internal::Take { .. }) => run().map(|_| None)?,
+            Operation::Internal(take) if take.taken().is_some() => run().map(|_| None)?,
             upkeep => {
                 match upkeep {
                     Operation::Close { session } => sessions.close(client, session),

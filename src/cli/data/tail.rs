@@ -8,7 +8,7 @@ use std::{process, thread};
 
 use diarchy::client::{Client, Error, Reading};
 use diarchy::protocol::NodeId;
-use diarchy::service::{Output, Position, TailEnd, place_of};
+use diarchy::service::{Output, Position, TailEnd, Topics, place_of};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use rustix::fs::{FileType, fstat};
@@ -26,6 +26,9 @@ pub struct Tail {
     /// Start after this INDEX.ORDINAL [default: from the oldest kept]
     #[arg(long, value_name = "POSITION")]
     after: Option<Position>,
+    /// Print only the outputs whose topic begins so; repeat it for several
+    #[arg(long, value_name = "PREFIX")]
+    topic: Vec<String>,
     /// Wait for new outputs, and never end
     #[arg(long, short)]
     follow: bool,
@@ -43,6 +46,8 @@ pub struct Tail {
 #[derive(Serialize)]
 struct Record<'a> {
     position: String,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    topic: &'a str,
     /// None if it is not UTF-8, and then `hex` has it.
     output: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +59,9 @@ impl Tail {
         let client = Client::connect(&self.dir)?.with_timeout(self.timeout);
         let node = self.node.as_ref().map(|name| find(&client, name)).transpose()?;
         let mut tail = client.tail(Reading { after: self.after, follow: self.follow, node })?;
+        if !self.topic.is_empty() {
+            tail = tail.with_topics(Topics::new(&self.topic)?);
+        }
         if self.follow {
             end_with_the_pipe()?;
         }
@@ -70,6 +78,7 @@ impl Tail {
                     has_warned = true;
                 }
                 Err(error @ (Error::TimedOut(_) | Error::Tail(_))) => {
+                    let reached = if self.topic.is_empty() { reached } else { tail.position() };
                     if matches!(error, Error::Tail(TailEnd::Diverged)) {
                         name_stopped_nodes(&client)?;
                     }
@@ -84,12 +93,13 @@ impl Tail {
         Ok(Outcome::Yes)
     }
 
-    fn print(&self, out: &mut Records, Output { position, bytes }: &Output) -> io::Result<()> {
+    fn print(&self, out: &mut Records, output: &Output) -> io::Result<()> {
+        let Output { position, bytes, topic } = output;
         if !self.json {
             return out.text(position, bytes);
         }
         let (output, hex) = text_or_hex(bytes);
-        out.json(&Record { position: position.to_string(), output, hex })
+        out.json(&Record { position: position.to_string(), topic, output, hex })
     }
 }
 

@@ -10,8 +10,8 @@ use crate::client::transport::{HasRoom, Outgoing};
 use crate::client::{Conversation, Route, Routes};
 use crate::protocol::{NodeId, Term, Time};
 use crate::service::{
-    Intake, Internal, NodeStatus, Output, Position, Request, Response, StageToken, UNREADABLE,
-    UpstreamStatus,
+    Intake, Internal, NodeStatus, Page, Position, Request, Response, StageToken, UNLABELLED_SENDER,
+    UNREADABLE, UpstreamStatus,
 };
 
 /// Progress is noted upstream once in T, or sooner after this many bytes.
@@ -51,7 +51,8 @@ struct ActiveState {
     /// The last output given out as a command, and the last that this stage has committed.
     proposed: Position,
     committed: Position,
-    unproposed: VecDeque<Output>,
+    /// The records of the outputs after `proposed`.
+    unproposed: Bytes,
     /// The upstream has served the position. A stage that is stopped must not hold it back.
     is_served: bool,
     stopped: Option<String>,
@@ -131,8 +132,8 @@ impl Feeder {
         let Some(active) = self.active.as_mut().filter(needs_page) else { return };
         match self.tail.step() {
             TailStep::Page(page) => {
-                active.unproposed.extend(page.outputs());
-                active.head = active.head.max(active.unproposed.back().map(|it| it.position));
+                active.head = active.head.max(page.walk().last().map(|it| it.position));
+                active.unproposed = page.records;
             }
             TailStep::Failed(why) => {
                 (active.stopped, active.is_served) = (Some(why.to_string()), false);
@@ -146,15 +147,20 @@ impl Feeder {
         self.active.as_ref().is_some_and(|it| it.must_begin.is_some() || !it.unproposed.is_empty())
     }
 
-    /// The caller must append it, so ask only when the core would take a proposal.
-    pub fn next_command(&mut self, now: Duration) -> Option<Bytes> {
+    /// The caller must append it, so ask only when the core would take a proposal. A node of
+    /// release 0.1.0 cannot read one that names its sender.
+    pub fn next_command(&mut self, now: Duration, may_name: bool) -> Option<Bytes> {
         let active = self.active.as_mut()?;
         let after = active.proposed;
         if let Some(upstream) = active.must_begin.take() {
             return Some(Internal::Begin { upstream, after }.encode(&[]));
         }
-        let Output { position: at, bytes } = active.unproposed.pop_front()?;
-        let command = Internal::Take { after, at }.encode(&bytes);
+        let page = Page { records: std::mem::take(&mut active.unproposed), reached: after };
+        let output = page.walk().next()?;
+        let sender = output.sender().filter(|&name| may_name || name == UNLABELLED_SENDER);
+        let (at, command) =
+            (output.position, Internal::take(after, output.position, sender, output.bytes));
+        active.unproposed = page.records.slice(output.end..);
         active.proposed = at;
         active.since_milestone += command.len();
         if active.since_milestone >= NOTE_EVERY {

@@ -9,7 +9,7 @@ use futures_lite::stream::{self, Stream};
 use super::{Reading, TailState, TailStep};
 use crate::client::transport::{Engine, Task, after};
 use crate::client::{Access, Conversation, Error, Stall, boot_time};
-use crate::service::{Output, Page};
+use crate::service::{Output, Page, Position, Topics};
 
 /// The outputs, in order, each once. The reading begins when the first is asked for. While it is not
 /// read it holds up nothing, and afterwards it goes on from its position.
@@ -18,17 +18,43 @@ use crate::service::{Output, Page};
 pub struct Tail {
     access: Access,
     reading: Reading,
+    topics: Option<Topics>,
     timeout: Duration,
     engine: Option<Engine<TailState>>,
     page: vec::IntoIter<Output>,
+    /// The last output given, and where its page ends.
+    given: Option<Position>,
+    reached: Option<Position>,
     has_failed: bool,
     end_at: Duration,
 }
 
 impl Tail {
     pub(in crate::client) fn new(access: Access, reading: Reading, timeout: Duration) -> Self {
-        let (engine, page, has_failed) = Default::default();
-        Self { access, reading, timeout, engine, page, has_failed, end_at: Duration::MAX }
+        let (topics, engine, page, has_failed) = Default::default();
+        let (given, reached, end_at) = (reading.after, reading.after, Duration::MAX);
+        Self { access, reading, topics, timeout, engine, page, given, reached, has_failed, end_at }
+    }
+
+    /// Makes it give only the outputs of these topics. The node passes over the rest.
+    ///
+    /// # Panics
+    /// If the reading has begun.
+    #[must_use]
+    pub fn with_topics(mut self, topics: Topics) -> Self {
+        assert!(self.engine.is_none(), "choose the topics before the first output is asked for");
+        self.topics = Some(topics);
+        self
+    }
+
+    /// Where a later reading should go on. It is at the last output given, or beyond any others that
+    /// have been passed over since.
+    pub fn position(&self) -> Option<Position> {
+        if self.is_ready() { self.given } else { self.reached }
+    }
+
+    fn take_ready(&mut self) -> Option<Output> {
+        self.page.next().inspect(|output| self.given = Some(output.position))
     }
 
     /// Makes one that follows end once it has nothing to give and this long has passed.
@@ -47,14 +73,21 @@ impl Tail {
     pub async fn next_async(&mut self) -> Option<Result<Output, Error>> {
         while !self.is_ready() && !self.has_failed {
             match self.next_page().await {
-                Ok(page) => self.page = Vec::from_iter(page?.outputs()).into_iter(),
+                Ok(page) => {
+                    let page = page?;
+                    self.given = self.reached.replace(page.reached);
+                    self.page = Vec::from_iter(page.outputs()).into_iter();
+                    if !self.is_ready() && boot_time() >= self.end_at {
+                        return None;
+                    }
+                }
                 Err(error) => {
                     self.has_failed = !matches!(error, Error::TimedOut(_));
                     return Some(Err(error));
                 }
             }
         }
-        self.page.next().map(Ok)
+        self.take_ready().map(Ok)
     }
 
     /// The same outputs, as a `futures::Stream`.
@@ -63,8 +96,10 @@ impl Tail {
     }
 
     async fn next_page(&mut self) -> Result<Option<Page>, Error> {
-        let Self { ref access, reading, timeout, end_at, .. } = *self;
-        let state = |_| TailState::new(access.routes(), access.timeout(), reading);
+        let Self { ref access, ref topics, reading, timeout, end_at, .. } = *self;
+        let state = |_| {
+            TailState::new(access.routes(), access.timeout(), reading).with_topics(topics.clone())
+        };
         let engine = match &mut self.engine {
             Some(engine) => engine,
             none => none.insert(Engine::start(access, state)?),
@@ -86,7 +121,7 @@ impl Iterator for Tail {
     type Item = Result<Output, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.page.next().map(Ok).or_else(|| block_on(self.next_async()))
+        self.take_ready().map(Ok).or_else(|| block_on(self.next_async()))
     }
 }
 

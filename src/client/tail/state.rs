@@ -6,7 +6,9 @@ use std::time::Duration;
 use crate::client::transport::{HasRoom, Outgoing};
 use crate::client::{Conversation, Route, Routes, Stall};
 use crate::protocol::{Appointment, NodeId, NodeSet};
-use crate::service::{Page, Position, Request, Response, TailEnd, View};
+use crate::service::{
+    Page, Position, Request, Response, Selection, TailEnd, Topics, UNREADABLE, View,
+};
 
 /// The bytes of records that may be on their way or unread. One output may pass it.
 const WINDOW: i64 = 4 << 20;
@@ -39,6 +41,8 @@ pub struct TailState {
     routes: Routes,
     /// Its `after` moves on with each page that arrives.
     reading: Reading,
+    /// With these, a page may be empty, and only tell how far the reading has come.
+    topics: Option<Topics>,
     /// That of `reading.node`.
     node_name: Option<String>,
     /// How long a node that is not linked is waited for, when the others lack the position.
@@ -70,6 +74,11 @@ impl TailState {
         let node_name = reading.node.map(|node| routes.name(node));
         let patience = Duration::from_secs(1).max(2 * timeout);
         Self { routes, reading, node_name, patience, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn with_topics(self, topics: Option<Topics>) -> Self {
+        Self { topics, ..self }
     }
 
     pub(super) fn known_routes(&self) -> &Routes {
@@ -158,11 +167,15 @@ impl TailState {
         stream.ran_dry |= at_end;
         let page = self.reading.after.map_or_else(|| page.clone(), |after| page.after(after));
         // With nothing read yet, another node's oldest output may still come before this end.
-        if self.reading.after.is_some() || !page.records.is_empty() {
+        // Where a node passes over other topics, an empty page before its end is progress all the same.
+        let is_progress = !page.records.is_empty()
+            || ((self.topics.is_some() || !at_end) && self.reading.after < Some(page.reached));
+        if self.reading.after.is_some() || is_progress {
             self.reading.after = Some(page.reached);
         }
-        if !page.records.is_empty() {
+        if is_progress {
             self.unread += page.records.len() as i64;
+            self.pages.pop_back_if(|last| last.records.is_empty());
             self.pages.push_back(page);
         }
         if at_end && self.is_end_final(node) {
@@ -222,6 +235,11 @@ impl Conversation for TailState {
                     self.unable.insert(node, (self.reading.after, why));
                 });
             }
+            Response::Denied(why) if why == UNREADABLE && self.topics.is_some() => {
+                self.stream.take_if(|present| present.node == node).inspect(|_| {
+                    self.unable.insert(node, (self.reading.after, TailEnd::NoTopics));
+                });
+            }
             _ => {}
         }
     }
@@ -244,12 +262,14 @@ impl Conversation for TailState {
             return Some((node, Request::Credit(owed as u32)));
         }
         self.streams_made += 1;
-        let number = self.streams_made;
-        self.stream = Some(Stream { number, node, credit: room, ran_dry: false });
-        Some((
-            node,
-            Request::Tail { stream: number, after: self.reading.after, credit: room as u32 },
-        ))
+        let stream = self.streams_made | Selection::LABELLED;
+        self.stream = Some(Stream { number: stream, node, credit: room, ran_dry: false });
+        let (after, credit) = (self.reading.after, room as u32);
+        let request = match self.topics.clone() {
+            Some(topics) => Request::TailTopics { stream, after, credit, topics },
+            None => Request::Tail { stream, after, credit },
+        };
+        Some((node, request))
     }
 
     fn deadline(&self) -> Option<Duration> {

@@ -27,7 +27,9 @@ use super::disk::Disk;
 use super::state::State;
 use super::{Context, Error};
 use crate::protocol::{Index, Term};
-use crate::service::{Command, Condition, Operation, Request, Response, UNREADABLE, View};
+use crate::service::{
+    Command, Condition, Operation, Request, Response, Selection, UNREADABLE, View,
+};
 use crate::wire::{Key, LinkId, codec};
 
 #[derive(Default)]
@@ -89,7 +91,12 @@ impl Clients {
                 self.links.on_propose(cx, &mut self.answers, (link, attempt), commands);
             }
             Request::Tail { stream, after, credit } => {
-                self.tails.start(cx, (link, stream), after, credit);
+                let selection = Selection::of_stream(stream, None);
+                self.tails.start(cx, (link, stream), after, credit, selection);
+            }
+            Request::TailTopics { stream, after, credit, topics } => {
+                let selection = Selection::of_stream(stream, Some(topics));
+                self.tails.start(cx, (link, stream), after, credit, selection);
             }
             Request::Credit(bytes) => self.tails.add_credit(link, bytes),
             Request::EndTail => self.tails.end(link),
@@ -192,6 +199,8 @@ impl Clients {
     }
 
     pub fn deadline(&self, cx: &Context) -> Option<Duration> {
-        self.leasing.deadline().into_iter().chain(self.receipts.deadline(cx)).min()
+        let deadlines =
+            [self.leasing.deadline(), self.receipts.deadline(cx), self.tails.deadline(cx)];
+        deadlines.into_iter().flatten().min()
     }
 }

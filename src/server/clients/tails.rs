@@ -1,11 +1,13 @@
 //! Streams outputs to readers. A reader is only a position here, so a slow one costs no memory.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::time::Duration;
 
 use crate::protocol::Index;
 use crate::server::state::State;
 use crate::server::{ArchiveJob, Context};
-use crate::service::{Page, Position, Response, TailEnd};
+use crate::service::{Page, Position, Response, Selection, TailEnd};
 use crate::wire::LinkId;
 
 const PAGE: usize = 256 << 10;
@@ -16,12 +18,18 @@ const FRAMING: usize = 64;
 /// How many readers may be waiting for the disk at once.
 const MOST_READS: usize = 4;
 
+/// How many bytes of outputs are taken from memory in one turn, for all readers. Credit alone would
+/// not bound it, since what a reader does not select costs it none.
+const MOST_A_TURN: usize = 4 << 20;
+
 #[derive(Debug, Default)]
 pub struct Tails {
     by_link: BTreeMap<LinkId, Tail>,
     reads: usize,
     /// Who got the last disk read, so that readers take turns.
     last_served: Option<LinkId>,
+    /// The first reader that the last turn had no time for.
+    unfed: Option<LinkId>,
     /// The last entry of which a reader has been sent an output.
     read: Index,
     /// Those that were sent to another node. They shun this one until their links close.
@@ -31,6 +39,7 @@ pub struct Tails {
 #[derive(Debug)]
 struct Tail {
     stream: u64,
+    selection: Selection,
     /// None until the disk has said where the oldest output is.
     after: Option<Position>,
     /// What had committed when it asked. It is not at the end before the application has got there.
@@ -40,6 +49,10 @@ struct Tail {
     needs: usize,
     reading: bool,
     told_of_end: bool,
+    /// When it is next told how far it has come, if it has selected nothing meanwhile.
+    progress_at: Duration,
+    /// How far it has been told that it has come.
+    told: Option<Position>,
 }
 
 impl Tail {
@@ -48,9 +61,15 @@ impl Tail {
         Position::end_of(state.outputs().through().max(state.processed()).max(owed))
     }
 
+    /// It must be able to resume elsewhere, though `retain` has dropped its last output.
+    fn is_owed_progress(&self, cx: &Context, reached: Option<Position>) -> bool {
+        self.selection.topics.is_some() && self.told < reached && self.progress_at <= cx.now()
+    }
+
     /// How many bytes it may be sent now, if there is anything to tell it.
     fn appetite(&self, cx: &Context, link: LinkId, end: Position) -> Option<usize> {
-        let is_sated = self.told_of_end && self.after >= Some(end);
+        let is_sated =
+            self.told_of_end && self.after >= Some(end) && !self.is_owed_progress(cx, self.after);
         if is_sated || self.reading || self.credit <= 0 {
             return None;
         }
@@ -62,10 +81,14 @@ impl Tail {
     fn send(&mut self, cx: &mut Context, link: LinkId, page: Page, end: Position) -> Index {
         let (reached, size) = (page.reached, page.records.len());
         let at_end = reached >= end;
-        let is_news = size > 0 || (at_end && !self.told_of_end);
+        let is_news =
+            size > 0 || (at_end && !self.told_of_end) || self.is_owed_progress(cx, Some(reached));
         if is_news && !cx.offer(link, &Response::Outputs { stream: self.stream, page, at_end }) {
             self.needs = (size + FRAMING).max(cx.room(link) + 1);
             return Index::ZERO;
+        }
+        if is_news {
+            (self.told, self.progress_at) = (Some(reached), cx.now() + cx.timeout() / 4);
         }
         (self.after, self.needs, self.told_of_end) = (Some(reached), 0, at_end);
         self.credit -= size as i64;
@@ -80,10 +103,20 @@ impl Tails {
         (link, stream): (LinkId, u64),
         after: Option<Position>,
         credit: u32,
+        selection: Selection,
     ) {
-        let (owed, credit) = (cx.log().applied(), credit.into());
-        let tail =
-            Tail { stream, after, owed, credit, needs: 0, reading: false, told_of_end: false };
+        let tail = Tail {
+            stream,
+            selection,
+            after,
+            owed: cx.log().applied(),
+            credit: credit.into(),
+            needs: 0,
+            reading: false,
+            told_of_end: false,
+            progress_at: cx.now() + cx.timeout() / 4,
+            told: after,
+        };
         self.by_link.insert(link, tail);
     }
 
@@ -106,6 +139,7 @@ impl Tails {
     }
 
     pub(super) fn feed(&mut self, cx: &mut Context, state: &mut State) {
+        let first = self.unfed.take();
         // A newcomer copies the outputs before the state that says which positions are abandoned.
         if cx.log().applied() == Index::ZERO && state.outputs().through() > Index::ZERO {
             return;
@@ -114,8 +148,13 @@ impl Tails {
         if state.withholds_outputs(cx) {
             return;
         }
-        let (cache, mut behind) = (state.outputs(), Vec::new());
-        for (&link, tail) in &mut self.by_link {
+        let (cache, mut behind, mut taken) = (state.outputs(), Vec::new(), 0);
+        let from = first.map_or(Bound::Unbounded, Bound::Included);
+        for (&link, tail) in self.by_link.range_mut((from, Bound::Unbounded)) {
+            if taken >= MOST_A_TURN {
+                self.unfed = Some(link);
+                break;
+            }
             let end = tail.end(cx, state);
             while let Some(limit) = tail.appetite(cx, link, end) {
                 let Some(page) = tail.after.and_then(|after| cache.read(after, limit)) else {
@@ -123,11 +162,17 @@ impl Tails {
                     break;
                 };
                 let is_last = page.reached.whole_through() >= cache.through();
+                taken += page.records.len();
+                let page = page.select(&tail.selection);
                 self.read = self.read.max(tail.send(cx, link, page, end));
                 if is_last {
                     break;
                 }
             }
+        }
+        if self.unfed.is_none() && first.is_some() {
+            // Those before `first` have yet to see this turn's outputs.
+            self.unfed = self.by_link.keys().next().copied().filter(|&link| Some(link) < first);
         }
         state.divergence_mut().note_read(self.read);
         let served = behind.partition_point(|&(link, _)| Some(link) <= self.last_served);
@@ -141,8 +186,13 @@ impl Tails {
                 stream: tail.stream,
                 after: tail.after,
                 limit,
+                selection: tail.selection.clone(),
             });
         }
+    }
+
+    pub(super) fn deadline(&self, cx: &Context) -> Option<Duration> {
+        self.unfed.map(|_| cx.now())
     }
 
     fn end_those_unserved(&mut self, cx: &mut Context, state: &State) {

@@ -72,9 +72,10 @@ impl<D: Disk> ArchiveWorker<D> {
                 self.outputs.restart_after(index)?;
                 Done::Nothing
             }
-            ArchiveJob::ReadForTail { link, stream, after, limit } => {
+            ArchiveJob::ReadForTail { link, stream, after, limit, selection } => {
                 let after = after.unwrap_or(Position::end_of(self.outputs.oldest()));
-                Done::TailRead { link, stream, page: self.read(after, limit) }
+                let page = self.read(after, limit).map(|page| page.select(&selection));
+                Done::TailRead { link, stream, page }
             }
             ArchiveJob::ReadForPeer { peer, piece: Piece::Outputs(after), limit } => {
                 Done::OutputsRead { peer, after, page: self.read(after, limit) }

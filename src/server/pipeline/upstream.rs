@@ -6,6 +6,7 @@ use crate::client::{Conversation, Feeder, Source};
 use crate::protocol::{Order, Term, Txid};
 use crate::server::Context;
 use crate::server::admission::EntryClass;
+use crate::server::state::State;
 use crate::service::{Intake, Internal, UpstreamStatus};
 
 #[derive(Debug)]
@@ -38,10 +39,12 @@ impl Upstream {
         }
     }
 
-    pub(super) fn propose(&mut self, cx: &mut Context, intake: &Intake) {
+    pub(super) fn propose(&mut self, cx: &mut Context, state: &State) {
+        let intake = state.coordination().intake();
         self.observe(cx, intake);
+        let may_name = !state.divergence().has_released_member(cx);
         while cx.may_propose(EntryClass::Message).is_ok()
-            && let Some(command) = self.feeder.next_command(cx.now())
+            && let Some(command) = self.feeder.next_command(cx.now(), may_name)
         {
             cx.propose_own(EntryClass::Message, command);
         }

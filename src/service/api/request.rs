@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::{Index, NodeId, NodeSet, Order, Refusal, Term, Time, Txid};
 use crate::service::leases::{LeaseList, LeaseRequest};
 use crate::service::{
-    Abandoned, AdminRequest, Answer, Capture, HistoryPage, NodeStatus, Page, Position, Skip,
+    Abandoned, AdminRequest, Answer, Capture, HistoryPage, NodeStatus, Page, Position, Skip, Topics,
 };
 
 /// Why a node denies a request that it cannot decode. Clients compare it, so it must not change.
@@ -77,6 +77,13 @@ pub enum Request<B = Bytes> {
     /// earlier one.
     Outcome(Txid),
     Skips,
+    /// Like `Tail`, for these topics alone. An empty page then tells how far the node has looked.
+    TailTopics {
+        stream: u64,
+        after: Option<Position>,
+        credit: u32,
+        topics: Topics,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -172,4 +179,7 @@ pub enum TailEnd {
     Diverged,
     #[error("the node's application is behind the others'; see `diarchy status`")]
     Behind,
+    /// A client's own conclusion.
+    #[error("the node is of release 0.1.0, which has no topics; upgrade it")]
+    NoTopics,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::machine::Machine;
 use super::world::{Event, World};
 use crate::protocol::{Index, Node};
-use crate::service::{Position, Request, Response, TailEnd};
+use crate::service::{Position, Request, Response, Selection, TailEnd};
 use crate::simulation::checks::outputs::{OutputCheck, check_stage};
 use crate::simulation::checks::quorum::can_elect;
 use crate::simulation::{Failure, Reach};
@@ -153,7 +153,10 @@ impl World<'_> {
         let keeps_all = self.clusters[cluster].plan.setup.retain.is_none();
         let Some(output_check) = &mut process.output_check else {
             process.output_check = Some(OutputCheck::new(keeps_all));
-            self.tell(at, &Request::Tail { stream: 1, after: None, credit: u32::MAX })?;
+            self.tell(
+                at,
+                &Request::Tail { stream: Selection::LABELLED, after: None, credit: u32::MAX },
+            )?;
             return Ok(false);
         };
         let mut oracle = self.clusters[cluster].oracle.borrow_mut();

@@ -13,7 +13,7 @@ pub(super) use schedule::Schedule;
 
 use super::checksums::Sample;
 use crate::protocol::Index;
-use crate::service::{Digest, Page, Position};
+use crate::service::{Digest, Page, Position, without_labels};
 use crate::storage::{self, ChecksumFiles, Disk, Options};
 
 /// Checksums that have not changed wait for one that has, or until there are this many.
@@ -50,6 +50,11 @@ pub(super) struct Mismatch {
     pub(super) due: Option<Sample>,
 }
 
+/// A replay labels the outputs that release 0.1.0 stored without.
+fn digest_of(records: &[u8]) -> Digest {
+    Digest::default().with_parts(without_labels(records))
+}
+
 impl Evidence {
     /// The first half of a start, before recovery: a folder with no checksums still has outputs.
     pub fn salvage(disk: &impl Disk) -> Result<Self, storage::Error> {
@@ -69,7 +74,7 @@ impl Evidence {
             let digests = first.through(block.through).map(|index| {
                 let own;
                 (own, rest) = rest.split(Position::end_of(index));
-                Digest::default().with(&own.records)
+                digest_of(&own.records)
             });
             let run = Run { first, digests: digests.collect() };
             evidence.record.facts.push(Fact::Outputs(run));
@@ -129,7 +134,7 @@ impl Evidence {
         let is_here = |it: &mut Sample| it.0 == index;
         let due = self.expected.pop_front_if(is_here);
         let due_outputs = self.expected_outputs.pop_front_if(is_here);
-        if due_outputs.is_some_and(|(_, digest)| digest != Digest::default().with(outputs)) {
+        if due_outputs.is_some_and(|(_, digest)| digest != digest_of(outputs)) {
             return Err(Mismatch { entries: index..=index, due });
         } else if due.is_some_and(|due| due != sample) {
             return Err(Mismatch { entries: self.verified + 1..=index, due });
