@@ -36,15 +36,16 @@ fn rank(side: Side, price: Price) -> u64 {
 }
 
 impl Book {
-    /// Trades `order` as far as its price allows, and gives the size that is left.
-    pub(super) fn trade(&mut self, order: Order, mut on_fill: impl FnMut(Resting)) -> u64 {
+    /// Trades `order` as far as its price allows, and gives the size that is left. `on_fill` is also
+    /// told whether the resting order is used up.
+    pub(super) fn trade(&mut self, order: Order, mut on_fill: impl FnMut(Resting, bool)) -> u64 {
         let (resting_side, mut left) = (order.side.opposite(), order.size);
         while left > 0
             && let Some((place, &best)) = self.queues[resting_side as usize].first_key_value()
             && place.rank <= rank(resting_side, order.price)
         {
             let size = left.min(best.size);
-            on_fill(Resting { size, ..best });
+            on_fill(Resting { size, ..best }, size == best.size);
             self.reduce(best.id, size);
             left -= size;
         }
@@ -72,7 +73,8 @@ impl Book {
         }
     }
 
-    pub(super) fn remove(&mut self, id: OrderId) {
-        self.reduce(id, u64::MAX);
+    pub(super) fn left_of(&self, id: OrderId) -> Option<u64> {
+        let &(side, place) = self.places.get(&id)?;
+        self.queues[side as usize].get(&place).map(|resting| resting.size)
     }
 }

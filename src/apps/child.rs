@@ -12,6 +12,7 @@ use mio::unix::pipe::{Receiver, Sender};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::pipe::TimedPipe;
+use crate::protocol::Time;
 use crate::service::{Application, Failure, Image, Outputs};
 
 /// Its input ends when the node does, even by SIGKILL, and it then kills its whole process group.
@@ -184,6 +185,11 @@ impl Running {
                 (Word::Output, Some(outputs)) => outputs.push(&bytes),
                 _ if !self.has_context => return Err(io::Error::other(NOT_OPTED_IN)),
                 (Word::Topic, Some(outputs)) => outputs.set_topic(&bytes),
+                (Word::Cancel, Some(outputs)) => outputs.cancel_timer(&bytes),
+                (Word::Timer, Some(outputs)) => {
+                    let (id, time) = read_timer(&bytes)?;
+                    outputs.set_timer(id, time);
+                }
             }
         }
     }
@@ -192,6 +198,8 @@ impl Running {
 enum Word {
     Output,
     Topic,
+    Timer,
+    Cancel,
     Ok,
     Error,
 }
@@ -230,6 +238,8 @@ fn read_header(line: &[u8]) -> Option<(Word, u64)> {
     let word = match word {
         "output" => Word::Output,
         "topic" => Word::Topic,
+        "timer" => Word::Timer,
+        "cancel" => Word::Cancel,
         "ok" => Word::Ok,
         "error" => Word::Error,
         _ => return None,
@@ -237,9 +247,36 @@ fn read_header(line: &[u8]) -> Option<(Word, u64)> {
     Some((word, length.parse().ok()?))
 }
 
+/// A time may come from a message, so one that is out of range must not stop the cluster.
+fn read_timer(body: &[u8]) -> io::Result<(&[u8], Time)> {
+    let parse = || {
+        let space = body.iter().rposition(|&byte| byte == b' ')?;
+        let time = str::from_utf8(&body[space + 1..]).ok()?;
+        let digits = time.strip_prefix('-').unwrap_or(time);
+        let is_whole = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+        let time = if digits == time { time.parse().map_or(Time::MAX, Time) } else { Time::ZERO };
+        is_whole.then_some((&body[..space], time))
+    };
+    parse().ok_or_else(|| {
+        let body = body[..body.len().min(200)].escape_ascii();
+        io::Error::other(format!(
+            "wrote the timer \"{body}\", where an id, a space and a whole number of microseconds \
+             were due"
+        ))
+    })
+}
+
 impl Application for Child {
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure> {
         self.call("apply", message, Some(outputs)).map(Bytes::from)
+    }
+
+    fn fire(&mut self, id: &str, outputs: &mut Outputs) -> Result<(), Failure> {
+        if self.running.as_ref().is_some_and(|it| !it.has_context) {
+            let why = "is due, but its `ok` to `configure` no longer has the body `context`";
+            return Err(format!("the child process's timer {id:?} {why}").into());
+        }
+        self.call("fire", id.as_bytes(), Some(outputs)).map(drop)
     }
 
     fn snapshot(&mut self) -> Result<Image, Failure> {

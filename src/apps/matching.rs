@@ -1,37 +1,30 @@
 //! The second stage of an exchange: turns orders into trades.
 
-use bytes::Bytes;
+use std::collections::BTreeMap;
 
-use super::book::{Book, Resting};
-use super::row::{Order, Row, reply};
-use crate::service::{Application, Failure, Image, Outputs};
+use bytes::Bytes;
+use serde::Deserialize;
+
+use super::market::{Market, Publisher};
+use super::row::{Row, reply};
+use super::symbols::Symbols;
+use crate::service::{Application, Failure, Image, Outputs, UNLABELLED_SENDER};
 
 /// Matches LOBSTER rows by price and time, and outputs `trade,RESTING_ID,SIZE,PRICE` for each fill.
+/// A named client also gets reports on its own orders.
 #[derive(Clone, Debug, Default)]
-pub struct Matching(Book);
+pub struct Matching {
+    settings: Settings,
+    /// For rows that have no symbol.
+    sole: Market,
+    by_symbol: BTreeMap<String, Market>,
+}
 
-impl Matching {
-    fn take(&mut self, row: Row, outputs: &mut Outputs) {
-        let book = &mut self.0;
-        let on_fill =
-            |Resting { id, size, price }| outputs.push(format!("trade,{id},{size},{price}"));
-        match row {
-            Row::New(order) => {
-                // Risk passes a used id only once its order has ended, whatever this book thinks.
-                book.remove(order.id);
-                let size = book.trade(order, on_fill);
-                if size > 0 {
-                    book.rest(Order { size, ..order });
-                }
-            }
-            Row::Reduce { id, size } => book.reduce(id, size),
-            Row::Delete(id) => book.remove(id),
-            Row::Execution(order) => {
-                book.trade(Order { side: order.side.opposite(), ..order }, on_fill);
-            }
-            Row::Other => {}
-        }
-    }
+/// Release 0.1.0 ignored them all, so unknown ones are not refused.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Settings {
+    symbols: Symbols,
 }
 
 impl Application for Matching {
@@ -40,15 +33,39 @@ impl Application for Matching {
     }
 
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure> {
-        Ok(reply(Row::read(message).map(|row| self.take(row, outputs))))
+        let member = outputs.sender().filter(|&name| name != UNLABELLED_SENDER).map(str::to_owned);
+        let (member, mut to) = (member.as_deref(), Publisher { outputs, symbol: None });
+        let outcome = Row::read(message, &self.settings.symbols).and_then(|(row, symbol)| {
+            let market = match symbol {
+                Some(symbol) => self.by_symbol.entry(symbol.into()).or_default(),
+                None => &mut self.sole,
+            };
+            to.symbol = symbol;
+            market.take(row, member, &mut to)
+        });
+        Ok(reply(outcome.inspect_err(|why| to.report(member, format_args!("rejected,{why}")))))
     }
 
     fn snapshot(&mut self) -> Result<Image, Failure> {
-        Ok(postcard::to_stdvec(&self.0)?.into())
+        let image = match self.sole.owners.is_empty() && self.by_symbol.is_empty() {
+            true => postcard::to_stdvec(&self.sole.book)?,
+            false => postcard::to_stdvec(&(&self.sole, &self.by_symbol))?,
+        };
+        Ok(image.into())
     }
 
     fn restore(&mut self, image: &[u8]) -> Result<(), Failure> {
-        self.0 = postcard::from_bytes(image)?;
+        let (book, rest) = postcard::take_from_bytes(image)?;
+        let (owners, by_symbol) =
+            if rest.is_empty() { Default::default() } else { postcard::from_bytes(rest)? };
+        (self.sole, self.by_symbol) = (Market { book, owners }, by_symbol);
+        Ok(())
+    }
+
+    fn configure(&mut self, settings: &str) -> Result<(), Failure> {
+        let settings: serde_json::Value = serde_json::from_str(settings)?;
+        self.settings = serde_json::from_value(settings)
+            .map_err(|error| format!("{error}; matching takes symbols, a list of names"))?;
         Ok(())
     }
 }

@@ -3,10 +3,12 @@
 mod book;
 mod child;
 mod log;
+mod market;
 mod matching;
 mod pipe;
 mod risk;
 mod row;
+mod symbols;
 
 pub use child::Child;
 pub use log::Log;

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 
 use super::row::{Order, OrderId, Row, reply};
+use super::symbols::Symbols;
 use crate::service::{Application, Failure, Image, Outputs};
 
 const PRICE_UNITS_PER_DOLLAR: u128 = 10_000;
@@ -19,22 +20,23 @@ pub struct Risk {
 }
 
 /// For one order.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Limits {
     max_shares: u64,
     max_dollars: u64,
+    symbols: Symbols,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_shares: 100_000, max_dollars: 100_000_000 }
+        Self { max_shares: 100_000, max_dollars: 100_000_000, symbols: Symbols::default() }
     }
 }
 
 impl Limits {
-    fn check(self, Order { size, price, .. }: Order) -> Result<(), String> {
-        let Self { max_shares, max_dollars } = self;
+    fn check(&self, Order { size, price, .. }: Order) -> Result<(), String> {
+        let Self { max_shares, max_dollars, .. } = *self;
         let worth = (u128::from(size) * u128::from(price)).div_ceil(PRICE_UNITS_PER_DOLLAR);
         if size > max_shares {
             Err(format!("{size} shares is over the limit of {max_shares} an order"))
@@ -82,7 +84,8 @@ impl Application for Risk {
     }
 
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure> {
-        let admitted = Row::read(message).and_then(|row| self.admit(row));
+        let row = Row::read(message, &self.limits.symbols).map(|(row, _)| row);
+        let admitted = row.and_then(|row| self.admit(row));
         Ok(reply(admitted.map(|()| outputs.push(message))))
     }
 
@@ -99,7 +102,9 @@ impl Application for Risk {
         // By way of a value, so that no error gives a column in text that the user never saw.
         let settings: serde_json::Value = serde_json::from_str(settings)?;
         self.limits = serde_json::from_value(settings).map_err(|error| {
-            format!("{error}; risk takes max_shares and max_dollars, each a whole number")
+            format!(
+                "{error}; risk takes max_shares and max_dollars, each a whole number, and symbols"
+            )
         })?;
         Ok(())
     }

@@ -4,6 +4,8 @@ use bytes::Bytes;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::symbols::Symbols;
+
 pub(super) type OrderId = i64;
 
 /// In 1/10,000 dollar.
@@ -50,9 +52,21 @@ impl Side {
 }
 
 impl Row {
-    pub(super) fn read(message: &[u8]) -> Result<Self, String> {
+    /// Also gives its symbol, if any are listed.
+    pub(super) fn read<'a>(
+        message: &[u8],
+        symbols: &'a Symbols,
+    ) -> Result<(Self, Option<&'a str>), String> {
         let text = String::from_utf8_lossy(message);
-        let [time, kind, id, size, price, side] = fields(&text)?;
+        if symbols.is_empty() {
+            return Ok((Self::of(fields(&text, "")?)?, None));
+        }
+        let [row @ .., symbol] = fields::<7>(&text, ", symbol")?;
+        let unlisted = || format!("the symbol {} is not listed", quote(symbol));
+        Ok((Self::of(row)?, Some(symbols.find(symbol).ok_or_else(unlisted)?)))
+    }
+
+    fn of([time, kind, id, size, price, side]: [&str; 6]) -> Result<Self, String> {
         if !is_seconds(time) {
             return Err(format!(
                 "the time {} is not seconds after midnight, so this is no order",
@@ -84,7 +98,7 @@ pub(super) fn reply(outcome: Result<(), String>) -> Bytes {
 }
 
 /// A comma comes last, since beside any other separator it is a decimal mark.
-fn fields(text: &str) -> Result<[&str; 6], String> {
+fn fields<'a, const N: usize>(text: &'a str, more: &str) -> Result<[&'a str; N], String> {
     let text = text.trim_start_matches('\u{feff}').trim();
     let separator = [';', '\t', '|'].into_iter().find(|&it| text.contains(it)).unwrap_or(',');
     // A spreadsheet pads every row to the width of the widest.
@@ -99,7 +113,7 @@ fn fields(text: &str) -> Result<[&str; 6], String> {
     };
     split().collect_array().ok_or_else(|| {
         format!(
-            "a row has 6 fields (time, type, order id, size, price, side), and this has {}",
+            "a row has {N} fields (time, type, order id, size, price, side{more}), and this has {}",
             split().count()
         )
     })

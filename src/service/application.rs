@@ -15,10 +15,17 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// A state machine that every node runs over the committed messages, on a thread of its own.
 ///
-/// It must be deterministic: no clock, no randomness, no iteration over a `HashMap`.
+/// It must be deterministic: no clock but [`Outputs::time`], no randomness, no iteration over a
+/// `HashMap`.
 pub trait Application: Send {
     /// Applies the next message, pushes any outputs, and gives the reply for its sender.
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure>;
+
+    /// Takes a timer that [`Outputs::set_timer`] set, as `apply` takes a message. Pending timers are
+    /// in the node's snapshots, so the application's need not hold them.
+    fn fire(&mut self, id: &str, _outputs: &mut Outputs) -> Result<(), Failure> {
+        Err(format!("it set the timer {id:?}, but does not implement `fire`").into())
+    }
 
     /// Captures the whole state.
     fn snapshot(&mut self) -> Result<Image, Failure>;

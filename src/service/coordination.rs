@@ -44,7 +44,7 @@ pub struct NewerEntry(Index);
 pub(super) struct LogClock {
     pub(super) now: Duration,
     term: Term,
-    stamp: Time,
+    pub(super) stamp: Time,
 }
 
 impl LogClock {

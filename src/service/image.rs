@@ -30,7 +30,7 @@ impl Sections {
 
 impl State {
     pub(super) fn encode(&self) -> postcard::Result<Vec<u8>> {
-        let Self { coordination, sessions, processing, keys } = self;
+        let Self { coordination, sessions, processing, keys, timers } = self;
         let Coordination { clock, born, leases, history, abandoned, intake, .. } = coordination;
         let Processing { settings, checksum, consumers, time } = processing;
         let processing = (born, settings, checksum, intake, consumers);
@@ -38,6 +38,7 @@ impl State {
         let mut sections = Sections::default();
         sections.put("skips", &coordination.skips);
         sections.put("time", time);
+        sections.put("timers", timers);
         match (&sessions.spent_names.recent, sections.0.is_empty()) {
             (None, true) => postcard::to_stdvec(&(1u32, first)),
             (Some(recent), true) => postcard::to_stdvec(&(2u32, first, recent)),
@@ -71,10 +72,11 @@ impl State {
             skips: sections.take("skips")?,
         };
         let processing = Processing { settings, checksum, consumers, time: sections.take("time")? };
+        let timers = sections.take("timers")?;
         if let Some(name) = sections.0.keys().next() {
             return Err(format!("the snapshot has a section {name:?}; upgrade this node").into());
         }
-        let mut state = Self { coordination, sessions, processing, keys };
+        let mut state = Self { coordination, sessions, processing, keys, timers };
         state.sessions.spent_names.recent = recent;
         Ok((state, rest))
     }

@@ -43,6 +43,8 @@ pub enum Internal<'a> {
         at: Position,
         sender: &'a str,
     },
+    /// Fires the application's first timer, if it is due.
+    Fire,
 }
 
 /// The client of a `Take` whose sender is [`UNLABELLED_SENDER`]. Release 0.1.0 ignores the field.

@@ -23,6 +23,7 @@ mod sessions;
 mod skips;
 mod spent_names;
 mod state;
+mod timers;
 mod topics;
 
 pub use abandoned::Abandoned;
@@ -36,6 +37,7 @@ pub use outputs::Outputs;
 pub use page::Output;
 pub use position::Position;
 pub use skips::Skip;
+pub use timers::{MAX_TIMER_ID, MAX_TIMERS};
 pub use topics::{MAX_PREFIXES, MAX_TOPIC, TooManyTopics, Topics};
 
 #[doc(hidden)]
@@ -53,10 +55,11 @@ pub use self::{
     internal::Internal,
     once::{KeyedRequest, MAX_KEYS},
     page::{OutputRecord, Page, UNLABELLED_SENDER, without_labels},
-    processing::{NO_SETTINGS, Processing},
+    processing::{Call, NO_SETTINGS, Processing},
     sessions::MAX_SESSIONS,
     skips::Skips,
     spent_names::SPENT_NAMES_KEPT,
     state::{Service, Summary},
+    timers::{TimerChange, TimerOutlook, Timers},
     topics::Selection,
 };

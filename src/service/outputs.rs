@@ -1,18 +1,19 @@
 //! What an application is told of a message, and what it gives besides the reply.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 
 use super::page::{UNLABELLED_SENDER, walk, without_labels, write_label, write_record};
-use super::{Digest, MAX_MESSAGE, MAX_TOPIC, Page, Position};
+use super::{Digest, MAX_MESSAGE, MAX_TIMER_ID, MAX_TOPIC, Page, Position, TimerChange};
 use crate::protocol::{Index, Time};
 
 pub(super) const OVERSIZED: &str =
     "error: the application gave a reply or an output of more than 1 MiB";
 const BAD_TOPIC: &str = "error: the application gave a topic that is not UTF-8 of up to 255 bytes";
 
-/// Tells the context of the message being applied, and takes its outputs.
+/// Tells the context of the message being applied, and takes its outputs and its timers.
 #[derive(Debug)]
 pub struct Outputs {
     records: Vec<u8>,
@@ -28,6 +29,8 @@ pub struct Outputs {
     topic_use: TopicUse,
     /// Why the message is to have no outputs.
     breach: Option<&'static str>,
+    timer_changes: Vec<TimerChange>,
+    has_bad_timer: bool,
 }
 
 /// By the present message.
@@ -50,6 +53,8 @@ impl Default for Outputs {
             label: Vec::new(),
             topic_use: TopicUse::None,
             breach: None,
+            timer_changes: Vec::new(),
+            has_bad_timer: false,
         }
     }
 }
@@ -93,6 +98,23 @@ impl Outputs {
         self.relabel(topic.as_ref(), TopicUse::InChecksum);
     }
 
+    /// Has [`super::Application::fire`] called once with `id`, when [`Self::time`] has reached
+    /// `time`. It replaces a pending timer of that id. If the id is not UTF-8 of at most
+    /// [`MAX_TIMER_ID`] bytes, or [`super::MAX_TIMERS`] are pending, the timer is not set and the
+    /// message's reply says why.
+    pub fn set_timer(&mut self, id: impl AsRef<[u8]>, time: Time) {
+        *self.was_time_read.get_mut() = true;
+        match timer_id(id.as_ref()) {
+            Some(id) => self.timer_changes.push((id.into(), Some(time))),
+            None => self.has_bad_timer = true,
+        }
+    }
+
+    /// Does nothing if no such timer is pending.
+    pub fn cancel_timer(&mut self, id: impl AsRef<[u8]>) {
+        self.timer_changes.extend(timer_id(id.as_ref()).map(|id| (id.into(), None)));
+    }
+
     /// For outputs that had no topic in release 0.1.0, whose checksums must stay as they were.
     pub(crate) fn set_topic_outside_checksum(&mut self, topic: &str) {
         self.relabel(topic.as_bytes(), TopicUse::OutsideChecksum);
@@ -108,6 +130,10 @@ impl Outputs {
     }
 }
 
+fn timer_id(id: &[u8]) -> Option<&str> {
+    str::from_utf8(id).ok().filter(|id| id.len() <= MAX_TIMER_ID)
+}
+
 /// For whatever runs an application: a node, or a test.
 impl Outputs {
     /// Numbers the outputs that follow as those of the entry at `index`.
@@ -119,8 +145,18 @@ impl Outputs {
     pub fn begin_with(&mut self, index: Index, time: Time, sender: Option<&str>) {
         self.next = Position { index, ordinal: 0 };
         (self.start, self.time, self.breach) = (self.records.len(), time, None);
-        *self.was_time_read.get_mut() = false;
+        (*self.was_time_read.get_mut(), self.has_bad_timer) = (false, false);
+        self.timer_changes.clear();
         self.resume_as(sender);
+    }
+
+    /// The timers set since `begin`, each with its time, and those cancelled, in order.
+    pub fn timer_changes(&self) -> &[(Arc<str>, Option<Time>)] {
+        &self.timer_changes
+    }
+
+    pub(super) fn has_bad_timer(&self) -> bool {
+        self.has_bad_timer
     }
 
     /// The outputs that follow have this sender, and no topic.

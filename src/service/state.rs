@@ -6,8 +6,8 @@ use super::once::Keys;
 use super::processing::Hosted;
 use super::sessions::{Sessions, Submission};
 use super::{
-    Abandoned, Answer, Application, ClientId, Command, Coordination, Failure, Image, Internal,
-    Operation, Outputs, Processing, Routed,
+    Abandoned, Answer, Application, Call, ClientId, Command, Coordination, Failure, Image,
+    Internal, Operation, Outputs, Processing, Routed, TimerOutlook, Timers,
 };
 use crate::protocol::{Entry, Index};
 
@@ -24,6 +24,7 @@ pub(super) struct State {
     pub(super) sessions: Sessions,
     pub(super) processing: Processing,
     pub(super) keys: Keys,
+    pub(super) timers: Timers,
 }
 
 /// What the rest of a node needs to know of the state that goes at the application's pace.
@@ -31,6 +32,8 @@ pub(super) struct State {
 pub struct Summary {
     pub processing: Processing,
     pub sessions: usize,
+    pub pending_timers: usize,
+    pub timers: TimerOutlook,
     /// [`Internal::AgeSpentNames`] is due.
     pub should_age_names: bool,
 }
@@ -40,6 +43,8 @@ impl State {
         Summary {
             processing: self.processing.clone(),
             sessions: self.sessions.count(),
+            pending_timers: self.timers.count(),
+            timers: self.timers.outlook(self.processing.time_at(self.coordination.clock.stamp)),
             should_age_names: self.sessions.spent_names.should_age(),
         }
     }
@@ -56,6 +61,10 @@ impl Service {
 
     pub fn processing(&self) -> &Processing {
         &self.state.processing
+    }
+
+    pub fn timers(&self) -> &Timers {
+        &self.state.timers
     }
 
     pub fn summary(&self) -> Summary {
@@ -83,7 +92,7 @@ impl Service {
         entry: &Entry,
         outputs: &mut Outputs,
     ) -> Result<Option<(ClientId, Answer)>, Failure> {
-        let State { coordination, sessions, processing, keys } = &mut self.state;
+        let State { coordination, sessions, processing, keys, timers } = &mut self.state;
         let (routed, now) = (coordination.apply(index, entry)?, coordination.clock.now);
         sessions.advance_to(now);
         keys.advance_to(now);
@@ -96,8 +105,8 @@ impl Service {
             Operation::Internal(take) => take.sender(client),
             _ => Some(super::UNLABELLED_SENDER),
         };
-        let place = (index, entry.time);
-        let mut run = || processing.run(&mut self.hosted, place, sender, payload, outputs);
+        let (place, call) = ((index, entry.time), Call::Message { sender, message: payload });
+        let mut run = || processing.run(&mut self.hosted, timers, place, call, outputs);
         let answer = match operation {
             Operation::Submit { session, number, answered } => {
                 let submission = Submission { client, session, number, answered, payload };
@@ -110,6 +119,12 @@ impl Service {
                 Some(sessions.open(index, client, tag, which, expiry))
             }
             Operation::Internal(take) if take.taken().is_some() => run().map(|_| None)?,
+            Operation::Internal(Internal::Fire) => {
+                if let Some(id) = timers.take_due(processing.time_at(entry.time)) {
+                    processing.run(&mut self.hosted, timers, place, Call::Timer(&id), outputs)?;
+                }
+                None
+            }
             upkeep => {
                 match upkeep {
                     Operation::Close { session } => sessions.close(client, session),

@@ -4,7 +4,7 @@
 """
 
 from ._native import Change, Contender, LeaseStatus, Output, Position, Reply, Tail, Ticket
-from .application import Application
+from .application import Application, Context
 from .blocking import Client, Lease, Session
 from .errors import (
     ConfigError,
@@ -23,6 +23,7 @@ __all__ = [
     "Client",
     "ConfigError",
     "Contender",
+    "Context",
     "Denied",
     "Error",
     "Lease",

@@ -1,6 +1,7 @@
 """What never waits, and so is the same for blocking and asyncio clients."""
 
 import os
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from . import _native
@@ -27,8 +28,16 @@ class BaseClient:
         """Ends its connections, once its sessions and tickets have gone too."""
         self._client.close()
 
-    def _tail(self, after: Position | str | None, follow: bool, node: str | None) -> _native.Tail:
-        return self._client.tail(Position(after) if isinstance(after, str) else after, follow, node)
+    def _tail(
+        self,
+        after: Position | str | None,
+        follow: bool,
+        node: str | None,
+        topic: str | Iterable[str] | None,
+    ) -> _native.Tail:
+        position = Position(after) if isinstance(after, str) else after
+        topics = None if topic is None else [topic] if isinstance(topic, str) else list(topic)
+        return self._client.tail(position, follow, node, topics)
 
 
 class BaseSession:

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Generator, Iterable
 from typing import Any
 
 from . import _native
@@ -79,6 +79,11 @@ class Tail:
     def __init__(self, tail: _native.Tail) -> None:
         self._tail = tail
 
+    @property
+    def position(self) -> Position | None:
+        """Where a later tail should go on."""
+        return self._tail.position
+
     def __aiter__(self) -> "Tail":
         return self
 
@@ -126,10 +131,18 @@ class Client(BaseClient):
         return await finish(self._client.submit_once(key, message))
 
     def tail(
-        self, after: Position | str | None = None, *, follow: bool = False, node: str | None = None
+        self,
+        after: Position | str | None = None,
+        *,
+        follow: bool = False,
+        node: str | None = None,
+        topic: str | Iterable[str] | None = None,
     ) -> Tail:
-        """The outputs after a position, or from the oldest kept. With `follow` it never ends."""
-        return Tail(self._tail(after, follow, node))
+        """The outputs after a position, or from the oldest kept. With `follow` it never ends.
+
+        `topic` is a prefix, or several: the node passes over the outputs of other topics.
+        """
+        return Tail(self._tail(after, follow, node, topic))
 
     def contend(self, lease: str, id: str, *, ttl: float = 5, priority: int = 0) -> Lease:
         """Starts to contend for a lease. `id` is what is listed, and carries the fault count."""

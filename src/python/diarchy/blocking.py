@@ -1,7 +1,7 @@
 """The blocking client. Other threads run while a call waits, and Ctrl-C interrupts it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ._native import Change, LeaseStatus, Position, Reply, Tail, Ticket
 from ._shared import BaseClient, BaseLease, BaseSession, Data, is_failure
@@ -54,10 +54,18 @@ class Client(BaseClient):
         return self._client.submit_once(key, message).wait()
 
     def tail(
-        self, after: Position | str | None = None, *, follow: bool = False, node: str | None = None
+        self,
+        after: Position | str | None = None,
+        *,
+        follow: bool = False,
+        node: str | None = None,
+        topic: str | Iterable[str] | None = None,
     ) -> Tail:
-        """The outputs after a position, or from the oldest kept. With `follow` it never ends."""
-        return self._tail(after, follow, node)
+        """The outputs after a position, or from the oldest kept. With `follow` it never ends.
+
+        `topic` is a prefix, or several: the node passes over the outputs of other topics.
+        """
+        return self._tail(after, follow, node, topic)
 
     def contend(self, lease: str, id: str, *, ttl: float = 5, priority: int = 0) -> Lease:
         """Starts to contend for a lease. `id` is what is listed, and carries the fault count."""

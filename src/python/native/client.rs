@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use diarchy::client::{self, Reading};
 use diarchy::protocol::Index;
+use diarchy::service::Topics;
 use diarchy::service::leases::Terms;
 use diarchy::service::{KeyedOutcome, SessionId, SessionRefusal};
 use pyo3::exceptions::PyValueError;
@@ -79,11 +80,22 @@ impl Client {
         })
     }
 
-    fn tail(&self, after: Option<Position>, follow: bool, node: Option<&str>) -> PyResult<Tail> {
+    fn tail(
+        &self,
+        after: Option<Position>,
+        follow: bool,
+        node: Option<&str>,
+        topics: Option<Vec<String>>,
+    ) -> PyResult<Tail> {
         let client = self.0.get()?;
         let node = node.map(|name| client.cluster().node(name).map(|node| node.id));
         let (after, node) = (after.map(Into::into), node.transpose().map_err(exception)?);
-        client.tail(Reading { after, follow, node }).map(Tail::from).map_err(exception)
+        let tail = client.tail(Reading { after, follow, node }).map_err(exception)?;
+        match topics.map(Topics::new) {
+            Some(Ok(topics)) => Ok(tail.with_topics(topics).into()),
+            Some(Err(why)) => Err(pyo3::exceptions::PyValueError::new_err(why.to_string())),
+            None => Ok(tail.into()),
+        }
     }
 
     fn contend(

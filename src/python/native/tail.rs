@@ -2,9 +2,9 @@
 
 use async_lock::Mutex;
 use diarchy::{client, service};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyString};
 
 use super::errors::exception;
 use super::handle::Handle;
@@ -70,8 +70,15 @@ impl Output {
         PyBytes::new(py, &self.0.bytes)
     }
 
+    /// Empty if the application gave it none.
+    #[getter]
+    fn topic(&self) -> &str {
+        &self.0.topic
+    }
+
     fn __repr__(&self, py: Python) -> String {
-        format!("Output(position={}, data={:?})", self.position().__repr__(), self.data(py))
+        let (position, topic) = (self.position().__repr__(), PyString::new(py, self.topic()));
+        format!("Output(position={position}, data={:?}, topic={topic:?})", self.data(py))
     }
 }
 
@@ -106,6 +113,15 @@ impl Tail {
             None => block_on(py, self.output()?),
             ready => Ok(ready),
         }
+    }
+
+    /// Where a later tail should go on: at the last output given, or beyond any others that have
+    /// been passed over since.
+    #[getter]
+    fn position(&self) -> PyResult<Option<Position>> {
+        let tail = self.0.get()?;
+        let busy = || PyRuntimeError::new_err("the tail is being read; ask between two outputs");
+        Ok(tail.try_lock().ok_or_else(busy)?.position().map(Position))
     }
 
     /// Ends its connection.

@@ -100,7 +100,7 @@ impl<E: Environment + 'static> Driver<E> {
         let cx: &Context = &self.cx;
         let own = [cx.deadline(), self.stop_by, self.peers.deadline(), self.clients.deadline(cx)];
         let parts = [self.pipeline.deadline(cx), self.reasons.deadline(cx)];
-        let steady = self.state.deadline().min(self.disk.deadline());
+        let steady = self.state.deadline(cx).min(self.disk.deadline());
         own.into_iter().chain(parts).flatten().fold(steady, Duration::min)
     }
 

@@ -5,6 +5,7 @@
 
 mod applier;
 mod divergence;
+mod firing;
 mod output_cache;
 mod peer_apps;
 mod runner;
@@ -21,6 +22,7 @@ pub use runner::{Applied, Batch, Outline, Runner};
 pub use snapshots::Snapshots;
 
 use self::divergence::Verdict;
+use self::firing::{Firing, Sighting};
 use self::peer_apps::PeerApps;
 use self::runner::Run;
 use self::snapshots::{Plan, Readiness};
@@ -41,6 +43,7 @@ pub struct State {
     snapshots: Snapshots,
     peer_apps: PeerApps,
     upkeep: Upkeep,
+    firing: Firing,
     /// A peer's snapshot, while the core decides whether to use it.
     fetched: Option<Box<Outline>>,
 }
@@ -54,8 +57,18 @@ impl State {
         divergence: Divergence,
         snapshots: Snapshots,
     ) -> Self {
-        let (peer_apps, upkeep, fetched) = Default::default();
-        Self { coordination, applier, outputs, divergence, snapshots, peer_apps, upkeep, fetched }
+        let (peer_apps, upkeep, firing, fetched) = Default::default();
+        Self {
+            coordination,
+            applier,
+            outputs,
+            divergence,
+            snapshots,
+            peer_apps,
+            upkeep,
+            firing,
+            fetched,
+        }
     }
 
     pub fn greet(&mut self, cx: &mut Context, peer: NodeId) {
@@ -162,6 +175,10 @@ impl State {
 
     pub fn propose_upkeep(&mut self, cx: &mut Context) {
         self.upkeep.propose(cx, self.applier.summary(), &self.divergence);
+        // Timers go ahead of messages, which could otherwise keep them out for good.
+        if let Some(sighting) = self.timers_to_fire(cx) {
+            self.firing.propose(cx, sighting);
+        }
     }
 
     /// Gives the application its next job. No entry from `held` on is applied.
@@ -197,6 +214,7 @@ impl State {
             is_running: self.is_running(),
             is_aside: false,
             snapshot: self.snapshots.progress(),
+            timers: self.summary().timers,
         };
         self.peer_apps.end_turn(cx, report, self.snapshots.is_taking());
     }
@@ -336,6 +354,19 @@ impl State {
         Some((report.processed, report.window?))
     }
 
+    /// The newest word on the timers, if any is pending. It is a peer's if this application lags.
+    fn timers(&self, cx: &Context) -> Option<Sighting> {
+        let own = (self.processed(), self.summary().timers);
+        let peers = (own.0 < cx.log().applied()).then(|| self.peer_apps.furthest_timers(cx));
+        let newest = peers.flatten().filter(|theirs| theirs.0 > own.0).unwrap_or(own);
+        newest.1.next.map(|_| newest)
+    }
+
+    fn timers_to_fire(&self, cx: &Context) -> Option<Sighting> {
+        let sighting = cx.is_sequencer().then(|| self.timers(cx))?;
+        sighting.filter(|_| !self.divergence.has_released_member(cx))
+    }
+
     /// The bytes of outputs that the slowest stage downstream has yet to commit.
     pub fn stage_backlog(&self) -> u64 {
         let slowest = self.coordination.subscriptions().slowest();
@@ -376,11 +407,17 @@ impl State {
             Condition { stops_commits: is_fatal, ..failure.condition() }
         });
         let lag = self.peer_apps.condition(cx, self.processed()).filter(|_| self.is_running());
-        [lacks_outputs, failure, lag].into_iter().flatten()
+        let is_held = cx.is_sequencer() && self.timers_to_fire(cx) != self.timers(cx);
+        let timers = is_held.then(|| {
+            let cause = "fires no timer while a member runs release 0.1.0";
+            Condition::new("timers_held", cause, "upgrade that member, or remove it")
+        });
+        [lacks_outputs, failure, lag, timers].into_iter().flatten()
     }
 
-    pub fn deadline(&self) -> Duration {
-        let own = [self.applier.deadline(), self.snapshots.deadline()];
+    pub fn deadline(&self, cx: &Context) -> Duration {
+        let firing = self.timers_to_fire(cx).and_then(|it| self.firing.deadline(cx, it));
+        let own = [self.applier.deadline(), self.snapshots.deadline(), firing];
         own.into_iter().flatten().fold(self.divergence.deadline(), Duration::min)
     }
 }

@@ -9,7 +9,7 @@ use super::snapshots::SnapshotProgress;
 use crate::protocol::{Index, NodeId};
 use crate::server::Context;
 use crate::server::peers::PeerMessage;
-use crate::service::Condition;
+use crate::service::{Condition, TimerOutlook};
 
 /// A report is repeated after this many T in case it was lost, and believed for this many.
 const REPEAT_AFTER: u32 = 2;
@@ -30,6 +30,7 @@ pub struct AppReport {
     /// It is so far behind that the sequencer should answer for it.
     pub(super) is_aside: bool,
     pub(super) snapshot: SnapshotProgress,
+    pub(super) timers: TimerOutlook,
 }
 
 #[derive(Debug, Default)]
@@ -62,17 +63,30 @@ impl PeerApps {
         peers.filter_map(|&peer| Some((peer, self.report(cx, peer)?)))
     }
 
+    pub(super) fn furthest_timers(&self, cx: &Context) -> Option<(Index, TimerOutlook)> {
+        let sightings = self.reports(cx).map(|(_, report)| (report.processed, report.timers));
+        sightings.max_by_key(|&(processed, _)| processed)
+    }
+
     pub(super) fn end_turn(&mut self, cx: &mut Context, own: AppReport, is_snapshotting: bool) {
         self.compare(cx, &own, is_snapshotting);
         let (own, told) = (AppReport { is_aside: self.is_aside(), ..own }, self.told);
         let age = cx.now().saturating_sub(self.told_at);
-        let has_changed = AppReport { processed: told.processed, window: told.window, ..own }
-            != told
+        let has_changed = AppReport {
+            processed: told.processed,
+            window: told.window,
+            timers: told.timers,
+            ..own
+        } != told
             || own.window.is_some() != told.window.is_some();
         // The sequencer admits no more than the window that it was told.
         let is_window_used = |window| own.processed.since(told.processed) >= u64::from(window / 4);
+        // A sequencer whose own application lags fires the timers by this report.
+        let have_timers_moved =
+            own.timers != told.timers || (own.timers.due > 0 && own.processed != told.processed);
+        let is_awaited = have_timers_moved || told.window.is_some_and(is_window_used);
         if has_changed
-            || (cx.node().is_processor() && told.window.is_some_and(is_window_used))
+            || (cx.node().is_processor() && is_awaited)
             || age >= if own == told { cx.timeout() * REPEAT_AFTER } else { cx.timeout() / 4 }
         {
             (self.told, self.told_at) = (own, cx.now());

@@ -38,6 +38,11 @@ impl Application for Hosted {
         if self.crash.0.load(Relaxed) { Err(CRASH.into()) } else { Ok(reply) }
     }
 
+    fn fire(&mut self, id: &str, outputs: &mut Outputs) -> Result<(), Failure> {
+        self.inner.fire(id, outputs)?;
+        if self.crash.0.load(Relaxed) { Err(CRASH.into()) } else { Ok(()) }
+    }
+
     fn snapshot(&mut self) -> Result<Image, Failure> {
         self.inner.snapshot()
     }
