@@ -2,41 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Generator, Iterable
-from typing import Any
+from collections.abc import AsyncIterator, Iterable
 
 from . import _native
-from ._native import Change, LeaseStatus, Output, Position, Reply
+from ._native import Change, LeaseStatus, Output, Position, Reply, Ticket
 from ._reactor import finish
 from ._shared import BaseClient, BaseLease, BaseSession, Data, is_failure
 
 __all__ = ["Client", "Lease", "Session", "Tail", "Ticket"]
-
-# A writer that always finds room would otherwise keep the loop to itself.
-_SUBMITS_PER_TURN = 1024
-
-
-class Ticket:
-    """Await it for the reply. After `TimedOut` the message is still being retried: await again."""
-
-    __slots__ = ("_ticket",)
-
-    def __init__(self, ticket: _native.Ticket) -> None:
-        self._ticket = ticket
-
-    @property
-    def number(self) -> int:
-        """The message's number in its session, counted from 1."""
-        return self._ticket.number
-
-    def is_ready(self) -> bool:
-        """Whether awaiting it would return at once."""
-        return self._ticket.is_ready()
-
-    def __await__(self) -> Generator[Any, None, Reply]:
-        if self._ticket.is_ready():
-            return self._ticket.wait()
-        return (yield from finish(self._ticket._start_wait()).__await__())
 
 
 class Session(BaseSession):
@@ -46,23 +19,20 @@ class Session(BaseSession):
         super().__init__(session)
         self._queue = asyncio.Lock()
         self._queued = 0
-        self._submits = 0
 
     async def submit(self, message: Data) -> Ticket:
         """Sends a message at once, and waits only while too much is unanswered.
 
         After any `Error` or a cancellation, the message has not been sent.
         """
-        self._submits += 1
-        gives_way = self._submits % _SUBMITS_PER_TURN == 0
-        if not (self._queued or gives_way) and (ticket := self._session.submit_if_room(message)):
-            return Ticket(ticket)
+        if not self._queued and (ticket := self._session.try_submit(message)) is not None:
+            return ticket
         self._queued += 1
         try:
             async with self._queue:
-                if gives_way:
+                if self._queued == 1:
                     await asyncio.sleep(0)
-                return Ticket(await finish(self._session.start_submit(message)))
+                return await finish(self._session.start_submit(message))
         finally:
             self._queued -= 1
 

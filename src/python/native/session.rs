@@ -1,8 +1,12 @@
 //! Sessions, tickets and replies.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use async_lock::Mutex;
 use diarchy::client;
+use pyo3::exceptions::PyStopIteration;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyBytes;
 
 use super::errors::exception;
@@ -10,9 +14,13 @@ use super::handle::Handle;
 use super::operation::{Operation, block_on, now_or_never};
 use super::values::Data;
 
+/// A task that always finds room would otherwise keep its event loop to itself.
+const SUBMITS_PER_TURN: u32 = 1024;
+
 #[pyclass(frozen, module = "diarchy._native")]
 pub struct Session {
     session: Handle<client::Session>,
+    tries: AtomicU32,
     #[pyo3(get)]
     id: u64,
     #[pyo3(get)]
@@ -22,7 +30,7 @@ pub struct Session {
 impl From<client::Session> for Session {
     fn from(session: client::Session) -> Self {
         let client::Opened { id, committed, .. } = session.opened();
-        Self { session: Handle::new(session), id: id.0.0, committed }
+        Self { session: Handle::new(session), tries: AtomicU32::new(1), id: id.0.0, committed }
     }
 }
 
@@ -42,7 +50,11 @@ impl Session {
         block_on(py, self.send(message)?)
     }
 
-    fn submit_if_room(&self, message: Data) -> PyResult<Option<Ticket>> {
+    /// None if there is no room, or it is time to let other tasks run.
+    fn try_submit(&self, message: Data) -> PyResult<Option<Ticket>> {
+        if self.tries.fetch_add(1, Ordering::Relaxed).is_multiple_of(SUBMITS_PER_TURN) {
+            return Ok(None);
+        }
         now_or_never(self.send(message)?)
     }
 
@@ -56,6 +68,8 @@ impl Session {
 }
 
 /// Stands for one message's reply. Dropping it discards the reply, not the message.
+///
+/// In asyncio, await it in place of calling `wait`.
 #[pyclass(frozen, module = "diarchy")]
 pub struct Ticket {
     ticket: Handle<Mutex<client::Ticket>>,
@@ -83,8 +97,28 @@ impl Ticket {
         block_on(py, self.reply()?)
     }
 
-    fn _start_wait(&self) -> PyResult<Operation> {
-        self.reply().map(Operation::new)
+    fn __await__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        if self.is_ready()? {
+            return Ok(Bound::new(py, Ready(Py::new(py, self.wait(py)?)?))?.into_any());
+        }
+        static FINISH: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let finish = FINISH.import(py, "diarchy._reactor", "finish")?;
+        finish.call1((Operation::new(self.reply()?),))?.call_method0("__await__")
+    }
+}
+
+/// Gives `await` a reply that is at hand without running any Python code.
+#[pyclass(frozen)]
+struct Ready(Py<Reply>);
+
+#[pymethods]
+impl Ready {
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python) -> PyResult<()> {
+        Err(PyStopIteration::new_err((self.0.clone_ref(py),)))
     }
 }
 
