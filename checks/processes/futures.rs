@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use diarchy::client::{Change, Error, Reading, Stall};
 use diarchy::service::leases::Terms;
-use diarchy::service::{KeyedOutcome, MAX_IN_FLIGHT};
+use diarchy::service::{KeyedOutcome, MAX_IN_FLIGHT, MAX_KEYS};
 use futures_lite::StreamExt;
 use futures_lite::future::{block_on, poll_once, zip};
 
-use crate::harness::{ONE, PATIENCE, THREE, numbered};
+use crate::harness::{ONE, PATIENCE, THREE, numbered, submit_with_keys};
 
 #[test]
 fn tasks_on_one_thread_submit_and_read_through_a_failover() {
@@ -120,4 +120,16 @@ fn a_lease_passes_on_when_it_is_released_or_dropped() {
         drop(second);
         while !watch.next_list_async().await.unwrap().is_empty() {}
     });
+}
+
+#[test]
+fn more_keys_than_the_table_holds_commit_at_once_and_outlast_a_restart() {
+    let mut cluster = ONE.start();
+    let caller = cluster.client().caller().unwrap();
+    let outcomes = submit_with_keys(&caller, 0..MAX_KEYS + 1000);
+    assert!(outcomes.iter().all(|it| matches!(it, KeyedOutcome::Committed { .. })));
+    cluster.operate("snapshot init").exits(0);
+    cluster.kill_all();
+    cluster.start_all();
+    assert_eq!(submit_with_keys(&caller, 0..100), outcomes[..100]);
 }

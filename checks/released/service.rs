@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use diarchy::service::{KeyedOutcome, MAX_KEYS};
 use rustix::process::Signal;
 
-use crate::harness::{ONE, THREE, eventually};
+use crate::harness::{ONE, THREE, eventually, submit_with_keys};
 use crate::release;
 
 #[test]
@@ -32,6 +33,25 @@ fn expired_names_begin_to_age_only_once_every_node_is_upgraded() {
     cluster.operate("backup init file").exits(0);
     cluster.kill_all();
     release::run(&cluster, "restore init file --into new").says("format 2");
+}
+
+#[test]
+fn a_full_table_of_keys_is_sealed_only_once_every_node_is_upgraded() {
+    let mut cluster = release::create(THREE);
+    release::start_all(&mut cluster, "");
+    let caller = cluster.client().caller().unwrap();
+    let outcomes = submit_with_keys(&caller, 0..MAX_KEYS);
+    let submit_another = || caller.submit_once(b"another", b"another").unwrap();
+    for name in cluster.names() {
+        assert_eq!(submit_another(), KeyedOutcome::Full);
+        cluster.stop(name, Signal::TERM).exits(0);
+        cluster.start_all();
+        cluster.switch_over(name);
+    }
+    eventually("there is room", || (submit_another() != KeyedOutcome::Full).then_some(()));
+    assert_eq!(submit_with_keys(&caller, 0..100), outcomes[..100]);
+    cluster.assert_outputs("\n".repeat(MAX_KEYS) + "another\n");
+    assert!(!cluster.logs().contains("ERROR"), "{}", cluster.logs());
 }
 
 #[test]

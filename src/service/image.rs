@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::state::State;
@@ -14,12 +15,12 @@ const NEWEST_FORMAT: u32 = 3;
 
 /// The parts that format 3 adds, by name. One that is empty is left out.
 #[derive(Default)]
-struct Sections(BTreeMap<String, Vec<u8>>);
+struct Sections(BTreeMap<String, Bytes>);
 
 impl Sections {
     fn put<T: Serialize + Default + PartialEq>(&mut self, name: &str, part: &T) {
         if *part != T::default() {
-            self.0.insert(name.into(), postcard::to_stdvec(part).expect("a Vec has room"));
+            self.0.insert(name.into(), postcard::to_stdvec(part).expect("a Vec has room").into());
         }
     }
 
@@ -36,6 +37,7 @@ impl State {
         let processing = (born, settings, checksum, intake, consumers);
         let first = (clock, sessions, leases, abandoned, processing, keys, history);
         let mut sections = Sections::default();
+        sections.put("sealed keys", &keys.sealed);
         sections.put("skips", &coordination.skips);
         sections.put("time", time);
         sections.put("timers", timers);
@@ -73,11 +75,13 @@ impl State {
         };
         let processing = Processing { settings, checksum, consumers, time: sections.take("time")? };
         let timers = sections.take("timers")?;
+        let sealed_keys = sections.take("sealed keys")?;
         if let Some(name) = sections.0.keys().next() {
             return Err(format!("the snapshot has a section {name:?}; upgrade this node").into());
         }
         let mut state = Self { coordination, sessions, processing, keys, timers };
         state.sessions.spent_names.recent = recent;
+        state.keys.sealed = sealed_keys;
         Ok((state, rest))
     }
 

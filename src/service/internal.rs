@@ -45,6 +45,8 @@ pub enum Internal<'a> {
     },
     /// Fires the application's first timer, if it is due.
     Fire,
+    /// From here on, a full table of idempotency keys is sealed, and a new one begun.
+    AllowSealedKeys,
 }
 
 /// The client of a `Take` whose sender is [`UNLABELLED_SENDER`]. Release 0.1.0 ignores the field.

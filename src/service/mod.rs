@@ -19,6 +19,7 @@ mod outputs;
 mod page;
 mod position;
 mod processing;
+mod sealed_keys;
 mod sessions;
 mod skips;
 mod spent_names;
@@ -56,6 +57,7 @@ pub use self::{
     once::{KeyedRequest, MAX_KEYS},
     page::{OutputRecord, Page, UNLABELLED_SENDER, without_labels},
     processing::{Call, NO_SETTINGS, Processing},
+    sealed_keys::SEALED_KEYS_BUDGET,
     sessions::MAX_SESSIONS,
     skips::Skips,
     spent_names::SPENT_NAMES_KEPT,

@@ -7,12 +7,14 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::Failure;
+use super::sealed_keys::{Commit, SealedKeys};
 use crate::protocol::Index;
 
 /// How long a key is kept after its message commits, by the log's clock, which is never fast.
 pub const KEY_LIFETIME: Duration = Duration::from_secs(600);
 
-/// With this many kept, new keys are refused. To forget one early would let a retry commit twice.
+/// With this many in the table, they are sealed. If they cannot be, new keys are refused: to forget
+/// one early would let a retry commit twice.
 pub const MAX_KEYS: usize = 100_000;
 
 /// Likewise, with this many bytes of replies.
@@ -43,6 +45,10 @@ pub(super) struct Keys {
     /// When each expires, soonest first.
     expiries: VecDeque<(Duration, [u8; 16])>,
     reply_bytes: usize,
+    /// None until [`super::Internal::AllowSealedKeys`], since release 0.1.0 refuses where this would
+    /// apply. An image has it in a section of its own.
+    #[serde(skip)]
+    pub(super) sealed: Option<SealedKeys>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +63,32 @@ impl Keys {
         while let Some((_, key)) = self.expiries.pop_front_if(|(end, _)| *end < now) {
             self.reply_bytes -= self.kept.remove(&key).map_or(0, |kept| kept.reply.len());
         }
+        self.sealed.iter_mut().for_each(|sealed| sealed.advance_to(now));
+    }
+
+    /// Early enough that the entry which allows it commits before the table is full.
+    pub(super) fn should_allow_sealing(&self) -> bool {
+        self.sealed.is_none()
+            && (self.kept.len() >= MAX_KEYS / 2 || self.reply_bytes >= REPLY_BUDGET / 2)
+    }
+
+    pub(super) fn allow_sealing(&mut self) {
+        self.sealed.get_or_insert_default();
+    }
+
+    /// Says whether the table can take a new key.
+    fn make_room(&mut self) -> bool {
+        if self.kept.len() < MAX_KEYS && self.reply_bytes < REPLY_BUDGET {
+            return true;
+        }
+        let Some(sealed) = self.sealed.as_mut().filter(|it| it.has_room()) else { return false };
+        let commits = self.expiries.drain(..).map(|(ends, key)| {
+            let Kept { message, index, ref reply } = self.kept[&key];
+            Commit { request: KeyedRequest { key, message }, index, reply, ends }
+        });
+        sealed.seal(commits.collect());
+        (self.kept, self.reply_bytes) = Default::default();
+        true
     }
 
     /// Calls `apply` only if the key is new.
@@ -64,22 +96,24 @@ impl Keys {
         &mut self,
         index: Index,
         now: Duration,
-        KeyedRequest { key, message }: KeyedRequest,
+        request @ KeyedRequest { key, message }: KeyedRequest,
         apply: impl FnOnce() -> Result<Bytes, Failure>,
     ) -> Result<KeyedOutcome, Failure> {
-        Ok(match self.kept.get(&key) {
-            Some(kept) if kept.message != message => KeyedOutcome::OtherMessage,
-            Some(kept) => KeyedOutcome::Committed { index: kept.index, reply: kept.reply.clone() },
-            None if self.kept.len() >= MAX_KEYS || self.reply_bytes >= REPLY_BUDGET => {
-                KeyedOutcome::Full
+        let earlier = match self.kept.get(&key) {
+            Some(kept) if kept.message != message => Some(KeyedOutcome::OtherMessage),
+            Some(kept) => {
+                Some(KeyedOutcome::Committed { index: kept.index, reply: kept.reply.clone() })
             }
-            None => {
-                let reply = apply()?;
-                self.reply_bytes += reply.len();
-                self.kept.insert(key, Kept { message, index, reply: reply.clone() });
-                self.expiries.push_back((now + KEY_LIFETIME, key));
-                KeyedOutcome::Committed { index, reply }
-            }
-        })
+            None => self.sealed.as_ref().and_then(|sealed| sealed.find(now, request)),
+        };
+        if let Some(outcome) = earlier.or_else(|| (!self.make_room()).then_some(KeyedOutcome::Full))
+        {
+            return Ok(outcome);
+        }
+        let reply = apply()?;
+        self.reply_bytes += reply.len();
+        self.kept.insert(key, Kept { message, index, reply: reply.clone() });
+        self.expiries.push_back((now + KEY_LIFETIME, key));
+        Ok(KeyedOutcome::Committed { index, reply })
     }
 }

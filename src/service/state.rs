@@ -36,6 +36,8 @@ pub struct Summary {
     pub timers: TimerOutlook,
     /// [`Internal::AgeSpentNames`] is due.
     pub should_age_names: bool,
+    /// [`Internal::AllowSealedKeys`] is due.
+    pub should_allow_sealed_keys: bool,
 }
 
 impl State {
@@ -46,6 +48,7 @@ impl State {
             pending_timers: self.timers.count(),
             timers: self.timers.outlook(self.processing.time_at(self.coordination.clock.stamp)),
             should_age_names: self.sessions.spent_names.should_age(),
+            should_allow_sealed_keys: self.keys.should_allow_sealing(),
         }
     }
 }
@@ -132,6 +135,7 @@ impl Service {
                     Operation::Internal(Internal::AgeSpentNames) => {
                         sessions.spent_names.begin_ageing(now);
                     }
+                    Operation::Internal(Internal::AllowSealedKeys) => keys.allow_sealing(),
                     Operation::Internal(it) => processing.apply(&mut self.hosted, it, payload)?,
                     _ => {}
                 }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 pub use cluster::{Cluster, FIVE, Layout, ONE, THREE};
 pub use operating::names;
 pub use process::{Finished, Process, diarchy, terminal};
-pub use traffic::Traffic;
+pub use traffic::{Traffic, submit_with_keys};
 
 /// Only a test that fails waits this long, so it can suit a machine that is very busy.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,11 +1,15 @@
 //! A writer and a reader that keep going through whatever a test does.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, RecvTimeoutError::Timeout, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
+
+use diarchy::client::Caller;
+use diarchy::service::KeyedOutcome;
 
 use super::{Cluster, Process, numbered};
 
@@ -66,4 +70,16 @@ impl Traffic {
         cluster.assert_outputs(&lines);
         lines
     }
+}
+
+/// An empty message under each number as its key, a thousand at a time.
+pub fn submit_with_keys(caller: &Caller, keys: Range<usize>) -> Vec<KeyedOutcome> {
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let start = |&key: &usize| {
+        let caller = caller.clone();
+        runtime.spawn(async move { caller.submit_once_async(&key.to_le_bytes(), b"").await })
+    };
+    let keys = Vec::from_iter(keys);
+    let calls = keys.chunks(1000).flat_map(|keys| Vec::from_iter(keys.iter().map(start)));
+    calls.map(|call| runtime.block_on(call).unwrap().unwrap()).collect()
 }

@@ -10,8 +10,8 @@ use crate::service::{Digest, Internal, NO_SETTINGS, Summary};
 pub(super) struct Upkeep {
     /// The term in which it last proposed its settings, and those that they were to replace.
     settings_proposed: Option<(Term, Option<Digest>)>,
-    /// The term in which it proposed that expired session names should age.
-    ageing_proposed: Option<Term>,
+    /// The term in which it proposed that expired session names should age, and that keys may be sealed.
+    upgrades_proposed: [Option<Term>; 2],
 }
 
 impl Upkeep {
@@ -23,11 +23,17 @@ impl Upkeep {
         if in_force.unwrap_or(NO_SETTINGS) != cx.setup().app_settings {
             self.propose_settings(cx, in_force.map(Digest::of), peers);
         }
-        // A member of release 0.1.0 would stop at the entry, so it waits until there is none.
+        // A member of release 0.1.0 would stop at these entries, so they wait until there is none.
         let term = Some(cx.node().term());
-        if summary.should_age_names && self.ageing_proposed != term && peers.are_all_upgraded(cx) {
-            self.ageing_proposed = term;
-            cx.propose_own(EntryClass::Upkeep, Internal::AgeSpentNames.encode(&[]));
+        let upgrades = [
+            (summary.should_age_names, Internal::AgeSpentNames),
+            (summary.should_allow_sealed_keys, Internal::AllowSealedKeys),
+        ];
+        for ((is_due, upgrade), proposed) in upgrades.into_iter().zip(&mut self.upgrades_proposed) {
+            if is_due && *proposed != term && peers.are_all_upgraded(cx) {
+                *proposed = term;
+                cx.propose_own(EntryClass::Upkeep, upgrade.encode(&[]));
+            }
         }
     }
 
