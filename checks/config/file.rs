@@ -20,7 +20,7 @@ fn the_sample_gives_its_settings_and_roster() {
     let roster = cluster.founding_roster();
     assert_eq!((roster.members.len(), &roster.preferred_site[..]), (3, "east"));
     assert_eq!(roster.standbys().first(), Some(NodeId::new(3)));
-    assert_eq!((cluster.retain, cluster.max_packet, &cluster.app[..]), (None, 1280, "log"));
+    assert_eq!((cluster.retain, cluster.max_packet, &cluster.app[..]), (None, 9000, "log"));
     assert!(cluster.node("a2").unwrap_err().remedy.contains("a1, b1, c1"));
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use diarchy::wire::{MAX_MESSAGE, Options};
+use diarchy::wire::{Class, MAX_MESSAGE, Options};
 use rand::RngExt;
 
 use crate::network::{Network, Path, T, ms, node, numbered, peer};
@@ -69,7 +69,10 @@ fn no_ip_packet_passes_the_limit() {
         network.tape = Some(Vec::new());
         network.add(Options { max_packet, ..node(0) }, &[1]);
         network.add(node(1), &[]);
-        network.stream(&numbered(0, MAX_MESSAGE), 1);
+        for _ in 0..3 {
+            network.stream(&numbered(0, MAX_MESSAGE), 1);
+            network.run(4 * T);
+        }
         let longest = network.tape.unwrap().iter().map(|datagram| datagram.bytes.len()).max();
         assert_eq!(longest, Some(max_packet - 48), "IPv6 and UDP take 48 bytes");
     }
@@ -110,7 +113,7 @@ fn a_lingering_message_goes_with_the_next_or_alone_after_a_sixteenth_of_t() {
     let before = network.sent;
     network.at(0).send_lingering(peer(1), numbered(0, 8)).unwrap();
     network.run(ms(10));
-    network.at(0).send(peer(1), numbered(1, 8)).unwrap();
+    network.at(0).send_as(peer(1), Class::Control, numbered(1, 8)).unwrap();
     network.at(0).send_lingering(peer(1), numbered(2, 8)).unwrap();
     assert_eq!(network.until(T, |network| network.hosts[1].messages.len() == 3), ms(5));
     assert_eq!(network.sent - before, 1);
@@ -139,14 +142,14 @@ fn throughput(seed: u64, path: Path) -> f64 {
 }
 
 #[test]
-fn one_percent_loss_keeps_over_half_of_the_throughput() {
+fn one_percent_loss_leaves_over_300_megabytes_a_second() {
     let path = Path::of(ms(5));
     let clean = throughput(0, path);
-    assert!(clean > 250.0, "{clean}");
+    assert!(clean > 600.0, "{clean}");
     for seed in 0..2 {
         for lossy in [Path { loss: 0.01, ..path }, Path { run_loss: 0.01, ..path }] {
             let lossy = throughput(seed, lossy);
-            assert!(lossy > clean / 2.0, "{lossy} of {clean}");
+            assert!(lossy > 300.0, "{lossy} of {clean}");
         }
     }
 }

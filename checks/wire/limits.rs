@@ -152,6 +152,8 @@ fn ten_thousand_idle_clients_hold_no_buffers_and_ask_for_no_turn() {
 #[test]
 fn a_sink_that_is_full_loses_nothing() {
     let mut network = Network::pair(0, Path::of(ms(0)));
+    network.stream(&numbered(0, 1 << 20), 1);
+    network.run(T);
     let ([sender, receiver], now) = (network.hosts.get_disjoint_mut([0, 1]).unwrap(), network.now);
     sender.endpoint.send(peer(1), numbered(0, 140_000)).unwrap();
     let mut calls = 0;

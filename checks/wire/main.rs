@@ -1,6 +1,8 @@
 //! The codec, links over a virtual network, and real sockets.
 
+mod classes;
 mod codec;
+mod congestion;
 mod delivery;
 mod format;
 mod limits;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use diarchy::protocol::NodeId;
-use diarchy::wire::{Endpoint, Event, Identity, Key, Options, Peer};
+use diarchy::wire::{Class, Endpoint, Event, Identity, Key, Options, Peer};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -72,6 +72,9 @@ pub struct Path {
     pub longest: Option<usize>,
     /// The receiver takes this long over each datagram, and its socket holds this many.
     pub socket: Option<(Duration, u32)>,
+    /// The bytes a second that all hosts together can send toward higher numbers, and how long the
+    /// queue for that can get.
+    pub bottleneck: Option<(u32, Duration)>,
 }
 
 impl Path {
@@ -118,6 +121,7 @@ pub struct Network {
     pub sent: u64,
     pub overflowed: u64,
     pub random: ChaCha8Rng,
+    bottleneck_free_at: Duration,
     flying: BTreeMap<(Duration, u64, u8), Datagram>,
 }
 
@@ -131,6 +135,7 @@ impl Network {
             sent: 0,
             overflowed: 0,
             random: ChaCha8Rng::seed_from_u64(seed),
+            bottleneck_free_at: Duration::ZERO,
             flying: BTreeMap::new(),
         }
     }
@@ -204,6 +209,11 @@ impl Network {
         })
     }
 
+    /// Keeps a class's queue from node 0 to node 1 full of copies of `message`.
+    pub fn fill(&mut self, class: Class, message: &Bytes) {
+        while self.at(0).send_as(peer(1), class, message.clone()).is_ok() {}
+    }
+
     fn step(&mut self, end: Duration) {
         for host in 0..self.hosts.len() {
             self.transmit(host);
@@ -258,6 +268,15 @@ impl Network {
             return;
         }
         let mut at = self.now + self.path.delay;
+        if let Some((rate, queue)) = self.path.bottleneck.filter(|_| datagram.from < datagram.to) {
+            if self.bottleneck_free_at > self.now + queue {
+                self.overflowed += 1;
+                return;
+            }
+            let takes = Duration::from_secs(datagram.bytes.len() as u64) / rate;
+            self.bottleneck_free_at = self.bottleneck_free_at.max(self.now) + takes;
+            at = self.bottleneck_free_at + self.path.delay;
+        }
         if let Some((each, capacity)) = self.path.socket {
             if host.busy_until > at + each * capacity {
                 self.overflowed += 1;

@@ -1,4 +1,4 @@
-//! Paths that lose large packets, and peers that stay down.
+//! Paths that carry only packets of some size, and peers that stay down.
 
 use std::time::Duration;
 
@@ -14,18 +14,38 @@ fn jumbo_pair(seed: u64, path: Path) -> Network {
     network
 }
 
+/// The longest IP packet that arrives while node 0 streams to node 1.
+fn longest_in_use(network: &mut Network) -> usize {
+    (0..16).for_each(|_| _ = network.stream(&numbered(0, 100_000), 1));
+    network.tape = Some(Vec::new());
+    network.stream(&numbered(0, 9000), 1);
+    network.tape.take().unwrap().iter().map(|datagram| datagram.bytes.len() + 48).max().unwrap()
+}
+
+#[test]
+fn a_link_finds_the_largest_packet_that_its_path_carries_and_loses_nothing() {
+    for (mtu, found) in [(1280, 1280), (1420, 1400), (1500, 1500), (8896, 8500), (65_536, 9000)] {
+        let mut network = jumbo_pair(0, Path { longest: Some(mtu - 48), ..Path::of(ms(1)) });
+        assert_eq!(longest_in_use(&mut network), found);
+        assert_eq!(network.hosts[0].closes(), 0);
+
+        network.path.longest = None;
+        network.run(10 * T);
+        assert_eq!(longest_in_use(&mut network), 9000, "a path that has been mended");
+    }
+}
+
 #[test]
 fn a_path_that_starts_to_drop_large_packets_is_noticed_within_the_timeout() {
     for length in [2000, 50_000, 3 << 20] {
         let mut network = jumbo_pair(0, Path::of(ms(10)));
         let message = numbered(0, length);
-        network.stream(&message, 1);
+        assert_eq!(longest_in_use(&mut network), 9000);
         network.run(T);
         network.path.longest = Some(1472);
         network.at(0).send(peer(1), message.clone()).unwrap();
         network.until(T, |network| network.hosts[0].closes() == 1);
-        assert_eq!(network.at(0).narrow_paths().len(), 1);
-        network.stream(&message, 2);
+        assert_eq!(longest_in_use(&mut network), 1500);
         assert_eq!(network.hosts[0].closes(), 1);
     }
 }
@@ -35,6 +55,9 @@ fn loss_an_outage_or_a_pause_is_not_taken_for_a_narrow_path() {
     for seed in 0..10 {
         let mut network = jumbo_pair(seed, Path { loss: 0.1, ..Path::of(ms(5)) });
         let message = numbered(0, 5000);
+        while longest_in_use(&mut network) < 5000 {
+            assert!(network.now < ms(60_000));
+        }
         (0..100).for_each(|_| _ = network.stream(&message, 1));
         network.path.loss = 1.0;
         network.at(0).send(peer(1), message).unwrap();
@@ -45,7 +68,7 @@ fn loss_an_outage_or_a_pause_is_not_taken_for_a_narrow_path() {
         network.run(2 * T);
         network.at(1).resume(peer(0));
         network.until(4 * T, |network| network.hosts[1].messages.len() == 2);
-        assert_eq!((network.at(0).narrow_paths().len(), network.hosts[0].closes()), (0, 0));
+        assert_eq!(network.hosts[0].closes(), 0);
     }
 }
 

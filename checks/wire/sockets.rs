@@ -90,7 +90,7 @@ fn a_send_that_fails_is_counted_and_stops_nothing() {
     let own = socket.local_address();
     assert!(socket.send("[::1]:9".parse().unwrap(), b"wrong version", 1232));
     assert!(socket.send(own, &[0; 70_000], 70_000), "the kernel refuses a datagram this long");
-    assert_eq!(socket.failed_sends(), 2);
+    assert_eq!(socket.failed_sends(), 1, "that is how a path's MTU is found");
     Echo::new(vec![socket]).assert_echoes(peer(1), &[10]);
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Upstream;
 use crate::protocol::{Member, NodeId, Settings};
-use crate::wire::{Key, MIN_PACKET};
+use crate::wire::{Key, MAX_PACKET};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
@@ -65,7 +65,7 @@ pub struct Spec {
     pub fault_growth: f64,
     pub resizing: bool,
     pub classic_layout: bool,
-    /// The largest IP packet.
+    /// The largest IP packet that a link tries.
     pub max_packet: usize,
     pub app: String,
     /// For the application to read, with [`toml::Table::try_into`].
@@ -94,7 +94,7 @@ impl Default for Spec {
             fault_growth: 1.0,
             resizing,
             classic_layout,
-            max_packet: MIN_PACKET,
+            max_packet: MAX_PACKET,
             app: "log".into(),
             app_settings: toml::Table::new(),
             retain: None,

@@ -17,7 +17,10 @@ pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
     let retain = optional("retain", spec.retain, "10_000_000_000");
     let (timeout, recovery_time) = (duration(spec.timeout), duration(spec.recovery_time));
     let (session_expiry, app) = (duration(spec.session_expiry), quoted(&spec.app));
-    let Spec { resizing, classic_layout, max_packet, stage_backlog, .. } = spec;
+    let Spec { resizing, classic_layout, stage_backlog, .. } = spec;
+    // Left out by default, since 0.1.0 would send packets of that size without trying them first.
+    let max_packet = Some(spec.max_packet).filter(|&size| size != Spec::default().max_packet);
+    let max_packet = optional("max_packet", max_packet, "1500");
     let upstream = spec.upstream.as_ref().map(|(upstream, _)| upstream.text()).unwrap_or_default();
     let zookeeper = optional(
         "zookeeper",
@@ -53,8 +56,8 @@ resizing = {resizing}
 # Whether the sequencer is also the processor. It suits clients that wait in the sequencer's site.
 classic_layout = {classic_layout}
 
-# The largest IP packet, in bytes. Raise it only if every path, to clients too, carries more.
-max_packet = {max_packet}
+# The largest IP packet that a link tries, in bytes. Each finds what its path carries, up to 9000.
+{max_packet}
 # The bytes of outputs that each node keeps. Without it, none is ever dropped.
 {retain}
 # Outputs that a stage downstream has yet to consume are always kept. Beyond this many bytes of

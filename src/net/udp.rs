@@ -70,11 +70,6 @@ impl Failures {
     }
 }
 
-/// Whether the kernel refused a datagram as longer than its path carries.
-pub fn is_too_long(error: &io::Error) -> bool {
-    Errno::from_io_error(error) == Some(Errno::MSGSIZE)
-}
-
 impl Socket {
     /// A node's socket, which replies from the address that was called. `[::]` serves IPv4 too.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
@@ -233,6 +228,8 @@ impl Port {
                     (segments, is_gso_in_doubt) = (1, true);
                     continue;
                 }
+                // A link tries longer datagrams on purpose, and takes their loss for the answer.
+                Err(error) if Errno::from_io_error(&error) == Some(Errno::MSGSIZE) => {}
                 Err(error) => {
                     self.called.iter_mut().for_each(|called| called.forget(destination));
                     failures.add(to, error);

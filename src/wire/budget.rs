@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use super::incoming::Incoming;
-use super::send_queue::MESSAGE_OVERHEAD;
-use super::{MAX_MESSAGE, Options, Peer};
+use super::send_queue::{MESSAGE_OVERHEAD, SendQueue};
+use super::{Class, MAX_MESSAGE, Options, Peer};
 
-const NODE_QUEUE: usize = 12 << 20;
+/// For each class.
+const NODE_QUEUES: [usize; 3] = [5 << 20, 12 << 20, 20 << 20];
 const CLIENT_QUEUE: usize = 1 << 20;
 
 /// A queue shorter than this takes a message of any length.
 const NEARLY_EMPTY: usize = 64 << 10;
 
 /// What a link may hold of its peer's messages.
-const RECEIVED: usize = NODE_QUEUE + MAX_MESSAGE;
+const RECEIVED: usize = 16 << 20;
 
 /// What a client link may hold, each way, when the shared budget is spent.
 const ALLOWANCE: usize = 4 << 10;
@@ -63,10 +64,12 @@ impl Budget {
         self.used.sending > self.limit / 2
     }
 
-    /// The longest message that a queue of this weight can take.
-    pub fn room(&self, peer: Peer, queued: usize) -> usize {
+    /// The longest message of this class that the queue can take.
+    pub fn room(&self, peer: Peer, queue: &SendQueue, class: Class) -> usize {
+        let class = queue.effective(class);
+        let queued = queue.weight_of(class);
         let space = match peer {
-            Peer::Node(_) => NODE_QUEUE.saturating_sub(queued),
+            Peer::Node(_) => NODE_QUEUES[class as usize].saturating_sub(queued),
             Peer::Client(_) => {
                 let own = if queued < NEARLY_EMPTY {
                     usize::MAX

@@ -5,12 +5,18 @@ use std::time::Duration;
 use bytes::{Buf, BufMut};
 
 use super::counters::Dropped;
-use super::header::NUMBER;
+use super::header::{DATA_HEADER, NUMBER};
 
 const DELAY: usize = 3;
 
+/// What a datagram has besides its frame: the header, and the cipher's tag.
+pub const SEALING: usize = DATA_HEADER + 16;
+
 /// The length of a frame with a segment, less the segment's bytes.
 pub const SEGMENT_HEADER: usize = 1 + NUMBER + NUMBER + DELAY + NUMBER;
+
+/// What a segment with classes has besides: its number in control, and three lengths.
+pub const CLASSES_HEADER: usize = NUMBER + 3 * size_of::<u16>();
 
 /// How far past the first missing segment a sender may go. A bit for each fits in any datagram.
 pub const SPAN: u64 = 8192;
@@ -21,6 +27,7 @@ const CLOSE: u8 = 4;
 const GAPS: u8 = 8;
 const BUSY: u8 = 16;
 const PROMPT: u8 = 32;
+const CLASSES: u8 = 64;
 
 /// The receiver's state. Every frame carries it, so losing one costs nothing.
 #[derive(Clone, Copy, Debug)]
@@ -41,38 +48,62 @@ pub struct Ack {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Body<'a> {
-    /// A piece of the stream of messages. An empty one only asks for an acknowledgement.
-    Segment {
-        number: u64,
-        urgent: bool,
-        bytes: &'a [u8],
-    },
+    Segment(Segment<'a>),
     /// Bit `i` is set if segment `next + i` has come.
     Received(&'a [u8]),
     Close,
 }
 
-/// The bytes of a segment or a bitmap come last, so the caller may pass none and append them.
-pub fn write(ack: Ack, body: Body<'_>, out: &mut Vec<u8>) {
-    let bit = |set: bool, bit: u8| if set { bit } else { 0 };
-    let kind = match body {
-        Body::Segment { urgent, .. } => SEGMENT | bit(urgent, URGENT),
-        Body::Received(_) => 0,
-        Body::Close => CLOSE,
-    };
+/// A piece of each class's stream. An empty one only asks for an acknowledgement.
+#[derive(Clone, Copy, Debug)]
+pub struct Segment<'a> {
+    pub number: u64,
+    /// How many earlier segments held control.
+    pub control_number: u64,
+    pub urgent: bool,
+    pub pieces: [&'a [u8]; 3],
+}
+
+/// A segment that holds only replication need not say so.
+pub fn needs_classes([control, _, bulk]: [usize; 3]) -> bool {
+    control + bulk > 0
+}
+
+/// The caller appends the pieces. `classes` has the number in control, and their lengths.
+pub fn write_segment(
+    ack: Ack,
+    number: u64,
+    urgent: bool,
+    classes: Option<(u64, [usize; 3])>,
+    out: &mut Vec<u8>,
+) {
+    write(ack, SEGMENT | bit(urgent, URGENT) | bit(classes.is_some(), CLASSES), out);
+    out.put_uint_le(number, NUMBER);
+    if let Some((control_number, lengths)) = classes {
+        out.put_uint_le(control_number, NUMBER);
+        lengths.into_iter().for_each(|length| out.put_u16_le(length as u16));
+    }
+}
+
+/// The caller appends the bitmap.
+pub fn write_received(ack: Ack, out: &mut Vec<u8>) {
+    write(ack, 0, out);
+}
+
+pub fn write_close(ack: Ack, out: &mut Vec<u8>) {
+    write(ack, CLOSE, out);
+}
+
+fn write(ack: Ack, kind: u8, out: &mut Vec<u8>) {
     out.clear();
     out.put_u8(kind | bit(ack.gaps, GAPS) | bit(ack.busy, BUSY) | bit(ack.prompt, PROMPT));
     out.put_uint_le(ack.next, NUMBER);
     out.put_uint_le(ack.newest, NUMBER);
     out.put_uint_le(ack.delay.as_micros().min(0xff_ffff) as u64, DELAY);
-    match body {
-        Body::Segment { number, bytes, .. } => {
-            out.put_uint_le(number, NUMBER);
-            out.put_slice(bytes);
-        }
-        Body::Received(bitmap) => out.put_slice(bitmap),
-        Body::Close => {}
-    }
+}
+
+fn bit(is_set: bool, bit: u8) -> u8 {
+    if is_set { bit } else { 0 }
 }
 
 pub fn read(mut bytes: &[u8]) -> Result<(Ack, Body<'_>), Dropped> {
@@ -90,8 +121,17 @@ pub fn read(mut bytes: &[u8]) -> Result<(Ack, Body<'_>), Dropped> {
         Body::Close
     } else if has(SEGMENT) {
         let number = bytes.try_get_uint_le(NUMBER)?;
-        let urgent = has(URGENT);
-        Body::Segment { number, urgent, bytes }
+        let mut segment =
+            Segment { number, control_number: 0, urgent: has(URGENT), pieces: [&[], bytes, &[]] };
+        if has(CLASSES) {
+            segment.control_number = bytes.try_get_uint_le(NUMBER)?;
+            let lengths =
+                [bytes.try_get_u16_le()?, bytes.try_get_u16_le()?, bytes.try_get_u16_le()?];
+            for (piece, length) in segment.pieces.iter_mut().zip(lengths) {
+                *piece = bytes.split_off(..usize::from(length)).ok_or(Dropped::Garbage)?;
+            }
+        }
+        Body::Segment(segment)
     } else {
         Body::Received(bytes)
     };

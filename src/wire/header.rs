@@ -17,6 +17,10 @@ pub const DATA_HEADER: usize = 8 + 8 + NUMBER;
 /// The receiver's own name for a session.
 pub type SessionId = u64;
 
+/// Set in the id of a session whose owner reads frames with classes. The first release leaves it
+/// clear, and has no other room in its handshake.
+pub const READS_CLASSES: SessionId = 1 << 63;
+
 /// The start of the cluster's id.
 pub type ClusterTag = [u8; 4];
 

@@ -45,21 +45,13 @@ pub struct Dial {
 }
 
 impl Link {
-    pub fn queue(&mut self) -> &mut SendQueue {
-        match &mut self.session {
-            Some(session) => &mut session.outgoing.queue,
-            None => &mut self.waiting,
-        }
+    pub fn queue(&self) -> &SendQueue {
+        self.session.as_ref().map_or(&self.waiting, |session| session.outgoing.queue())
     }
 
     pub fn usage(&self) -> Usage {
-        match &self.session {
-            Some(session) => Usage {
-                sending: session.outgoing.queue.weight(),
-                received: session.incoming.weight(),
-            },
-            None => Usage { sending: self.waiting.weight(), received: 0 },
-        }
+        let received = self.session.as_ref().map_or(0, |session| session.incoming.weight());
+        Usage { sending: self.queue().weight(), received }
     }
 
     /// Whether `send` may queue a message.

@@ -1,6 +1,6 @@
 //! Sealed, ordered links over datagrams. `docs/wire.md` has the format and the security model.
 
-mod black_hole;
+mod backlog;
 mod budget;
 pub mod codec;
 mod counters;
@@ -11,10 +11,13 @@ mod header;
 mod incoming;
 mod key;
 mod link;
+mod mtu;
 mod opening;
 mod options;
 mod outgoing;
+mod pacer;
 mod peer;
+mod queueing;
 mod replay;
 mod round_trip;
 mod send_queue;

@@ -12,14 +12,14 @@ pub const MAX_MESSAGE: usize = 4 << 20;
 /// The longest [`Options::hello`].
 pub const MAX_HELLO: usize = 512;
 
-/// The default and least [`Options::max_packet`]: every IPv6 path carries it whole.
+/// The least [`Options::max_packet`], at which every link starts: every IPv6 path carries it whole.
 pub const MIN_PACKET: usize = 1280;
 
 /// The greatest [`Options::max_packet`]: a jumbo frame.
 pub const MAX_PACKET: usize = 9000;
 
 /// The IPv6 and UDP headers. Those of IPv4 are shorter.
-const PACKET_OVERHEAD: usize = 48;
+pub(super) const PACKET_OVERHEAD: usize = 48;
 
 /// The longest datagram that every path carries.
 pub(super) const SAFE_DATAGRAM: usize = MIN_PACKET - PACKET_OVERHEAD;
@@ -38,7 +38,7 @@ pub struct Options {
     pub supersedes: Vec<SupersededProof>,
     /// Given to each peer when its link opens.
     pub hello: Bytes,
-    /// The largest IP packet to send.
+    /// The largest IP packet to try.
     pub max_packet: usize,
     /// The longest wait between two tries on an open link, and the shortest between two calls.
     pub patience: Duration,

@@ -23,7 +23,7 @@ pub struct LinkId {
 /// What a message between nodes may wait behind. Order holds within a class only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// Small and urgent: heartbeats, acknowledgements and elections.
+    /// Small and urgent: signs of life, acknowledgements and elections.
     Control,
     /// The entries of the log.
     Replication,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// The event loop's timers are no finer than this.
-const TICK: Duration = Duration::from_millis(1);
+pub const TICK: Duration = Duration::from_millis(1);
 
 pub struct RoundTrip {
     smooth: Duration,

@@ -5,21 +5,15 @@ use std::time::Duration;
 
 use snow::StatelessTransportState;
 
-use super::black_hole::BlackHole;
 use super::budget::Budget;
 use super::counters::Dropped;
-use super::frame::{self, Ack, Body, SEGMENT_HEADER};
+use super::frame::{self, Ack, Body, SEALING, Segment};
 use super::handshake::Agreed;
 use super::header::{ClusterTag, DATA_HEADER, Header, SessionId};
 use super::incoming::Incoming;
-use super::options::SAFE_DATAGRAM;
 use super::outgoing::Outgoing;
 use super::replay::ReplayWindow;
-use super::round_trip::RoundTrip;
-use super::send_queue::SendQueue;
 use super::{Counters, Options, Peer};
-
-const TAG: usize = 16;
 
 /// How long acknowledgements stay prompt after a loss, so that the next is repaired sooner.
 const WARY: Duration = Duration::from_secs(5);
@@ -31,7 +25,6 @@ pub struct Session {
     pub local: SessionId,
     pub remote: SessionId,
     pub address: SocketAddr,
-    pub max_datagram: usize,
     pub outgoing: Outgoing,
     pub incoming: Incoming,
     /// The owner takes no messages for now.
@@ -75,23 +68,12 @@ pub fn open<'a>(
 }
 
 impl Session {
-    pub fn new(
-        now: Duration,
-        agreed: Agreed,
-        address: SocketAddr,
-        queue: SendQueue,
-        round_trip: Duration,
-        max_datagram: usize,
-    ) -> Self {
-        let [segment_bytes, safe_bytes] =
-            [max_datagram, SAFE_DATAGRAM].map(|it| it - DATA_HEADER - TAG - SEGMENT_HEADER);
-        let (round_trip, black_hole) = (RoundTrip::new(round_trip), BlackHole::new(safe_bytes));
+    pub fn new(now: Duration, agreed: Agreed, address: SocketAddr, outgoing: Outgoing) -> Self {
         Self {
             local: agreed.local,
             remote: agreed.remote,
             address,
-            max_datagram,
-            outgoing: Outgoing::new(queue, round_trip, black_hole, segment_bytes),
+            outgoing,
             incoming: Incoming::default(),
             paused: false,
             refusing: false,
@@ -113,7 +95,9 @@ impl Session {
     pub fn resume(&mut self) {
         self.paused = false;
         // A segment, unlike a bare acknowledgement, is repeated until it arrives.
-        self.outgoing.ping |= std::mem::take(&mut self.said_busy);
+        if std::mem::take(&mut self.said_busy) {
+            self.outgoing.ping();
+        }
     }
 
     pub fn receive(
@@ -135,19 +119,20 @@ impl Session {
             (self.heard, self.address) = (now, from);
             let received = match opened.body {
                 Body::Received(bitmap) => Some(bitmap),
-                Body::Segment { .. } | Body::Close => None,
+                Body::Segment(_) | Body::Close => None,
             };
             self.outgoing.acknowledge(now, opened.ack, received);
         }
-        if let Body::Segment { number, urgent, bytes } = opened.body {
+        if let Body::Segment(segment @ Segment { number, urgent, pieces, .. }) = &opened.body {
+            let (number, length) = (*number, pieces.iter().map(|piece| piece.len()).sum());
             let is_wanted = self.incoming.wants(number);
             if is_wanted {
-                let is_admitted = budget.admits(now, peer, &self.incoming, number, bytes.len());
+                let is_admitted = budget.admits(now, peer, &self.incoming, number, length);
                 // Room for a later, empty segment says nothing of the one that was refused.
-                self.refusing &= bytes.is_empty() && number > self.incoming.next();
+                self.refusing &= length == 0 && number > self.incoming.next();
                 self.refusing |= !is_admitted;
                 if is_admitted {
-                    self.incoming.insert(number, bytes);
+                    self.incoming.insert(segment);
                 }
             }
             let is_routine =
@@ -163,17 +148,19 @@ impl Session {
     pub fn write(
         &mut self,
         now: Duration,
+        is_first: bool,
         options: &Options,
         counters: &mut Counters,
         out: &mut Vec<u8>,
     ) -> bool {
-        if self.outgoing.lingering {
-            let due = *self.ack_at.get_or_insert(now + options.ack_delay());
-            self.outgoing.lingering = now < due && !self.outgoing.ping;
+        if self.outgoing.is_lingering()
+            && *self.ack_at.get_or_insert(now + options.ack_delay()) <= now
+        {
+            self.outgoing.stop_lingering();
         }
         let ack = self.ack(now);
         self.said_busy |= ack.busy;
-        if let Some(is_repeat) = self.outgoing.write(now, self.packet + 1, ack, out) {
+        if let Some(is_repeat) = self.outgoing.write(now, (self.packet + 1, is_first), ack, out) {
             counters.retransmits += u64::from(is_repeat);
             // A frame with a segment has no room to list gaps, so they still need their own.
             self.ack_at.take_if(|_| !ack.gaps);
@@ -181,7 +168,7 @@ impl Session {
         }
         let is_due = self.ack_at.take_if(|at| *at <= now).is_some();
         if is_due {
-            frame::write(ack, Body::Received(&[]), out);
+            frame::write_received(ack, out);
             self.incoming.write_bitmap(out);
         }
         is_due
@@ -211,8 +198,8 @@ impl Session {
     /// The datagram that tells the peer that the session is over.
     pub fn farewell(&mut self, cluster: ClusterTag) -> Vec<u8> {
         let mut frame = Vec::new();
-        frame::write(self.ack(self.heard), Body::Close, &mut frame);
-        let mut datagram = vec![0; DATA_HEADER + frame.len() + TAG];
+        frame::write_close(self.ack(self.heard), &mut frame);
+        let mut datagram = vec![0; SEALING + frame.len()];
         self.seal(cluster, &frame, &mut datagram);
         datagram
     }
@@ -262,7 +249,9 @@ impl Session {
             return false;
         }
         self.checked = now;
-        self.outgoing.ping |= has_passed(self.keepalive_at(peer, options));
+        if has_passed(self.keepalive_at(peer, options)) {
+            self.outgoing.ping();
+        }
         self.outgoing.expire(now, options);
         true
     }

@@ -7,45 +7,38 @@ use super::firewall::Firewall;
 use crate::harness::{Cluster, PATIENCE, THREE};
 use crate::status::await_condition;
 
-const FALLS_BACK: &str = "max_packet is too large for the path";
-
-fn with_jumbo_packets() -> Cluster {
-    let cluster = THREE.create();
-    cluster.set("max_packet", 9000);
-    cluster.send_files_to_clients();
-    cluster.started()
-}
-
-fn assert_falls_back(cluster: &Cluster) {
-    let line = "x".repeat(50_000) + "\n";
-    cluster.run_with("submit --timeout 60s", &line).exits(0).says(FALLS_BACK);
-    cluster.assert_outputs(line);
-    assert!(cluster.logs().contains(FALLS_BACK));
-    cluster
-        .names()
-        .into_iter()
-        .for_each(|it| drop(await_condition(cluster, it, "packets_too_large")));
+/// Enough for every link to try every size.
+fn assert_carries_long_lines(cluster: &Cluster, earlier: &str) -> String {
+    let lines = ("x".repeat(500_000) + "\n").repeat(4);
+    let submit = cluster.run_with("submit --timeout 60s", &lines).exits(0);
+    cluster.assert_outputs(earlier.to_owned() + &lines);
+    assert!(!(submit.stderr + &cluster.logs()).contains("cannot send"));
+    lines
 }
 
 #[test]
-fn packets_that_are_too_large_for_the_interface_are_made_smaller() {
+fn no_packet_is_too_large_for_the_interface_even_when_its_mtu_is_lowered() {
     let Some(network) = Firewall::enter() else { return };
-    network.set_mtu(1500);
-    assert_falls_back(&with_jumbo_packets());
+    network.set_mtu(4000);
+    let cluster = THREE.start();
+    let earlier = assert_carries_long_lines(&cluster, "");
+    network.set_mtu(1300);
+    assert_carries_long_lines(&cluster, &earlier);
 }
 
 #[test]
-fn packets_that_vanish_on_the_way_are_made_smaller() {
+fn packets_that_start_to_vanish_on_the_way_are_made_smaller() {
     let Some(network) = Firewall::enter() else { return };
-    let cluster = with_jumbo_packets();
+    let cluster = THREE.start();
+    let earlier = assert_carries_long_lines(&cluster, "");
     network.drop_longer_than(1500);
-    assert_falls_back(&cluster);
+    assert_carries_long_lines(&cluster, &earlier);
 }
 
 #[test]
 fn a_backup_is_not_broken_off_by_a_narrow_path() {
     let Some(network) = Firewall::enter() else { return };
-    let cluster = with_jumbo_packets();
+    let cluster = THREE.start();
     cluster.run_with("submit", "x".repeat(50_000) + "\n").exits(0);
     network.set_mtu(1500);
     cluster.operate("backup init file").exits(0);

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::send_failures::SendFailures;
-use crate::net::udp::{Socket, is_too_long};
-use crate::wire::{Endpoint, MIN_PACKET};
+use crate::net::udp::Socket;
+use crate::wire::Endpoint;
 
 /// The `tracing` target of the warnings that a client gives about its network.
 pub const NETWORK_LOG: &str = "diarchy::network";
@@ -22,20 +22,12 @@ pub struct Pump {
     has_unread: bool,
     is_blocked: bool,
     failures: SendFailures,
-    /// How many of the endpoint's narrow paths have been logged.
-    narrow_paths: usize,
 }
 
 impl Pump {
     /// Register the socket with the poll first.
     pub fn new(socket: Socket) -> Self {
-        Self {
-            socket,
-            has_unread: false,
-            is_blocked: false,
-            failures: SendFailures::default(),
-            narrow_paths: 0,
-        }
+        Self { socket, has_unread: false, is_blocked: false, failures: SendFailures::default() }
     }
 
     pub fn socket(&self) -> &Socket {
@@ -63,19 +55,8 @@ impl Pump {
             if self.is_blocked { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         for (to, error) in self.socket.take_failures() {
-            if is_too_long(&error) {
-                endpoint.narrow_path(to.ip());
-            }
             self.failures.record(now, to, error);
         }
-        for host in endpoint.narrow_paths().iter().skip(self.narrow_paths) {
-            tracing::warn!(
-                target: NETWORK_LOG,
-                %host,
-                "max_packet is too large for the path; falling back to {MIN_PACKET} bytes"
-            );
-        }
-        self.narrow_paths = endpoint.narrow_paths().len();
     }
 
     /// The addresses to which a send has failed in the last few seconds, and why.

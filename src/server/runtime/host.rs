@@ -175,7 +175,7 @@ impl Environment for Host {
                 self.unresolved.get(&id).map(|it| network_conditions::of_unresolved_peer(it));
             Some((id, mismatch.or(unresolved).filter(|_| !self.endpoint.is_open(Peer::Node(id)))?))
         };
-        let mut conditions = network_conditions::of_node(now, &self.pump, &self.endpoint);
+        let mut conditions = network_conditions::of_node(now, &self.pump);
         conditions.extend((self.process_condition)());
         NodeDetails {
             settings: self.settings.clone(),

@@ -2,30 +2,16 @@
 
 use std::time::Duration;
 
-use itertools::Itertools;
-
 use crate::client::Pump;
 use crate::service::Condition;
-use crate::wire::{Endpoint, MIN_PACKET, Mismatch};
+use crate::wire::Mismatch;
 
-pub(super) fn of_node(now: Duration, pump: &Pump, endpoint: &Endpoint) -> Vec<Condition> {
+pub(super) fn of_node(now: Duration, pump: &Pump) -> Vec<Condition> {
     let failing = pump.recent_failures(now).map(|(to, error)| {
         let cause = format!("cannot send to {to} ({error})");
         Condition::new("send_failed", cause, "check its host's routes and firewall")
     });
-    let narrow = endpoint.narrow_paths();
-    let fallen_back = (!narrow.is_empty()).then(|| {
-        let cause = format!(
-            "has fallen back to packets of {MIN_PACKET} bytes to {}, as larger ones do not arrive",
-            narrow.iter().take(8).join(", ")
-        );
-        Condition::new(
-            "packets_too_large",
-            cause,
-            "lower max_packet or mend the path, and restart it",
-        )
-    });
-    failing.chain(fallen_back).collect()
+    failing.collect()
 }
 
 pub(super) fn of_unresolved_peer(error: &str) -> Condition {

@@ -7,10 +7,11 @@ use std::time::Duration;
 use super::Endpoint;
 use crate::wire::counters::Dropped;
 use crate::wire::handshake::Agreed;
-use crate::wire::header::{Header, SessionId};
+use crate::wire::header::{Header, READS_CLASSES, SessionId};
 use crate::wire::link::Dial;
 use crate::wire::opening::Answered;
 use crate::wire::options::SAFE_DATAGRAM;
+use crate::wire::outgoing::Outgoing;
 use crate::wire::send_queue::SendQueue;
 use crate::wire::session::Session;
 use crate::wire::{Event, LinkId, Peer};
@@ -139,7 +140,7 @@ impl Endpoint {
             && let Some(session) = &mut link.session
         {
             link.newest = newest;
-            session.outgoing.ping = true;
+            session.outgoing.ping();
         }
         Ok(())
     }
@@ -183,20 +184,22 @@ impl Endpoint {
             self.reset(peer);
         }
         self.stop_dialling(peer);
-        // A backup needs one unbroken link, which falling back to smaller packets would close.
-        let max_datagram = match peer {
-            Peer::Client(LinkId { operator: true, .. }) => SAFE_DATAGRAM,
-            _ => self.max_datagram_to(address.ip()),
-        };
+        let reads_classes = agreed.remote & READS_CLASSES != 0;
+        // A backup needs one unbroken link, which a path that shrinks would close.
+        let is_operator = matches!(peer, Peer::Client(LinkId { operator: true, .. }));
+        let may_probe = reads_classes && !is_operator;
+        let max_datagram = if may_probe { self.options.max_datagram() } else { SAFE_DATAGRAM };
         let link = self.links.entry(peer).or_default();
         let (queue, hello) = (mem::take(&mut link.waiting), agreed.hello.clone());
+        let is_between_nodes = self.handshaker.id.is_some() && agreed.node.is_some();
+        let queue = if reads_classes && is_between_nodes { queue } else { queue.merged() };
         // A handshake that was repeated took longer than a round trip.
         let round_trip = took.min(self.options.patience);
         self.sessions.insert(agreed.local, peer);
         (link.waiting_since, link.down_since, link.mismatch) = (None, None, None);
         link.dial_at = link.dial_at.min(now + self.options.patience);
-        link.session =
-            Some(Box::new(Session::new(now, agreed, address, queue, round_trip, max_datagram)));
+        let outgoing = Outgoing::new(now, queue, round_trip, max_datagram);
+        link.session = Some(Box::new(Session::new(now, agreed, address, outgoing)));
         self.counters.links_opened += 1;
         self.events.push_back(Event::Opened { peer, address, hello });
         self.touch(peer);

@@ -7,18 +7,18 @@ mod transmit;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::budget::Budget;
 use super::handshake::Handshaker;
-use super::header::SessionId;
+use super::header::{READS_CLASSES, SessionId};
 use super::link::Link;
 use super::opening::Openings;
 use super::session::Session;
-use super::{Counters, Event, MAX_HELLO, MAX_MESSAGE, MAX_PACKET, Options, Peer, SendError};
+use super::{Class, Counters, Event, MAX_HELLO, MAX_MESSAGE, MAX_PACKET, Options, Peer, SendError};
 use crate::protocol::NodeId;
 
 /// Authenticated, encrypted, reliable and ordered message links over datagrams.
@@ -48,7 +48,6 @@ pub struct Endpoint {
     /// Datagrams that belong to no session.
     loose: VecDeque<(SocketAddr, Vec<u8>)>,
     counters: Counters,
-    narrow_paths: Vec<IpAddr>,
     is_relaxed: bool,
     is_superseded: bool,
     challenge: Option<super::superseded_proof::Challenge>,
@@ -69,7 +68,7 @@ impl Endpoint {
             sessions: HashMap::new(),
             openings: Openings::default(),
             // A random start, so that no id of an earlier process means anything to this one.
-            last_session: RandomState::new().hash_one(0) >> 1,
+            last_session: READS_CLASSES | RandomState::new().hash_one(0) >> 2,
             last_client: 0,
             clients: 0,
             budget: Budget::new(&options),
@@ -79,7 +78,6 @@ impl Endpoint {
             events: VecDeque::new(),
             loose: VecDeque::new(),
             counters: Counters::default(),
-            narrow_paths: Vec::new(),
             is_relaxed: false,
             is_superseded: false,
             challenge: None,
@@ -132,28 +130,40 @@ impl Endpoint {
 
     /// Queues a message, which is not copied until it is sealed.
     pub fn send(&mut self, peer: Peer, message: Bytes) -> Result<(), SendError> {
-        self.enqueue(peer, message, false)
+        self.send_as(peer, Class::Replication, message)
     }
 
-    /// Like [`send`](Self::send), but the message waits for the next datagram to the peer, which
+    /// Queues a message, which is not copied until it is sealed. It arrives after all earlier ones
+    /// of its class, and all earlier control. A client's link has one order for all classes.
+    pub fn send_as(&mut self, peer: Peer, class: Class, message: Bytes) -> Result<(), SendError> {
+        self.enqueue(peer, class, message, false)
+    }
+
+    /// Like [`send`](Self::send), for control that waits for the next datagram to the peer, which
     /// goes no later than a delayed acknowledgement would.
     pub fn send_lingering(&mut self, peer: Peer, message: Bytes) -> Result<(), SendError> {
-        self.enqueue(peer, message, true)
+        self.enqueue(peer, Class::Control, message, true)
     }
 
-    fn enqueue(&mut self, peer: Peer, message: Bytes, may_linger: bool) -> Result<(), SendError> {
+    fn enqueue(
+        &mut self,
+        peer: Peer,
+        class: Class,
+        message: Bytes,
+        may_linger: bool,
+    ) -> Result<(), SendError> {
         if message.len() > MAX_MESSAGE {
             return Err(SendError::TooLong);
         }
         let link = self.links.get_mut(&peer).filter(|link| link.takes_messages());
         let link = link.ok_or(SendError::NoLink)?;
-        if message.len().max(1) > self.budget.room(peer, link.queue().weight()) {
+        if message.len().max(1) > self.budget.room(peer, link.queue(), class) {
             return Err(SendError::Full);
         }
-        if let Some(Session { outgoing, .. }) = link.session.as_deref_mut() {
-            outgoing.lingering = may_linger && (outgoing.lingering || !outgoing.has_unsent());
+        match &mut link.session {
+            Some(session) => session.outgoing.push(class, message, may_linger),
+            None => link.waiting.push(class, message),
         }
-        link.queue().push(message);
         let holds = link.usage();
         self.budget.charge(peer, &mut link.charged, holds);
         enlist(&mut self.active, &mut link.is_active, peer);
@@ -162,13 +172,28 @@ impl Endpoint {
 
     /// The longest message that [`send`](Self::send) would take now, or 0 if none.
     pub fn room(&self, peer: Peer) -> usize {
+        self.room_as(peer, Class::Replication)
+    }
+
+    pub fn room_as(&self, peer: Peer, class: Class) -> usize {
         let link = self.links.get(&peer).filter(|link| link.takes_messages());
-        link.map_or(0, |link| self.budget.room(peer, link.usage().sending))
+        link.map_or(0, |link| self.budget.room(peer, link.queue(), class))
     }
 
     /// The bytes sent to the peer that it has yet to acknowledge, with a few more for each message.
     pub fn queued(&self, peer: Peer) -> usize {
-        self.links.get(&peer).map_or(0, |link| link.usage().sending)
+        self.links.get(&peer).map_or(0, |link| link.queue().weight())
+    }
+
+    /// Whether replication is waiting for the path to this node.
+    pub fn is_backlogged(&self, node: NodeId) -> bool {
+        self.session(Peer::Node(node)).is_some_and(|session| session.outgoing.is_backlogged())
+    }
+
+    /// If it is, and control can pass it: the bytes of it that the node has taken since the last
+    /// call, or 0 if the backlog has begun since then.
+    pub fn poll_backlog(&mut self, node: NodeId) -> Option<usize> {
+        self.session_mut(Peer::Node(node))?.outgoing.poll_backlog()
     }
 
     /// Reports no more messages from the peer, and makes it stop sending, until
@@ -223,7 +248,7 @@ impl Endpoint {
     }
 
     pub fn round_trip(&self, peer: Peer) -> Option<Duration> {
-        Some(self.session(peer)?.outgoing.round_trip.smooth())
+        Some(self.session(peer)?.outgoing.round_trip())
     }
 
     /// How many clients have a link.

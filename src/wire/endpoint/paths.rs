@@ -1,48 +1,19 @@
 //! What an endpoint learns of the paths to its peers, and how hard it tries them.
 
-use std::collections::BTreeSet;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Endpoint;
 use crate::protocol::NodeId;
 use crate::wire::counters::Dropped;
 use crate::wire::header::Header;
-use crate::wire::options::{SAFE_DATAGRAM, patience};
+use crate::wire::options::patience;
 use crate::wire::{Mismatch, Peer};
-
-/// Once this many hosts have needed small packets, all get them.
-const MOST_NARROW_PATHS: usize = 256;
 
 /// A peer that has not called for this long has stopped.
 const MISMATCH_LASTS: Duration = Duration::from_secs(10);
 
 impl Endpoint {
-    /// Large packets do not reach this host, so it is sent only the smallest from now on. A segment
-    /// cannot be cut again once it has a number, so its links close, and open anew.
-    pub fn narrow_path(&mut self, host: IpAddr) {
-        let to_host = self.links.iter().filter(|(_, link)| {
-            let session = link.session.as_ref();
-            session.is_some_and(|it| it.address.ip() == host && it.max_datagram > SAFE_DATAGRAM)
-        });
-        let peers: BTreeSet<Peer> = to_host.map(|(&peer, _)| peer).collect();
-        if !peers.is_empty() && self.max_datagram_to(host) > SAFE_DATAGRAM {
-            self.narrow_paths.push(host);
-        }
-        peers.into_iter().for_each(|peer| self.close(peer));
-    }
-
-    /// The hosts for which it has fallen back to the smallest packets, in that order.
-    pub fn narrow_paths(&self) -> &[IpAddr] {
-        &self.narrow_paths
-    }
-
-    pub(super) fn max_datagram_to(&self, host: IpAddr) -> usize {
-        let narrow = &self.narrow_paths;
-        let is_narrow = narrow.len() == MOST_NARROW_PATHS || narrow.contains(&host);
-        if is_narrow { SAFE_DATAGRAM } else { self.options.max_datagram() }
-    }
-
     /// Acknowledges and repeats as promptly as a cluster with this failure timeout needs.
     pub fn set_pace(&mut self, timeout: Duration) {
         self.options.patience = patience(timeout);

@@ -129,8 +129,9 @@ impl Endpoint {
         let peer = peer.ok_or(Dropped::Stale)?;
         if let Some(link) = self.links.get_mut(&peer)
             && let Some(session) = &mut link.session
+            && !mem::replace(&mut link.doubted, true)
         {
-            session.outgoing.ping |= !mem::replace(&mut link.doubted, true);
+            session.outgoing.ping();
         }
         self.touch(peer);
         Ok(())

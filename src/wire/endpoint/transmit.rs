@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::{Endpoint, enlist};
+use crate::wire::frame::SEALING;
 use crate::wire::{Counters, Peer, Run};
 
 /// The most bytes in a run: the kernel takes no more than 64 KiB at once, headers included.
@@ -61,8 +62,8 @@ impl Endpoint {
         if let Peer::Node(_) = peer {
             self.dial(now, peer);
         }
-        if let Some(session) = self.session(peer).filter(|it| it.outgoing.black_hole.is_proven()) {
-            self.narrow_path(session.address.ip());
+        if self.session(peer).is_some_and(|session| session.outgoing.mtu().has_shrunk()) {
+            self.close(peer);
         }
         let Some(link) = self.links.get_mut(&peer) else {
             return ControlFlow::Continue(());
@@ -70,20 +71,27 @@ impl Endpoint {
         link.is_active = false;
         let (mut flow, mut has_more) = (ControlFlow::Continue(()), false);
         if let Some(session) = &mut link.session {
-            let stride = session.max_datagram;
+            let mut stride = session.outgoing.mtu().datagram();
             // A firewall may drop a run whole, and with it the small packet that tests the path.
-            let most = if session.outgoing.black_hole.is_suspected() { stride } else { MAX_RUN };
+            let most = if session.outgoing.mtu().is_suspected() { stride } else { MAX_RUN };
             let mut length = 0;
             // Only the last datagram of a run may be short.
             while length % stride == 0 && length + stride <= most {
-                has_more = session.write(now, &self.options, &mut self.counters, &mut self.frame);
+                let (counters, frame) = (&mut self.counters, &mut self.frame);
+                has_more = session.write(now, length == 0, &self.options, counters, frame);
                 if !has_more {
                     break;
                 }
-                if self.run.len() < length + stride {
-                    self.run.resize(length + stride, 0);
+                let datagram = SEALING + frame.len();
+                if self.run.len() < length + datagram {
+                    self.run.resize(length + datagram, 0);
                 }
-                length += session.seal(self.handshaker.tag, &self.frame, &mut self.run[length..]);
+                length += session.seal(self.handshaker.tag, frame, &mut self.run[length..]);
+                if datagram > stride {
+                    // A probe goes alone.
+                    stride = datagram;
+                    break;
+                }
             }
             if length > 0 {
                 let (to, bytes) = (session.address, &self.run[..length]);
