@@ -10,6 +10,7 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use diarchy::protocol::{
     Entry, Envelope, Incarnation, Index, Kind, LogSlice, Message, NodeId, Term, Time, Txid,
 };
+use diarchy::wire::Class::Replication;
 use diarchy::wire::codec::{decode_envelope, encode_envelope};
 use diarchy::wire::{Endpoint, Event, Identity, Key, Options, Peer};
 
@@ -69,7 +70,7 @@ fn link(criterion: &mut Criterion) {
         group.bench_function(format!("{count} of {length} bytes"), |bench| {
             bench.iter(|| {
                 for _ in 0..count {
-                    sender.send(Peer::Node(NodeId::new(2)), message.clone()).unwrap();
+                    sender.send(Peer::Node(NodeId::new(2)), Replication, message.clone()).unwrap();
                 }
                 let mut arrived = 0;
                 while arrived < count {

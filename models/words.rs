@@ -98,6 +98,11 @@ impl Narrator<'_> {
                 let words = format!("{me} learns where {peer}'s terms began, up to {commit}");
                 local(format!("lineage-{commit}.{peer}"), words)
             }
+            Input::Congested { peer, taken } => {
+                let peer = self.name(*peer);
+                let words = format!("{me}'s link to {peer} is full, and has carried {taken} bytes");
+                local(format!("congested-{taken}.{peer}"), words)
+            }
             Input::Compacted(index) => {
                 local("compact".into(), format!("{me} replaces its log to {index} by a snapshot"))
             }
@@ -270,6 +275,7 @@ impl Narrator<'_> {
             Message::Canvass { term, successor } => {
                 ("Canvass", format!("t{term}"), format!("for {}", self.name(*successor)))
             }
+            Message::KeepAlive { term } => ("KeepAlive", format!("t{term}"), String::new()),
             Message::Support { term } => ("Support", format!("t{term}"), String::new()),
             Message::Inquire { term, .. } => ("Inquire", format!("t{term}"), String::new()),
             Message::Testify { term, granted, last, sure, .. } => {
@@ -308,6 +314,7 @@ impl Narrator<'_> {
             Message::Canvass { term, successor } => {
                 format!("canvass-{term}-{}", self.name(*successor))
             }
+            Message::KeepAlive { term } => format!("keep-alive-{term}"),
             Message::Support { term } => format!("support-{term}"),
             Message::Inquire { nonce, term } => format!("inquire-{nonce}-{term}"),
             Message::Testify { nonce, term, granted, last, sure, .. } => {

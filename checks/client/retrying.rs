@@ -156,6 +156,11 @@ fn a_run_of_gaps_brings_one_resend() {
 }
 
 #[test]
+fn a_long_message_is_given_time_to_cross_a_thin_link() {
+    assert_eq!(Story::sending(1, MAX_MESSAGE).wait().as_secs(), 9);
+}
+
+#[test]
 fn silence_brings_ever_rarer_and_smaller_resends() {
     let mut story = Story::sending(100, 10_000);
     let resends = [(); 5].map(|()| (story.wait().as_secs(), story.sent(A).len()));

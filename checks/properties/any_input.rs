@@ -82,7 +82,7 @@ impl Dice {
     fn message(&mut self, node: &Node) -> Message {
         let (term, txid) = (self.near(node.term().0), self.txid(node));
         let (round, index) = (self.near(node.round().unwrap_or(Term(term)).0), txid.index);
-        match self.roll(21) {
+        match self.roll(22) {
             0 => Message::Sync { term: Term(term), slice: self.slice(node, term) },
             1 => Message::RequestVote { term: Term(term), txid },
             2 => Message::Reject { term: Term(term), hint: index },
@@ -104,6 +104,7 @@ impl Dice {
             }
             19 => Message::Canvass { term: Term(term), successor: self.node() },
             20 => Message::Support { term: Term(term) },
+            21 => Message::KeepAlive { term: Term(term) },
             12 | 13 => Message::Ack { term: Term(term), index, aside: self.toss() },
             _ => {
                 let (backed, reply) = (self.toss(), self.toss());
@@ -149,6 +150,7 @@ impl Dice {
                 let Txid { term, index: acked } = self.txid(node);
                 Input::Reminded { term, acked, nonce: 1 }
             }
+            21 if self.toss() => Input::Congested { peer: self.node(), taken: self.roll(2).into() },
             20 if self.roll(8) == 0 => {
                 let (term_starts, commit) = (vec![self.txid(node)], self.txid(node).index);
                 Input::Lineage { peer: self.node(), term_starts, commit }

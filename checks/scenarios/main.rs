@@ -23,3 +23,4 @@ mod replication;
 mod resizing;
 mod snapshots;
 mod story;
+mod thin_links;

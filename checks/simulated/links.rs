@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use diarchy::protocol::{NodeId, Settings};
 use diarchy::service::{Application, Failure, Image, MAX_MESSAGE, Outputs};
-use diarchy::simulation::{ClusterPlan, Harm, Plan, Reach, Target, Workload};
+use diarchy::simulation::{ClusterPlan, Harm, Plan, Reach, SteadyLoad, Target, Workload};
 use diarchy::storage;
 
 use crate::fault;
@@ -49,4 +49,30 @@ fn a_newcomer_copies_megabytes_over_a_lossy_path_of_100_mbit() {
         restores += outcome.reached.count(Reach::Restore).min(outcome.reached.count(Reach::Chunk));
     }
     assert!(restores > 0, "no snapshot of several chunks was copied");
+}
+
+#[test]
+fn a_newcomer_copies_a_snapshot_whose_every_chunk_takes_six_timeouts_to_cross() {
+    let workload = Workload::new(|| Latest(vec![0; 400_000].into()));
+    let mut cluster = ClusterPlan::new(&[1, 1, 1], 0, Settings::default(), &workload);
+    cluster.setup.snapshot_every = 1;
+    let mut plan = Plan::quiet(0, cluster, Duration::from_secs(40));
+    plan.weather.bandwidth = Some(125_000);
+    let second = Duration::from_secs(1);
+    plan.load = Some(SteadyLoad { from: 2 * second, every: 3 * second, length: 100_000 });
+    plan.faults.push(fault(39_900, 0, Harm::Add, Target::Node(NodeId::new(0))));
+    let outcome = plan.run();
+    assert_eq!(outcome.failure, None);
+    assert_eq!([Reach::Restore, Reach::Election].map(|it| outcome.reached.count(it)), [1, 1]);
+}
+
+#[test]
+fn entries_that_take_several_timeouts_to_cross_cause_no_election_and_no_drop() {
+    let plans = (0..).map(|seed| Plan::draw(seed, &Workload::default()));
+    for plan in plans.filter(|plan| plan.expects_stability).take(8) {
+        let outcome = plan.run();
+        assert_eq!(outcome.failure, None, "seed {}", plan.seed);
+        assert!(outcome.reached.count(Reach::KeepAlive) > 4, "seed {}", plan.seed);
+        assert_eq!(outcome.reached.count(Reach::Reject), 0, "seed {}", plan.seed);
+    }
 }

@@ -19,7 +19,7 @@ fn thin() -> Path {
 /// How long a short message of this class takes from node 0 to node 1.
 fn latency(network: &mut Network, class: Class) -> Duration {
     network.hosts[1].messages.clear();
-    network.at(0).send_as(peer(1), class, "short".into()).unwrap();
+    network.at(0).send(peer(1), class, "short".into()).unwrap();
     network.until(4 * T, |network| network.hosts[1].messages.drain(..).any(|it| it.1 == "short"))
 }
 
@@ -37,7 +37,7 @@ fn each_class_keeps_its_order_and_none_passes_control_on_a_bad_path() {
             let longest = [10, 1500, 40_000][network.random.random_range(0..3)];
             let body = numbered(number.into(), network.random.random_range(0..longest));
             let message = Bytes::from([&[number], &body[..]].concat());
-            network.at(0).send_as(peer(1), class, message.clone()).unwrap();
+            network.at(0).send(peer(1), class, message.clone()).unwrap();
             sent.push((class, message));
             let pause = network.random.random_range(0..2);
             network.run(ms(pause));
@@ -72,7 +72,7 @@ fn on_a_full_thin_link_an_urgent_message_waits_only_for_a_short_queue() {
 fn control_waits_for_no_lost_segment_of_another_class() {
     let mut network = Network::pair(0, Path::of(ms(20)));
     network.path.loss = 1.0;
-    network.at(0).send_as(peer(1), Replication, numbered(0, 1 << 20)).unwrap();
+    network.at(0).send(peer(1), Replication, numbered(0, 1 << 20)).unwrap();
     network.run(ms(1));
     network.path.loss = 0.0;
     assert_eq!(latency(&mut network, Control), ms(20));
@@ -93,9 +93,9 @@ fn bulk_gets_an_eighth_of_a_link_that_replication_would_fill() {
 fn a_class_that_is_full_takes_no_room_from_the_others() {
     let mut network = Network::pair(0, thin());
     for class in [Bulk, Replication, Control] {
-        assert_eq!(network.at(0).room_as(peer(1), class), MAX_MESSAGE);
+        assert_eq!(network.at(0).room(peer(1), class), MAX_MESSAGE);
         network.fill(class, &numbered(0, 1 << 20));
-        assert!(network.at(0).room_as(peer(1), class) < 1 << 20);
+        assert!(network.at(0).room(peer(1), class) < 1 << 20);
     }
     assert!(network.at(0).queued(peer(1)) <= 37 << 20);
 }
@@ -107,8 +107,8 @@ fn a_clients_link_has_one_order() {
     network.add(client(), &[0]);
     network.run(T);
     let (link, messages) = (network.hosts[0].opened()[0], [numbered(0, 500_000), numbered(1, 1)]);
-    network.at(0).send_as(link, Bulk, messages[0].clone()).unwrap();
-    network.at(0).send_as(link, Control, messages[1].clone()).unwrap();
+    network.at(0).send(link, Bulk, messages[0].clone()).unwrap();
+    network.at(0).send(link, Control, messages[1].clone()).unwrap();
     network.run(T);
     assert!(network.hosts[1].messages.iter().map(|(_, bytes)| bytes).eq(&messages));
 }
@@ -120,12 +120,12 @@ fn a_backlog_of_replication_is_reported_with_its_progress_until_it_has_arrived()
         network.run(T / 4);
         network.at(0).poll_backlog(id(1))
     };
-    network.at(0).send_as(peer(1), Replication, numbered(0, 60_000)).unwrap();
+    network.at(0).send(peer(1), Replication, numbered(0, 60_000)).unwrap();
     assert_eq!(poll(&mut network), None, "a burst");
     network.fill(Bulk, &numbered(0, 1 << 20));
     assert_eq!(poll(&mut network), None, "bulk");
 
-    network.at(0).send_as(peer(1), Replication, numbered(0, 1_000_001)).unwrap();
+    network.at(0).send(peer(1), Replication, numbered(0, 1_000_001)).unwrap();
     assert_eq!(poll(&mut network), Some(0), "it has only begun");
     assert!(matches!(poll(&mut network), Some(100_000..160_000)));
     network.path.loss = 1.0;

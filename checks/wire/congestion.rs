@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use diarchy::wire::Class;
+use diarchy::wire::Class::Replication;
 
 use crate::network::{Network, Path, ms, node, numbered, peer};
 
@@ -34,7 +35,7 @@ fn a_link_that_starts_late_gets_its_share() {
         let message = numbered(0, 10_000);
         network.fill(Class::Bulk, &message);
         network.run(ms(2000));
-        while network.at(0).send_as(peer(2), Class::Bulk, message.clone()).is_ok() {}
+        while network.at(0).send(peer(2), Class::Bulk, message.clone()).is_ok() {}
         network.hosts[1].messages.clear();
         network.run(ms(10_000));
         let [first, second] = [1, 2].map(|host| network.hosts[host].messages.len());
@@ -59,7 +60,7 @@ fn a_large_window_leaves_in_small_bursts() {
     let mut network = Network::pair(0, Path::of(ms(20)));
     network.stream(&numbered(0, 1 << 20), 2);
     network.run(ms(1000));
-    network.at(0).send(peer(1), numbered(0, 1 << 20)).unwrap();
+    network.at(0).send(peer(1), Replication, numbered(0, 1 << 20)).unwrap();
     let before = network.sent;
     network.run(ms(1));
     assert!(network.sent - before < 250, "{} of 895", network.sent - before);

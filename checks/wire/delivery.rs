@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use diarchy::wire::Class::Replication;
 use diarchy::wire::{Class, MAX_MESSAGE, Options};
 use rand::RngExt;
 
@@ -23,8 +24,8 @@ fn exchange_on_a_bad_path(seed: u64) -> (Duration, u64) {
     let messages: Vec<Bytes> =
         (0..120).map(|n| numbered(n, network.random.random_range(0..lengths[n % 6]))).collect();
     for message in &messages {
-        network.at(0).send(peer(1), message.clone()).unwrap();
-        network.at(1).send(peer(0), message.clone()).unwrap();
+        network.at(0).send(peer(1), Replication, message.clone()).unwrap();
+        network.at(1).send(peer(0), Replication, message.clone()).unwrap();
         let pause = network.random.random_range(0..3);
         network.run(ms(pause));
     }
@@ -56,7 +57,9 @@ fn messages_that_end_anywhere_near_the_end_of_a_datagram_are_whole() {
     let mut network = Network::pair(0, Path::of(ms(1)));
     for length in 1150..1200 {
         let messages = [numbered(0, length), Bytes::new(), numbered(1, 3)];
-        messages.iter().for_each(|message| network.at(0).send(peer(1), message.clone()).unwrap());
+        messages
+            .iter()
+            .for_each(|message| network.at(0).send(peer(1), Replication, message.clone()).unwrap());
         network.run(ms(2));
         assert!(network.hosts[1].messages.drain(..).map(|(_, bytes)| bytes).eq(messages));
     }
@@ -92,7 +95,7 @@ fn requests_and_answers_carry_each_others_acknowledgements() {
     let before = network.sent;
     for _ in 0..50 {
         for (from, to) in [(0, 1), (1, 0)] {
-            network.at(from).send(peer(to), numbered(0, 128)).unwrap();
+            network.at(from).send(peer(to), Replication, numbered(0, 128)).unwrap();
             let took = network.until(T, |network| network.hosts[to].messages.pop().is_some());
             assert_eq!(took, ms(5));
             network.run(ms(3));
@@ -113,7 +116,7 @@ fn a_lingering_message_goes_with_the_next_or_alone_after_a_sixteenth_of_t() {
     let before = network.sent;
     network.at(0).send_lingering(peer(1), numbered(0, 8)).unwrap();
     network.run(ms(10));
-    network.at(0).send_as(peer(1), Class::Control, numbered(1, 8)).unwrap();
+    network.at(0).send(peer(1), Class::Control, numbered(1, 8)).unwrap();
     network.at(0).send_lingering(peer(1), numbered(2, 8)).unwrap();
     assert_eq!(network.until(T, |network| network.hosts[1].messages.len() == 3), ms(5));
     assert_eq!(network.sent - before, 1);
@@ -189,7 +192,7 @@ fn a_lost_last_packet_is_repeated_and_the_next_loss_is_repaired_sooner() {
     let mut network = Network::pair(0, Path::of(ms(2)));
     for limit in [T / 8, ms(15)] {
         network.path.loss = 1.0;
-        network.at(0).send(peer(1), numbered(0, 10)).unwrap();
+        network.at(0).send(peer(1), Replication, numbered(0, 10)).unwrap();
         network.run(ms(1));
         network.path.loss = 0.0;
         network.until(limit, |network| network.hosts[1].messages.pop().is_some());
@@ -202,7 +205,7 @@ fn a_healed_link_is_back_within_a_fraction_of_the_timeout() {
     for outage in [100, 777, 2500] {
         let mut network = Network::pair(0, Path::of(ms(5)));
         network.path.loss = 1.0;
-        network.at(0).send(peer(1), numbered(0, 50_000)).unwrap();
+        network.at(0).send(peer(1), Replication, numbered(0, 50_000)).unwrap();
         let before = network.sent;
         network.run(ms(outage));
         assert!(network.sent - before < 50 + outage / 20, "retries must back off");

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use diarchy::wire::Class::Replication;
 use diarchy::wire::{Endpoint, Event};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -131,7 +132,7 @@ fn senseless_frames_under_the_right_keys_leave_nothing_behind() {
         client.send(&urgent_segment(0, &[]));
         let [Event::Opened { peer, .. }] = client.events()[..] else { panic!("no link") };
         for turn in 1..200 {
-            _ = client.node.send(peer, vec![0; random.random_range(0..3000)].into());
+            _ = client.node.send(peer, Replication, vec![0; random.random_range(0..3000)].into());
             let [next, newest, number] = [(); 3].map(|()| {
                 if random.random_bool(0.9) { random.random_range(0..turn) } else { random.random() }
             });

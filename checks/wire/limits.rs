@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use bytes::Bytes;
+use diarchy::wire::Class::Replication;
 use diarchy::wire::{Endpoint, Identity, MAX_MESSAGE, Options, Peer, SendError};
 
 use crate::network::{
@@ -25,16 +26,19 @@ fn with_clients(node: Options, count: usize, path: Path) -> (Network, Vec<Peer>)
 fn send_takes_exactly_what_room_promises() {
     let mut network = Network::pair(0, Path::of(ms(1)));
     let long = Bytes::from(vec![0; MAX_MESSAGE + 1]);
-    assert_eq!(network.at(0).send(peer(1), long.clone()), Err(SendError::TooLong));
-    while let room @ 1.. = network.at(0).room(peer(1)) {
+    assert_eq!(network.at(0).send(peer(1), Replication, long.clone()), Err(SendError::TooLong));
+    while let room @ 1.. = network.at(0).room(peer(1), Replication) {
         if room < MAX_MESSAGE {
-            assert_eq!(network.at(0).send(peer(1), long.slice(..=room)), Err(SendError::Full));
+            assert_eq!(
+                network.at(0).send(peer(1), Replication, long.slice(..=room)),
+                Err(SendError::Full)
+            );
         }
-        network.at(0).send(peer(1), long.slice(..room)).unwrap();
+        network.at(0).send(peer(1), Replication, long.slice(..room)).unwrap();
     }
-    assert_eq!(network.at(0).send(peer(1), Bytes::new()), Err(SendError::Full));
+    assert_eq!(network.at(0).send(peer(1), Replication, Bytes::new()), Err(SendError::Full));
     assert_eq!(network.at(0).queued(peer(1)), 12 << 20);
-    network.until(T, |network| network.at(0).room(peer(1)) == MAX_MESSAGE);
+    network.until(T, |network| network.at(0).room(peer(1), Replication) == MAX_MESSAGE);
 }
 
 #[test]
@@ -44,13 +48,13 @@ fn a_pause_stops_the_sender_for_as_long_as_it_lasts_and_loses_nothing() {
         network.at(0).pause(clients[0]);
         let mut sent = 0;
         for _ in 0..200 {
-            while network.at(1).send(peer(0), numbered(sent, 4000)).is_ok() {
+            while network.at(1).send(peer(0), Replication, numbered(sent, 4000)).is_ok() {
                 sent += 1;
             }
             network.run(ms(300));
         }
         assert!(network.hosts[0].messages.is_empty() && network.at(0).client_bytes() < 1 << 20);
-        network.at(0).send(clients[0], "still flows".into()).unwrap();
+        network.at(0).send(clients[0], Replication, "still flows".into()).unwrap();
         network.until(T, |network| network.hosts[1].messages.len() == 1);
 
         network.at(0).resume(clients[0]);
@@ -72,7 +76,7 @@ fn long_messages_from_many_clients_all_arrive_within_a_small_budget() {
     let path = Path { loss: 0.01, ..Path::of(ms(1)) };
     let (mut network, _) = with_clients(Options { client_buffers: budget, ..node(0) }, count, path);
     for host in 1..=count {
-        network.at(host).send(peer(0), numbered(0, length)).unwrap();
+        network.at(host).send(peer(0), Replication, numbered(0, length)).unwrap();
     }
     network.until(ms(10_000), |network| {
         assert!(network.at(0).client_bytes() <= budget + length + count * 4096);
@@ -90,13 +94,13 @@ fn readers_that_take_nothing_cannot_starve_one_that_does() {
     (1..=stuck.len()).for_each(|host| network.at(host).pause(peer(0)));
     for _ in 0..10 {
         for &reader in stuck {
-            while network.at(0).send(reader, numbered(0, 1000)).is_ok() {}
+            while network.at(0).send(reader, Replication, numbered(0, 1000)).is_ok() {}
         }
         network.run(ms(10));
     }
     assert!((budget / 2..budget + 5 * 4096).contains(&network.at(0).client_bytes()));
-    network.at(0).send(*healthy, numbered(0, 1000)).unwrap();
-    network.until(ms(15_000), |network| network.at(0).room(*healthy) > budget / 3);
+    network.at(0).send(*healthy, Replication, numbered(0, 1000)).unwrap();
+    network.until(ms(15_000), |network| network.at(0).room(*healthy, Replication) > budget / 3);
     assert!(network.at(0).is_open(*healthy));
 }
 
@@ -116,7 +120,7 @@ fn a_full_node_refuses_clients_but_not_operators_or_nodes() {
 fn messages_held_by_a_pause_ask_for_a_turn_only_once_it_ends() {
     let (mut network, clients) = with_clients(node(0), 1, Path::of(ms(1)));
     network.at(0).pause(clients[0]);
-    network.at(1).send(peer(0), "held".into()).unwrap();
+    network.at(1).send(peer(0), Replication, "held".into()).unwrap();
     network.run(T);
     let now = network.now;
     assert!(network.at(0).next_deadline() > Some(now));
@@ -138,7 +142,7 @@ fn ten_thousand_idle_clients_hold_no_buffers_and_ask_for_no_turn() {
     for host in 1..=10_000 {
         let mut client = Endpoint::new(client.clone());
         client.set_peer(id(0), address(0));
-        client.send(peer(0), "hello".into()).unwrap();
+        client.send(peer(0), Replication, "hello".into()).unwrap();
         for _ in 0..2 {
             carry(&mut client, host, &mut server);
             while server.poll_event().is_some() {}
@@ -155,7 +159,7 @@ fn a_sink_that_is_full_loses_nothing() {
     network.stream(&numbered(0, 1 << 20), 1);
     network.run(T);
     let ([sender, receiver], now) = (network.hosts.get_disjoint_mut([0, 1]).unwrap(), network.now);
-    sender.endpoint.send(peer(1), numbered(0, 140_000)).unwrap();
+    sender.endpoint.send(peer(1), Replication, numbered(0, 140_000)).unwrap();
     let mut calls = 0;
     while sender.endpoint.next_deadline() <= Some(now) {
         calls += 1;

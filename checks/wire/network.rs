@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use diarchy::protocol::NodeId;
+use diarchy::wire::Class::Replication;
 use diarchy::wire::{Class, Endpoint, Event, Identity, Key, Options, Peer};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -198,7 +199,8 @@ impl Network {
     pub fn stream(&mut self, message: &Bytes, count: usize) -> Duration {
         let (mut sent, mut received) = (0, 0);
         self.until(ms(60_000), |network| {
-            while sent < count && network.at(0).send(peer(1), message.clone()).is_ok() {
+            while sent < count && network.at(0).send(peer(1), Replication, message.clone()).is_ok()
+            {
                 sent += 1;
             }
             for (_, bytes) in network.hosts[1].messages.drain(..) {
@@ -211,7 +213,7 @@ impl Network {
 
     /// Keeps a class's queue from node 0 to node 1 full of copies of `message`.
     pub fn fill(&mut self, class: Class, message: &Bytes) {
-        while self.at(0).send_as(peer(1), class, message.clone()).is_ok() {}
+        while self.at(0).send(peer(1), class, message.clone()).is_ok() {}
     }
 
     fn step(&mut self, end: Duration) {

@@ -1,6 +1,7 @@
 //! Links open, close and open again.
 
 use bytes::Bytes;
+use diarchy::wire::Class::Replication;
 use diarchy::wire::{Event, Options, SendError};
 use rand::RngExt;
 
@@ -11,15 +12,15 @@ fn both_sides_learn_the_others_hello_and_early_messages_wait() {
     let mut network = Network::new(0, Path::of(ms(5)));
     network.add(Options { hello: "zero".into(), ..node(0) }, &[]);
     network.add(Options { hello: "one".into(), ..node(1) }, &[0]);
-    assert_eq!(network.at(0).send(peer(1), Bytes::new()), Err(SendError::NoLink));
-    network.at(1).send(peer(0), "early".into()).unwrap();
+    assert_eq!(network.at(0).send(peer(1), Replication, Bytes::new()), Err(SendError::NoLink));
+    network.at(1).send(peer(0), Replication, "early".into()).unwrap();
     assert_eq!(network.until(T, |network| !network.hosts[0].messages.is_empty()), ms(15));
     for (host, other, hello) in [(0, 1, "one"), (1, 0, "zero")] {
         let opened =
             Event::Opened { peer: peer(other), address: address(other), hello: hello.into() };
         assert_eq!(network.hosts[host].changes, [opened]);
     }
-    network.at(0).send(peer(1), "to a node that we were not told of".into()).unwrap();
+    network.at(0).send(peer(1), Replication, "to a node that we were not told of".into()).unwrap();
     network.until(T, |network| !network.hosts[1].messages.is_empty());
     assert_eq!(network.at(0).round_trip(peer(1)), Some(ms(10)));
 }
@@ -36,7 +37,7 @@ fn crossed_calls_give_one_link_and_lose_nothing() {
         let mut network = Network::new(seed, path);
         for (host, other) in [(0, 1), (1, 0)] {
             network.add(node(host), &[other]);
-            network.at(host).send(peer(other), "first".into()).unwrap();
+            network.at(host).send(peer(other), Replication, "first".into()).unwrap();
         }
         network.run(ms(2900));
         for host in &network.hosts {
@@ -61,7 +62,7 @@ fn links_settle_after_any_run_of_restarts_and_closes() {
         }
         network.run(2 * node(0).keepalive);
         for host in [0, 1] {
-            network.at(host).send(peer(1 - host), "settled".into()).unwrap();
+            network.at(host).send(peer(1 - host), Replication, "settled".into()).unwrap();
         }
         network.run(ms(1000));
         assert!(network.hosts.iter().all(|host| host.messages.len() == 1), "seed {seed}");
@@ -73,7 +74,7 @@ fn a_restarted_node_is_heard_after_one_handshake() {
     for (host, other) in [(0, 1), (1, 0)] {
         let mut network = Network::pair(0, Path::of(ms(5)));
         network.restart(host, node(host), &[other]);
-        network.at(host).send(peer(other), "again".into()).unwrap();
+        network.at(host).send(peer(other), Replication, "again".into()).unwrap();
         assert_eq!(network.until(T, |network| !network.hosts[other].messages.is_empty()), ms(15));
         assert!(matches!(
             network.hosts[other].changes[1..],
@@ -89,7 +90,7 @@ fn a_client_finds_that_its_node_has_restarted_within_two_round_trips() {
     network.add(client(), &[0]);
     network.run(T);
     network.restart(0, node(0), &[]);
-    network.at(1).send(peer(0), "lost".into()).unwrap();
+    network.at(1).send(peer(0), Replication, "lost".into()).unwrap();
     network.until(ms(21), |network| network.hosts[1].opened().len() == 2);
     assert_eq!(network.hosts[1].closes(), 1);
     network.run(T);
@@ -100,10 +101,10 @@ fn a_client_finds_that_its_node_has_restarted_within_two_round_trips() {
 fn a_link_with_no_progress_closes_and_returns_when_healed() {
     let mut network = Network::pair(0, Path::of(ms(5)));
     network.path.loss = 1.0;
-    network.at(0).send(peer(1), "lost".into()).unwrap();
+    network.at(0).send(peer(1), Replication, "lost".into()).unwrap();
     let took = network.until(ms(4000), |network| network.hosts[0].closes() == 1);
     assert!(took >= node(0).give_up);
-    network.at(0).send(peer(1), "stale by the time of the repair".into()).unwrap();
+    network.at(0).send(peer(1), Replication, "stale by the time of the repair".into()).unwrap();
     network.run(ms(20_000));
     assert_eq!((network.hosts[0].closes(), network.hosts[1].closes()), (2, 1));
     network.path.loss = 0.0;
@@ -115,11 +116,11 @@ fn a_link_with_no_progress_closes_and_returns_when_healed() {
 #[test]
 fn nothing_is_sent_past_a_gap_that_the_owner_has_not_heard_of() {
     let mut network = Network::pair(0, Path::of(ms(5)));
-    network.at(0).send(peer(1), numbered(0, 9)).unwrap();
+    network.at(0).send(peer(1), Replication, numbered(0, 9)).unwrap();
     network.at(0).close(peer(1));
-    assert_eq!(network.at(0).send(peer(1), numbered(1, 9)), Err(SendError::NoLink));
+    assert_eq!(network.at(0).send(peer(1), Replication, numbered(1, 9)), Err(SendError::NoLink));
     assert_eq!(network.at(0).poll_event(), Some(Event::Closed { peer: peer(1) }));
-    network.at(0).send(peer(1), numbered(2, 9)).unwrap();
+    network.at(0).send(peer(1), Replication, numbered(2, 9)).unwrap();
     network.run(T);
     assert_eq!(network.hosts[1].messages, [(peer(0), numbered(2, 9))]);
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use diarchy::wire::Class::Replication;
 use diarchy::wire::Options;
 
 use crate::network::{Network, Path, T, ms, node, numbered, peer};
@@ -43,7 +44,7 @@ fn a_path_that_starts_to_drop_large_packets_is_noticed_within_the_timeout() {
         assert_eq!(longest_in_use(&mut network), 9000);
         network.run(T);
         network.path.longest = Some(1472);
-        network.at(0).send(peer(1), message.clone()).unwrap();
+        network.at(0).send(peer(1), Replication, message.clone()).unwrap();
         network.until(T, |network| network.hosts[0].closes() == 1);
         assert_eq!(longest_in_use(&mut network), 1500);
         assert_eq!(network.hosts[0].closes(), 1);
@@ -60,11 +61,11 @@ fn loss_an_outage_or_a_pause_is_not_taken_for_a_narrow_path() {
         }
         (0..100).for_each(|_| _ = network.stream(&message, 1));
         network.path.loss = 1.0;
-        network.at(0).send(peer(1), message).unwrap();
+        network.at(0).send(peer(1), Replication, message).unwrap();
         network.run(2 * T);
         network.path.loss = 0.0;
         network.at(1).pause(peer(0));
-        network.at(0).send(peer(1), numbered(1, 3 << 20)).unwrap();
+        network.at(0).send(peer(1), Replication, numbered(1, 3 << 20)).unwrap();
         network.run(2 * T);
         network.at(1).resume(peer(0));
         network.until(4 * T, |network| network.hosts[1].messages.len() == 2);

@@ -1,5 +1,6 @@
 //! Who is let in, and what is counted and dropped.
 
+use diarchy::wire::Class::Replication;
 use diarchy::wire::{Counters, Identity, Key, LinkId, Options, Peer, SupersededProof};
 use rand::RngExt;
 
@@ -27,7 +28,7 @@ fn recorded() -> (Network, Vec<Datagram>) {
     network.tape = Some(Vec::new());
     network.add(node(0), &[]);
     network.add(Options { hello: "a secret hello".into(), ..node(1) }, &[0]);
-    network.at(1).send(peer(0), "a secret order".into()).unwrap();
+    network.at(1).send(peer(0), Replication, "a secret order".into()).unwrap();
     network.run(T);
     let tape = network.tape.take().unwrap();
     (network, tape)
@@ -36,7 +37,7 @@ fn recorded() -> (Network, Vec<Datagram>) {
 #[track_caller]
 fn assert_undisturbed(mut network: Network) {
     network.run(T);
-    network.at(1).send(peer(0), "another".into()).unwrap();
+    network.at(1).send(peer(0), Replication, "another".into()).unwrap();
     network.run(T);
     assert_eq!(network.hosts[0].messages.len(), 2);
     assert!(network.hosts.iter().all(|host| host.changes.len() == 1));
@@ -127,7 +128,7 @@ fn a_replay_from_before_a_restart_displaces_nothing() {
 fn a_replay_is_refused_long_after_the_window_has_moved_on() {
     let (mut network, tape) = recorded();
     for _ in 0..3000 {
-        network.at(1).send(peer(0), "filler".into()).unwrap();
+        network.at(1).send(peer(0), Replication, "filler".into()).unwrap();
         network.run(ms(1));
         let before = network.at(0).counters().replays;
         network.inject(&tape[2]);

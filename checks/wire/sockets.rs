@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use diarchy::client::Pump;
 use diarchy::net::udp::Socket;
+use diarchy::wire::Class::Replication;
 use diarchy::wire::{Endpoint, Event, MAX_MESSAGE, Options, Peer};
 use mio::{Events, Poll, Token};
 
@@ -39,7 +40,9 @@ impl Echo {
     fn assert_echoes(&mut self, node: Peer, lengths: &[usize]) {
         let messages: Vec<_> =
             lengths.iter().zip(0..).map(|(&length, n)| numbered(n, length)).collect();
-        messages.iter().for_each(|message| self.hosts[0].1.send(node, message.clone()).unwrap());
+        messages
+            .iter()
+            .for_each(|message| self.hosts[0].1.send(node, Replication, message.clone()).unwrap());
         let (mut echoed, mut events) = (Vec::new(), Events::with_capacity(8));
         while echoed.len() < messages.len() {
             let now = self.start.elapsed();
@@ -49,7 +52,9 @@ impl Echo {
                 while let Some(event) = endpoint.poll_event() {
                     match event {
                         Event::Message { peer: Peer::Node(_), bytes } => echoed.push(bytes),
-                        Event::Message { peer, bytes } => endpoint.send(peer, bytes).unwrap(),
+                        Event::Message { peer, bytes } => {
+                            endpoint.send(peer, Replication, bytes).unwrap()
+                        }
                         _ => {}
                     }
                 }

@@ -123,6 +123,7 @@ impl Refinement {
             let is_true = match message {
                 Message::Sync { term, slice } => leads(*term) && is_own(slice),
                 Message::Offer { term, base } => leads(*term) && base.index <= self.log.commit(),
+                Message::KeepAlive { term } => leads(*term),
                 Message::Copy { last, slice, .. } => *last == self.log.last() && is_own(slice),
                 _ => continue,
             };

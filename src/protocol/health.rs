@@ -5,7 +5,7 @@ use core::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::node::{Node, Step};
-use super::{Incarnation, Index, NodeId, NodeSet, StepDown, Timer};
+use super::{Incarnation, Index, Message, NodeId, NodeSet, StepDown, Timer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Presence {
@@ -145,6 +145,19 @@ impl Node {
     pub(super) fn on_absence(&mut self, replica: NodeId) {
         if let Some(health) = self.health_mut(replica).filter(|health| health.is_silent()) {
             health.presence = Presence::Absent;
+        }
+    }
+
+    /// A replica does not lag for what its link is still carrying, unless that comes at under a
+    /// sixteenth of a batch in a heartbeat. One that is out gets no such grace, or it would seem to
+    /// keep up however far behind it was.
+    pub(super) fn on_congested(&mut self, step: &mut Step, replica: NodeId, taken: usize) {
+        if self.health_mut(replica).is_none() {
+            return;
+        }
+        step.send(NodeSet::of(replica), Message::KeepAlive { term: self.term() });
+        if taken > step.settings.limits.batch / 16 && self.roster().in_sync.contains(replica) {
+            step.set_timer(Timer::Lag(replica), step.settings.timeout);
         }
     }
 

@@ -56,6 +56,12 @@ pub enum Input {
         term_starts: Vec<Txid>,
         commit: Index,
     },
+    /// Entries for this peer are waiting for a full link, and so is its heartbeat. Give it with each
+    /// [`Timer::Heartbeat`]. If they have waited since the last, the peer has `taken` so many bytes.
+    Congested {
+        peer: NodeId,
+        taken: usize,
+    },
 }
 
 /// What an operator can ask for. [`super::Event::Refused`] reports one that is not carried out.

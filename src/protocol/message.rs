@@ -80,6 +80,8 @@ pub enum Message {
     Canvass { term: Term, successor: NodeId },
     /// To a successor: I hear you. From one, to the sequencer: a quorum hears me.
     Support { term: Term },
+    /// The heartbeat on a congested link. It names no entry, so it can pass those that wait.
+    KeepAlive { term: Term },
 }
 
 /// No cluster holds this many elections, and a term below it can always be followed by another.
@@ -118,7 +120,8 @@ impl Message {
             | Self::Ack { term, .. }
             | Self::Reject { term, .. }
             | Self::Commit { term, .. }
-            | Self::Offer { term, .. } => Some(term),
+            | Self::Offer { term, .. }
+            | Self::KeepAlive { term } => Some(term),
             Self::Credential { .. }
             | Self::Endorse { .. }
             | Self::Handover { .. }

@@ -152,6 +152,7 @@ impl Node {
             Input::Lineage { peer, term_starts, commit } => {
                 self.on_lineage(step, peer, &term_starts, commit);
             }
+            Input::Congested { peer, taken } => self.on_congested(step, peer, taken),
         }
         self.release(step);
     }
@@ -179,6 +180,7 @@ impl Node {
         match message {
             Message::Sync { slice, .. } => self.on_sync(step, from, &slice),
             Message::Offer { base, .. } => self.on_offer(step, from, base),
+            Message::KeepAlive { .. } => self.on_keep_alive(step, from),
             Message::Ack { index, aside, .. } => self.on_ack(step, from, incarnation, index, aside),
             Message::Reject { hint, .. } => self.on_reject(from, hint),
             Message::Commit { index, .. } => self.on_commit(step, from, index),

@@ -146,6 +146,16 @@ impl Node {
         }
     }
 
+    /// Whether all that `message` does is to ask for entries. Drop it while those sent before are
+    /// waiting for the link, or each would queue them once more. It is repeated for as long as needed.
+    pub fn only_asks_for_entries(&self, message: &Message) -> bool {
+        match message {
+            Message::Reject { term, .. } => *term == self.term(),
+            Message::Fetch { .. } => true,
+            _ => false,
+        }
+    }
+
     pub(super) fn on_reject(&mut self, from: NodeId, hint: Index) {
         let RoleState::Sequencer(sequencer) = &mut self.role_state else {
             return;

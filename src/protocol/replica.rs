@@ -10,7 +10,10 @@ use super::{
 impl Node {
     /// A deposed sequencer learns of the later term from the answer, and steps down.
     pub(super) fn on_stale(&self, step: &mut Step, from: NodeId, message: &Message) {
-        if matches!(message, Message::Sync { .. } | Message::Offer { .. }) {
+        if matches!(
+            message,
+            Message::Sync { .. } | Message::Offer { .. } | Message::KeepAlive { .. }
+        ) {
             self.reject(step, from, self.commit);
         }
     }
@@ -51,6 +54,12 @@ impl Node {
         } else {
             self.reject(step, sequencer, self.commit);
         }
+    }
+
+    /// The `Ack` waits for the disk as any does, so a replica whose disk hangs still falls silent.
+    pub(super) fn on_keep_alive(&mut self, step: &mut Step, sequencer: NodeId) {
+        self.hear(step, sequencer);
+        self.owes_ack = true;
     }
 
     /// With no `Ack` its window would never open again, and it might never get the roster that says

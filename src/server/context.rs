@@ -226,7 +226,16 @@ impl<E: Environment + ?Sized> Context<E> {
 
     /// Whether one was due.
     pub fn fire_timer(&mut self) -> bool {
-        self.timers.take_due(self.clock.now).map(|timer| self.step(Input::Timer(timer))).is_some()
+        let Some(timer) = self.timers.take_due(self.clock.now) else { return false };
+        if timer == Timer::Heartbeat {
+            for peer in self.linked.iter() {
+                if let Some(taken) = self.environment.poll_backlog(peer) {
+                    self.step(Input::Congested { peer, taken });
+                }
+            }
+        }
+        self.step(Input::Timer(timer));
+        true
     }
 
     pub fn end_batch(&mut self) {

@@ -23,6 +23,19 @@ pub trait Environment {
     /// The longest message that `send` would take now.
     fn room(&self, peer: Peer, class: Class) -> usize;
 
+    /// These three tell of a link that is slow, as [`crate::wire::Endpoint`] does.
+    fn is_backlogged(&self, _node: NodeId) -> bool {
+        false
+    }
+
+    fn poll_backlog(&mut self, _node: NodeId) -> Option<usize> {
+        None
+    }
+
+    fn bulk_heard_at(&self, _node: NodeId) -> Option<Duration> {
+        None
+    }
+
     /// Ends a link. [`super::Driver::on_closed`] follows.
     fn close(&mut self, peer: Peer);
 

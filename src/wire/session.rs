@@ -13,7 +13,7 @@ use super::header::{ClusterTag, DATA_HEADER, Header, SessionId};
 use super::incoming::Incoming;
 use super::outgoing::Outgoing;
 use super::replay::ReplayWindow;
-use super::{Counters, Options, Peer};
+use super::{Class, Counters, Options, Peer};
 
 /// How long acknowledgements stay prompt after a loss, so that the next is repaired sooner.
 const WARY: Duration = Duration::from_secs(5);
@@ -39,6 +39,7 @@ pub struct Session {
     packet: u64,
     /// When the newest packet came.
     heard: Duration,
+    bulk_heard: Option<Duration>,
     prompt_until: Duration,
     /// When the deadlines were last acted on.
     checked: Duration,
@@ -82,6 +83,7 @@ impl Session {
             replay: ReplayWindow::default(),
             packet: 0,
             heard: now,
+            bulk_heard: None,
             prompt_until: Duration::ZERO,
             checked: now,
             ack_at: None,
@@ -90,6 +92,10 @@ impl Session {
 
     pub fn cipher(&self) -> &StatelessTransportState {
         &self.cipher
+    }
+
+    pub fn bulk_heard_at(&self) -> Option<Duration> {
+        self.bulk_heard
     }
 
     pub fn resume(&mut self) {
@@ -133,6 +139,9 @@ impl Session {
                 self.refusing |= !is_admitted;
                 if is_admitted {
                     self.incoming.insert(segment);
+                    if !pieces[Class::Bulk as usize].is_empty() {
+                        self.bulk_heard = Some(now);
+                    }
                 }
             }
             let is_routine =

@@ -43,6 +43,13 @@ impl Sites {
         &self.namespaces[site]
     }
 
+    /// Limits what each site can send, with a token bucket such as `rate 10mbit burst 16kb
+    /// latency 50ms`. It needs `tc`.
+    pub fn throttle(&self, bucket: &str) -> io::Result<()> {
+        let words = format!("qdisc replace dev tun0 root tbf {bucket}");
+        self.namespaces.iter().try_for_each(|site| site.run("tc", &words))
+    }
+
     /// How many packets have crossed between sites.
     pub fn crossings(&self) -> u64 {
         self.forwarder.forwarded()

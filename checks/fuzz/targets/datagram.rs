@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use diarchy::protocol::NodeId;
+use diarchy::wire::Class::Replication;
 use diarchy::wire::{
     Endpoint, Event, Identity, Key, MIN_PACKET, Options, Peer, SupersededProof, codec,
 };
@@ -118,7 +119,9 @@ libfuzzer_sys::fuzz_target!(|input: (bool, Vec<Step>)| {
                 seal(packet, &[&fields.concat(), bytes].concat())
             }
             Step::Reply(length) => {
-                let _ = rig.peer.map(|peer| rig.node.send(peer, vec![0; length.into()].into()));
+                let _ = rig
+                    .peer
+                    .map(|peer| rig.node.send(peer, Replication, vec![0; length.into()].into()));
                 Vec::new()
             }
             Step::Wait(millis) => {

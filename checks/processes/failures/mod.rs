@@ -21,6 +21,7 @@ mod snapshots;
 mod space;
 mod stranded;
 mod tampering;
+mod thin_links;
 mod vanishing;
 mod watchdog;
 

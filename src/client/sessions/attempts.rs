@@ -9,6 +9,8 @@ use crate::service::Busy;
 
 /// Links lose nothing, so silence is the last sign of a lost command, and it can afford to be slow.
 const SHORTEST_QUIET: Duration = Duration::from_millis(200);
+/// At 1 Mbit/s.
+const TIME_FOR_BYTE: Duration = Duration::from_micros(8);
 const MOST_QUIET_DOUBLINGS: u32 = 3;
 /// The pause after a refusal runs from T/64 up to T.
 const PAUSE_DOUBLINGS: u32 = 6;
@@ -119,9 +121,11 @@ impl Attempts {
         self.paused_until.or(self.quiet_until())
     }
 
-    /// It starts at 2 T, by when a failover would have shown in the views.
+    /// It starts at 2 T, by when a failover would have shown in the views. A copy of a long command
+    /// that is still on a thin link would only hold up the rest.
     fn quiet_until(&self) -> Option<Duration> {
         let length = || SHORTEST_QUIET.max(2 * self.timeout) * (1 << self.silences);
-        self.outbox.awaits_answer().then(|| self.waiting_since + length())
+        let carrying = || TIME_FOR_BYTE * self.outbox.excess_of_oldest() as u32;
+        self.outbox.awaits_answer().then(|| self.waiting_since + length() + carrying())
     }
 }

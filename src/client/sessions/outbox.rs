@@ -50,6 +50,11 @@ impl Outbox {
         self.in_flight > 0
     }
 
+    /// How far the oldest command is from being small.
+    pub(super) fn excess_of_oldest(&self) -> usize {
+        self.slots.front().and_then(Option::as_ref).map_or(0, weight).saturating_sub(SMALL_FLIGHT)
+    }
+
     pub(super) fn push(&mut self, command: Bytes) -> Slot {
         self.held += weight(&command);
         self.slots.push_back(Some(command));

@@ -14,7 +14,7 @@ use crate::net::resolver::Resolver;
 use crate::net::udp::Socket;
 use crate::protocol::NodeId;
 use crate::service::{ClientId, Request, Response};
-use crate::wire::{Endpoint, Event, Options, Peer, codec};
+use crate::wire::{Class, Endpoint, Event, Options, Peer, codec};
 
 /// A link that holds this much is given no further batch.
 const FULL_LINK: usize = 2 << 20;
@@ -115,7 +115,11 @@ impl Links {
         while let Some((node, request)) =
             conversation.next_request(now, &|node| self.has_room(node))
         {
-            if self.endpoint.send(Peer::Node(node), codec::encode(&request)).is_err() {
+            if self
+                .endpoint
+                .send(Peer::Node(node), Class::Replication, codec::encode(&request))
+                .is_err()
+            {
                 self.endpoint.close(Peer::Node(node));
                 conversation.link_reset(node);
             }
@@ -151,7 +155,7 @@ impl Links {
         if codec::decode::<Fingerprint>(hello).is_ok_and(|it| !it.is_of_first_release()) {
             let request = codec::encode(&Request::Receipt(self.receipt.clone()));
             // A link that has just opened has room.
-            let _ = self.endpoint.send(Peer::Node(node), request);
+            let _ = self.endpoint.send(Peer::Node(node), Class::Replication, request);
         }
     }
 

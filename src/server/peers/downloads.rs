@@ -99,6 +99,13 @@ impl Download {
         self.deadline = cx.now() + cx.timeout() * PATIENCE;
     }
 
+    /// On a thin link one piece can take longer than a peer may be silent.
+    fn heed_arriving_bytes(&mut self, cx: &Context) {
+        if let Some(at) = cx.environment().bulk_heard_at(self.peer) {
+            self.deadline = self.deadline.max(at + cx.timeout() * PATIENCE);
+        }
+    }
+
     fn on_gap(&mut self, cx: &mut Context) {
         if !std::mem::replace(&mut self.has_asked_again, true) {
             self.ask(cx);
@@ -137,6 +144,7 @@ impl Downloads {
     pub(super) fn end_turn(&mut self, cx: &mut Context, state: &State, disk: &Disk) {
         let mut wants_restore = false;
         if let Some(download) = &mut self.current {
+            download.heed_arriving_bytes(cx);
             let is_held_up = state.outputs().is_clogged() || self.storing >= WINDOW;
             if is_held_up || matches!(download.stage, Stage::Verifying) {
                 return download.deadline = cx.now() + cx.timeout() * PATIENCE;

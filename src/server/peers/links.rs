@@ -42,7 +42,11 @@ impl Links {
             }
             _ => {}
         }
-        cx.step(Input::Message(envelope));
+        let would_queue_twice = cx.node().only_asks_for_entries(&envelope.message)
+            && cx.environment().is_backlogged(envelope.from);
+        if !would_queue_twice {
+            cx.step(Input::Message(envelope));
+        }
     }
 
     /// The core ignores such a node, which would otherwise never learn why.
@@ -102,6 +106,7 @@ pub(super) fn send(cx: &mut Context, to: NodeSet, message: Message) {
     }
 }
 
+/// A heartbeat names the last entry sent, and would be rejected if it passed that.
 fn class_of(message: &Message) -> Class {
     match message {
         Message::Sync { .. } | Message::Copy { .. } => Class::Replication,

@@ -127,8 +127,8 @@ impl Host {
 }
 
 impl Environment for Host {
-    fn send(&mut self, peer: Peer, _class: Class, message: Bytes) -> bool {
-        self.endpoint.send(peer, message).is_ok()
+    fn send(&mut self, peer: Peer, class: Class, message: Bytes) -> bool {
+        self.endpoint.send(peer, class, message).is_ok()
     }
 
     fn send_lingering(&mut self, node: NodeId, message: Bytes) {
@@ -136,8 +136,20 @@ impl Environment for Host {
         let _ = self.endpoint.send_lingering(Peer::Node(node), message);
     }
 
-    fn room(&self, peer: Peer, _class: Class) -> usize {
-        self.endpoint.room(peer)
+    fn room(&self, peer: Peer, class: Class) -> usize {
+        self.endpoint.room(peer, class)
+    }
+
+    fn is_backlogged(&self, node: NodeId) -> bool {
+        self.endpoint.is_backlogged(node)
+    }
+
+    fn poll_backlog(&mut self, node: NodeId) -> Option<usize> {
+        self.endpoint.poll_backlog(node)
+    }
+
+    fn bulk_heard_at(&self, node: NodeId) -> Option<Duration> {
+        self.endpoint.bulk_heard_at(node)
     }
 
     fn close(&mut self, peer: Peer) {

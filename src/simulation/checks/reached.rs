@@ -32,6 +32,7 @@ reaches! {
     BufferOverflow "datagrams-dropped-by-a-full-path"
     LongMessage "messages-of-over-ten-datagrams"
     LinkClosed "links-closed"
+    KeepAlive "heartbeats-that-pass-entries"
     Election "elections"
     BackedCredential "backed-credentials"
     RoundRetried "rounds-retried"
@@ -153,6 +154,7 @@ impl Reached {
             Message::Reject { .. } => Reach::Reject,
             Message::Offer { .. } => Reach::Offer,
             Message::Copy { .. } => Reach::Copy,
+            Message::KeepAlive { .. } => Reach::KeepAlive,
             _ => return,
         });
     }

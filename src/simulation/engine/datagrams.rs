@@ -36,6 +36,7 @@ impl Wire {
     pub fn new(id: NodeId, timeout: Duration) -> Self {
         let [node_keys, client_keys] = [1, 2].map(|byte| Key::from_bytes([byte; 32]).into());
         let options = Options::new([0; 16], Identity::Node { id, node_keys, client_keys }, timeout);
+        let options = Options { max_packet: 1500, ..options };
         let (members, counted) = (NodeSet::EMPTY, Counters::default());
         Self { endpoint: Endpoint::new(options), members, counted }
     }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -48,12 +49,12 @@ impl Port {
 
 impl Environment for Port {
     /// An empty link takes a message of any length, as a real one takes the longest.
-    fn send(&mut self, peer: Peer, _class: Class, message: Bytes) -> bool {
+    fn send(&mut self, peer: Peer, class: Class, message: Bytes) -> bool {
         self.check_length(&message);
         if let (Peer::Node(_), Some(wire)) = (peer, &mut self.wire) {
             let is_long = message.len() > 10 * MIN_PACKET;
             self.oracle.borrow_mut().tally(Reach::LongMessage, is_long.into());
-            return wire.endpoint.send(peer, message).is_ok();
+            return wire.endpoint.send(peer, class, message).is_ok();
         }
         if matches!(peer, Peer::Client(_)) && peer != CONSOLE {
             let unread = self.unread.entry(peer).or_default();
@@ -73,14 +74,26 @@ impl Environment for Port {
         }
     }
 
-    fn room(&self, peer: Peer, _class: Class) -> usize {
+    fn room(&self, peer: Peer, class: Class) -> usize {
         if let (Peer::Node(_), Some(wire)) = (peer, &self.wire) {
-            return wire.endpoint.room(peer);
+            return wire.endpoint.room(peer, class);
         }
         match self.unread.get(&peer) {
             None | Some(0) => MAX_MESSAGE,
             Some(&unread) => self.link_room.saturating_sub(unread),
         }
+    }
+
+    fn is_backlogged(&self, node: NodeId) -> bool {
+        self.wire.as_ref().is_some_and(|wire| wire.endpoint.is_backlogged(node))
+    }
+
+    fn poll_backlog(&mut self, node: NodeId) -> Option<usize> {
+        self.wire.as_mut()?.endpoint.poll_backlog(node)
+    }
+
+    fn bulk_heard_at(&self, node: NodeId) -> Option<Duration> {
+        self.wire.as_ref()?.endpoint.bulk_heard_at(node)
     }
 
     fn close(&mut self, peer: Peer) {

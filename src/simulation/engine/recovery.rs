@@ -45,12 +45,26 @@ impl World<'_> {
 
     /// Whether the run is over.
     pub fn inspect(&mut self) -> Result<bool, Failure> {
+        if self.plan.expects_stability && self.plan.faults.is_empty() {
+            self.check_stability()?;
+        }
         for cluster in 0..self.clusters.len() {
             self.inspect_cluster(cluster).map_err(|failure| failure.of(cluster))?;
         }
         let timeouts = self.clusters.iter().map(|cluster| cluster.plan.timeout());
         self.agenda.after(timeouts.min().unwrap_or_default() / 4, Event::Inspect);
         Ok(self.clusters.iter().all(|it| matches!(it.recovery, Recovery::Done | Recovery::Excused)))
+    }
+
+    fn check_stability(&self) -> Result<(), Failure> {
+        let count = |reach| self.oracle(0).count(reach);
+        let (elections, drops) =
+            (count(Reach::Election), count(Reach::DropForSilence) + count(Reach::DropForLag));
+        if elections <= 1 && drops == 0 {
+            return Ok(());
+        }
+        let sentence = format!("with no fault, there were {elections} elections and {drops} drops");
+        Err(Failure::new("stays-stable", sentence))
     }
 
     fn inspect_cluster(&mut self, cluster: usize) -> Result<(), Failure> {

@@ -25,6 +25,8 @@ enum Style {
     /// Nodes talk through the real link layer.
     Datagrams,
     FarSite,
+    /// Long entries cross links that take longer than T over each, and nothing fails.
+    ThinLinks,
 }
 
 impl Style {
@@ -41,7 +43,11 @@ impl Plan {
     /// One cluster of 3 to 15 nodes, with writers, readers and faults.
     pub fn draw(seed: u64, workload: &Workload) -> Self {
         let dice = &mut Dice::new(seed, 0);
-        let style = if dice.percent(3) { Style::FarSite } else { Style::for_any_layout(dice) };
+        let style = match dice.below(100) {
+            0..3 => Style::FarSite,
+            3 => Style::ThinLinks,
+            _ => Style::for_any_layout(dice),
+        };
         let cluster = match style {
             // A smaller cluster has no voters to spare.
             Style::Steered if dice.percent(60) => ClusterPlan::draw_nodes(dice, 5, workload),
@@ -50,7 +56,7 @@ impl Plan {
                 let nodes = dice.pick(&[3, 3, 3, 4, 5]);
                 ClusterPlan::draw_nodes(dice, nodes, workload)
             }
-            Style::FarSite => ClusterPlan::draw_for_far_site(dice, workload),
+            Style::FarSite | Style::ThinLinks => ClusterPlan::draw_for_far_site(dice, workload),
             _ => ClusterPlan::draw(dice, workload),
         };
         Self::draw_around(cluster, style, seed, dice, workload)
@@ -101,6 +107,7 @@ impl Plan {
                 plan.weather.bandwidth = Some(in_timeout * 1000 / timeout.as_millis() as u64);
             }
             Style::FarSite => plan.add_far_site(dice),
+            Style::ThinLinks => plan.thin_links(dice),
         }
         if dice.percent(15) {
             plan.add_controllers(dice);
@@ -117,10 +124,22 @@ impl Plan {
         self.far_sites.push((far.site.clone(), one_way - self.weather.far));
         let at = self.calm - dice.up_to(self.clusters[0].timeout());
         let every = Duration::from_millis(dice.pick(&[10, 20, 40]));
-        self.load = Some(SteadyLoad { from: at, every });
+        self.load = Some(SteadyLoad { from: at, every, length: 0 });
         let (target, harm) =
             (Target::Node(far.id), dice.pick(&[Harm::Replace, Harm::Add, Harm::Kill]));
         self.faults.push(Fault { at, lasts: self.calm, cluster: 0, target, harm });
+    }
+
+    /// Each link carries 2 to 4 Mbit/s, and is full for half of the time.
+    fn thin_links(&mut self, dice: &mut Dice) {
+        let (timeout, rate) = (self.clusters[0].timeout(), 250_000 + dice.below(250_000));
+        let Weather { near, far, .. } = self.weather;
+        self.weather = Weather { bandwidth: Some(rate), ..Weather::fair(near, far) };
+        let crossing = timeout * dice.pick(&[3, 5, 8]) / 2;
+        let length = (rate * crossing.as_millis() as u64 / 1000) as usize;
+        self.load = Some(SteadyLoad { from: 3 * timeout, every: 2 * crossing, length });
+        self.faults.clear();
+        self.expects_stability = true;
     }
 
     /// Adds a mix of faults for one cluster, from now to the calm.

@@ -34,6 +34,8 @@ pub struct Plan {
     /// Each is this much further from every other site, each way.
     pub far_sites: Vec<(String, Duration)>,
     pub load: Option<SteadyLoad>,
+    /// Unless it has a fault, the run fails at a second election, or when a replica is dropped.
+    pub expects_stability: bool,
     /// Every fault ends here. The run goes on until all has recovered, or has taken too long.
     pub calm: Duration,
 }
@@ -72,6 +74,8 @@ pub struct Pace {
 pub struct SteadyLoad {
     pub from: Duration,
     pub every: Duration,
+    /// The bytes that each carries.
+    pub length: usize,
 }
 
 impl Plan {
@@ -85,6 +89,7 @@ impl Plan {
             weather: Weather::fair(Duration::from_micros(100), Duration::from_millis(1)),
             far_sites: Vec::new(),
             load: None,
+            expects_stability: false,
             calm: length,
         }
     }

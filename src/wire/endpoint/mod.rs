@@ -128,14 +128,9 @@ impl Endpoint {
         peers.into_iter().for_each(|peer| self.close(peer));
     }
 
-    /// Queues a message, which is not copied until it is sealed.
-    pub fn send(&mut self, peer: Peer, message: Bytes) -> Result<(), SendError> {
-        self.send_as(peer, Class::Replication, message)
-    }
-
     /// Queues a message, which is not copied until it is sealed. It arrives after all earlier ones
     /// of its class, and all earlier control. A client's link has one order for all classes.
-    pub fn send_as(&mut self, peer: Peer, class: Class, message: Bytes) -> Result<(), SendError> {
+    pub fn send(&mut self, peer: Peer, class: Class, message: Bytes) -> Result<(), SendError> {
         self.enqueue(peer, class, message, false)
     }
 
@@ -171,11 +166,7 @@ impl Endpoint {
     }
 
     /// The longest message that [`send`](Self::send) would take now, or 0 if none.
-    pub fn room(&self, peer: Peer) -> usize {
-        self.room_as(peer, Class::Replication)
-    }
-
-    pub fn room_as(&self, peer: Peer, class: Class) -> usize {
+    pub fn room(&self, peer: Peer, class: Class) -> usize {
         let link = self.links.get(&peer).filter(|link| link.takes_messages());
         link.map_or(0, |link| self.budget.room(peer, link.queue(), class))
     }
@@ -194,6 +185,11 @@ impl Endpoint {
     /// call, or 0 if the backlog has begun since then.
     pub fn poll_backlog(&mut self, node: NodeId) -> Option<usize> {
         self.session_mut(Peer::Node(node))?.outgoing.poll_backlog()
+    }
+
+    /// When the last new bytes of bulk came from this node.
+    pub fn bulk_heard_at(&self, node: NodeId) -> Option<Duration> {
+        self.session(Peer::Node(node))?.bulk_heard_at()
     }
 
     /// Reports no more messages from the peer, and makes it stop sending, until
