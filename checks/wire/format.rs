@@ -113,6 +113,22 @@ fn the_bytes_of_format_one_are_as_documented() {
 }
 
 #[test]
+fn a_segment_with_classes_is_as_documented() {
+    let mut client = Client::call(GREETING).unwrap();
+    assert_eq!(client.session[7] >> 7, 1, "the node reads classes");
+    let (lengths, pieces) = (b"\x05\0\x06\0\x07\0", b"\x01\0\0\0c\x02\0\0\0re\x03\0\0\0bulpadding");
+    let messages = |client: &mut Client| -> Vec<_> {
+        let message =
+            |event| if let Event::Message { bytes, .. } = event { Some(bytes) } else { None };
+        client.events().into_iter().filter_map(message).collect()
+    };
+    client.send(&frame(3 | 64, 0, 0, &[&six(1)[..], &six(0), lengths, pieces].concat()));
+    assert_eq!(messages(&mut client), ["c"]);
+    client.send(&urgent_segment(0, &[]));
+    assert_eq!(messages(&mut client), ["re", "bul"]);
+}
+
+#[test]
 fn a_client_that_claims_a_nodes_number_gets_no_answer() {
     assert!(Client::call(&[&GREETING[..8], &[1, 5], &GREETING[9..]].concat()).is_none());
 }

@@ -129,7 +129,7 @@ impl<const N: usize> Reassembly<N> {
     }
 
     fn append(&mut self, pieces: [&[u8]; N]) {
-        for (stream, piece) in self.streams.iter_mut().zip(pieces) {
+        for (stream, piece) in self.streams.iter_mut().zip(pieces).filter(|it| !it.1.is_empty()) {
             stream.extend_from_slice(piece);
         }
         self.next += 1;

@@ -5,11 +5,12 @@ mod paths;
 mod receive;
 mod transmit;
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use ahash::AHashMap;
 use bytes::Bytes;
 
 use super::budget::Budget;
@@ -32,9 +33,9 @@ use crate::protocol::NodeId;
 pub struct Endpoint {
     options: Options,
     handshaker: Handshaker,
-    links: HashMap<Peer, Link>,
+    links: AHashMap<Peer, Link>,
     /// The owners of the sessions in use, and of the calls being made.
-    sessions: HashMap<SessionId, Peer>,
+    sessions: AHashMap<SessionId, Peer>,
     openings: Openings,
     last_session: SessionId,
     last_client: u64,
@@ -64,8 +65,8 @@ impl Endpoint {
         assert!(options.hello.len() <= MAX_HELLO, "the hello is too long");
         Self {
             handshaker: Handshaker::new(&options),
-            links: HashMap::new(),
-            sessions: HashMap::new(),
+            links: AHashMap::new(),
+            sessions: AHashMap::new(),
             openings: Openings::default(),
             // A random start, so that no id of an earlier process means anything to this one.
             last_session: READS_CLASSES | RandomState::new().hash_one(0) >> 2,
