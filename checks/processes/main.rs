@@ -25,6 +25,7 @@ mod replies;
 mod resuming;
 mod simulating;
 mod status;
+mod strain;
 mod strangers;
 mod tailing;
 #[cfg(feature = "zookeeper")]

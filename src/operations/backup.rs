@@ -1,14 +1,13 @@
 //! Copies one node's state, and the outputs up to the same entry, into a file.
 
 use std::path::Path;
-use std::time::SystemTime;
-
-use bytes::Bytes;
+use std::thread;
+use std::time::{Instant, SystemTime};
 
 use super::backup_file::{Head, Part, Writer};
-use super::operator::{member, names};
+use super::operator::{ASK_EVERY, member, names};
 use super::{Error, Operator};
-use crate::client::{DirectLinks, Stall};
+use crate::client::{DirectLinks, Report, Stall};
 use crate::config::Draft;
 use crate::protocol::{Index, NodeId, NodeSet, Time};
 use crate::service::{
@@ -32,28 +31,46 @@ pub struct Backup {
 
 impl Operator {
     /// Writes a new file, which holds every message that was answered before the call.
-    /// `from` names the node to copy; by default it is the one that has applied the most.
+    /// `from` names the node to copy; by default it is one that has applied the most.
     pub fn back_up(&self, file: &Path, from: Option<&str>) -> Result<Backup, Error> {
         let draft = Draft::new(file)?;
         let report = self.survey()?;
-        let named = from.map(|name| member(&report.roster, name)).transpose()?;
-        let sound = report.nodes.values().filter(|it| !it.repairing && it.stage.outvoted.is_none());
-        let is_usual = |node| !report.keeping_lost_commits().contains(node);
-        let sound = sound.filter(|it| named.map_or(is_usual(it.id), |named| named.id == it.id));
-        // All else being equal, not a node that commits wait for.
-        let fitness = |it: &&NodeStatus| (it.applied, !report.roster.in_sync.contains(it.id));
-        let source = sound.max_by_key(fitness).ok_or_else(|| {
-            let cause = from.map_or(Stall::NoNode, |name| Stall::Unreachable(name.into()));
-            Error::refused(cause, "start a node whose data is intact")
-        })?;
         let processor = report.processor().and_then(|node| report.nodes.get(&node));
+        let source = self.choose_source(&report, from)?;
         let (head, dropped) =
-            self.copy(&mut self.client.direct_links()?, source.id, &draft.path())?;
+            self.copy(&mut self.client.direct_links()?, source, &draft.path())?;
         draft.publish()?;
         let is_current =
             processor.is_some_and(|it| it.view.current && it.applied <= head.committed);
-        let node = names(&report.roster, NodeSet::of(source.id));
+        let node = names(&report.roster, NodeSet::of(source));
         Ok(Backup { node, through: head.last.index, is_current, dropped })
+    }
+
+    /// A copy holds up the node's application, so it waits up to T for another than the processor
+    /// to have all that had been applied.
+    fn choose_source(&self, first: &Report, from: Option<&str>) -> Result<NodeId, Error> {
+        let named = from.map(|name| member(&first.roster, name)).transpose()?.map(|it| it.id);
+        let goal = first.nodes.values().map(|it| it.applied).max().unwrap_or_default();
+        let (since, mut report) = (Instant::now(), first.clone());
+        loop {
+            let is_usual = |node| !report.keeping_lost_commits().contains(node);
+            let sound = report.nodes.values().filter(|it| !it.repairing && it.stage.outvoted.is_none());
+            let sound: Vec<_> = sound.filter(|it| named.map_or(is_usual(it.id), |id| id == it.id)).collect();
+            let fitness = |it: &&&NodeStatus| {
+                let (is_idle, is_awaited) = (report.processor() != Some(it.id), report.roster.in_sync.contains(it.id));
+                (!report.has_failed(it.id), it.applied.min(goal), is_idle, !is_awaited)
+            };
+            let best = sound.iter().max_by_key(fitness).ok_or_else(|| {
+                let cause = from.map_or(Stall::NoNode, |name| Stall::Unreachable(name.into()));
+                Error::refused(cause, "start a node whose data is intact")
+            })?;
+            let is_settled = sound.len() == 1 || report.processor() != Some(best.id);
+            if is_settled || since.elapsed() >= self.cluster().timeout {
+                return Ok(best.id);
+            }
+            thread::sleep(ASK_EVERY);
+            report = self.survey()?;
+        }
     }
 
     /// Also gives the index up to which outputs were no longer kept.
@@ -109,7 +126,7 @@ fn copy_outputs(
         match links.receive(node)? {
             Response::Outputs { page, .. } => {
                 links.send(node, Request::Credit(page.records.len() as u32))?;
-                writer.write(&Part::Outputs(records_up_to(&page, end)))?;
+                writer.write(&Part::Outputs(page.split(end).0.records))?;
                 (reached, has_begun) = (page.reached, true);
             }
             Response::TailEnded { why: TailEnd::Gone { through: gone }, .. } if !has_begun => {
@@ -126,10 +143,6 @@ fn copy_outputs(
     }
     links.send(node, Request::EndTail)?;
     Ok(dropped)
-}
-
-fn records_up_to(page: &Page, end: Position) -> Bytes {
-    page.records.slice(..page.records.len() - page.after(end).records.len())
 }
 
 pub(super) fn wall_clock() -> Time {

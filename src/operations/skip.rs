@@ -1,7 +1,7 @@
 //! Passes over a message on which the application fails.
 
 use super::backup::confused;
-use super::operator::names;
+use super::operator::{ASK_EVERY, names};
 use super::{Error, Operator};
 use crate::client::Report;
 use crate::protocol::Index;
@@ -54,7 +54,7 @@ impl Operator {
             return Err(Error::refused("the sequencer has changed or is busy", "run this again"));
         };
         let has_applied = |report: &Report| report.those(|it| it.applied >= at).includes(everyone);
-        self.settled_with(|| links.idle(super::operator::ASK_EVERY), has_applied)?;
+        self.settled_with(|| links.idle(ASK_EVERY), has_applied)?;
         match self.client.skips()?.iter().any(|skip| skip.skipped == index) {
             true => Ok(cause),
             false => Err(Error::refused("the sequencer has changed", "run this again")),

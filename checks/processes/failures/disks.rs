@@ -72,9 +72,7 @@ fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one()
     cluster.assert_outputs(bulky(0..250));
     cluster.switch_over("a1");
     damage(&cluster, "a1", ".out", &format!("{:016}", 50));
-    cluster.run("tail --node a1").exits(1).says("damaged");
     assert!(cluster.run("tail").exits(0).bodies() == bulky(0..250).as_bytes());
-    cluster.operate("backup init file --node a1").exits(1).says("from another node");
     cluster.operate("backup init file --node a2").exits(0);
 
     let address = private_address();
@@ -86,16 +84,48 @@ fn readers_backups_and_newcomers_get_from_another_node_what_has_decayed_on_one()
     cluster.assert_outputs(bulky(0..250));
 }
 
+#[track_caller]
+fn await_whole(cluster: &Cluster, name: &str) {
+    eventually("its outputs are whole again", || {
+        let run = cluster.run(&format!("tail --node {name}"));
+        assert!(bulky(0..250).as_bytes().starts_with(&run.bodies()), "it has other outputs");
+        (run.code == Some(0) && run.labels().len() == 250).then_some(())
+    });
+}
+
+#[test]
+fn older_outputs_that_are_lost_or_damaged_are_copied_again() {
+    let mut cluster = start_compacted(Layout(THREE.0, &["--timeout=1s"]));
+    cluster.assert_outputs(bulky(0..250));
+    // Nobody reads, so the node must find these by itself.
+    cluster.kill("a1");
+    let files = cluster.files("a1", ".out");
+    [0, 1, 2, 4].into_iter().for_each(|file| fs::remove_file(&files[file]).unwrap());
+    cluster.start_all();
+    let mended = || cluster.node("a1").stderr().matches("outputs are stored again").count();
+    eventually("both gaps are filled", || (mended() >= 2).then_some(()));
+
+    // Each has what the other has lost.
+    cluster.kill("a3");
+    damage(&cluster, "a1", ".out", &format!("{:016}", 50));
+    damage(&cluster, "a2", ".out", &format!("{:016}", 100));
+    ["a1", "a2"].into_iter().for_each(|name| await_whole(&cluster, name));
+    cluster.kill_all();
+    cluster.start_all();
+    cluster.assert_outputs(bulky(0..250));
+}
+
 #[test]
 fn the_oldest_outputs_deleted_by_hand_are_not_taken_for_dropped() {
     let mut cluster = start_compacted(Layout(THREE.0, &["--timeout=1s"]));
     cluster.kill("a1");
     fs::remove_file(&cluster.files("a1", ".out")[0]).unwrap();
-    cluster.start_all();
-    cluster.await_nodes("in_sync", &cluster.names());
-    cluster.switch_over("a1");
+    ["a2", "a3"].into_iter().for_each(|name| cluster.kill(name));
+    cluster.start("a1");
+    cluster.await_status("it says so", |it| it["warnings"].to_string().contains("lost the stored outputs"));
     cluster.run("tail --node a1").exits(1).says("damaged");
-    assert!(cluster.run("tail").exits(0).bodies() == bulky(0..250).as_bytes());
+    cluster.start_all();
+    await_whole(&cluster, "a1");
 }
 
 #[test]

@@ -26,9 +26,9 @@ fn a_deposed_sequencer_drops_its_tail_for_a_snapshot_though_killed_in_the_transf
     submit_past_compaction(&cluster, &others);
     cluster.await_unlinked(&old);
 
-    let stuck = Tampering::start(&cluster, &old, "chores", "fdatasync:delay_enter=600s");
+    let stuck = Tampering::start(&cluster, &old, "background", "fdatasync:delay_enter=600s");
     firewall.heal();
-    eventually("a snapshot is on its way", || cluster.files(&old, "incoming").pop());
+    eventually("the snapshot's outputs are coming", || cluster.files(&old, ".out").get(3).cloned());
     cluster.node(&old).signal(Signal::KILL);
     drop(stuck);
     cluster.await_end(&old);

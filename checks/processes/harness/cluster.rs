@@ -59,7 +59,11 @@ impl Layout {
 
     /// Like `start`, but with all traffic passing through [`Cluster::relay`].
     pub fn start_relayed(self) -> Cluster {
-        Cluster::create(self, &[], true, |_| private_address()).started()
+        self.create_relayed(&[]).started()
+    }
+
+    pub fn create_relayed(self, more: &[&str]) -> Cluster {
+        Cluster::create(self, more, true, |_| private_address())
     }
 }
 

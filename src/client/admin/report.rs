@@ -103,10 +103,16 @@ impl Report {
 
     /// The nodes that hold commits which the rest have lost, and so have another history.
     pub fn keeping_lost_commits(&self) -> NodeSet {
-        let keeps = |it: &NodeDetails| {
-            it.conditions.iter().any(|it| it.kind == Condition::KEEPS_LOST_COMMITS)
-        };
-        self.those(|status| self.details.get(&status.id).is_some_and(keeps))
+        self.those(|status| self.has(status.id, Condition::KEEPS_LOST_COMMITS))
+    }
+
+    /// Whether the node's application has failed, and has yet to get past the place.
+    pub fn has_failed(&self, node: NodeId) -> bool {
+        self.has(node, Condition::APPLICATION_FAILED)
+    }
+
+    fn has(&self, node: NodeId, kind: &str) -> bool {
+        self.details.get(&node).is_some_and(|it| it.conditions.iter().any(|it| it.kind == kind))
     }
 
     /// The nodes that run on another data folder than the one that the roster records.

@@ -177,7 +177,7 @@ impl<D: Disk> ArchiveWorker<D> {
     }
 
     fn lost(&self) -> Option<Range<Index>> {
-        self.rebuild.as_ref().map(Rebuild::missing)
+        self.rebuild.as_ref().map(Rebuild::missing).filter(|missing| !missing.is_empty())
     }
 
     /// The outputs go before a snapshot, since nothing makes them again once the journal is compacted.

@@ -19,8 +19,11 @@ use crate::service::{Page, Position, TailEnd};
 /// The pieces that may be on their way, or waiting for the disk.
 pub(super) const WINDOW: u32 = 48;
 
-/// How many T a peer may be silent, and how often one that has sent something is then asked again.
+/// How many T a peer may be silent. That doubles each time it is too short, as on a thin link.
 const PATIENCE: u32 = 4;
+const MOST_PATIENCE: u32 = 16;
+
+/// How often a silent peer is asked again, if it has sent anything.
 const RETRIES: u32 = 2;
 
 #[derive(Debug, Default)]
@@ -44,6 +47,7 @@ struct Download {
     /// A piece went missing, and has been asked for again.
     has_asked_again: bool,
     retries: u32,
+    patience: u32,
     deadline: Duration,
 }
 
@@ -77,14 +81,14 @@ impl Download {
     fn begin(cx: &mut Context, peer: NodeId, goal: Goal, stage: Stage, through: Index) -> Self {
         let (awaited, has_asked_again, retries, deadline) = Default::default();
         let mut it =
-            Self { peer, goal, stage, through, awaited, has_asked_again, retries, deadline };
+            Self { peer, goal, stage, through, awaited, has_asked_again, retries, patience: PATIENCE, deadline };
         it.ask(cx);
         it
     }
 
     /// Starts the peer's stream afresh, with one piece.
     fn ask(&mut self, cx: &mut Context) {
-        (self.awaited, self.deadline) = (None, cx.now() + cx.timeout() * PATIENCE);
+        (self.awaited, self.deadline) = (None, cx.now() + cx.timeout() * self.patience);
         let want = match &self.stage {
             Stage::Outputs(pages) => PeerMessage::WantOutputs { after: pages.position() },
             &Stage::Chunks { index, offset } => PeerMessage::WantChunk { index, offset },
@@ -96,7 +100,13 @@ impl Download {
     fn on_piece(&mut self, cx: &Context) {
         self.awaited = Some(self.awaited.unwrap_or(0).saturating_sub(1));
         (self.has_asked_again, self.retries) = (false, RETRIES);
-        self.deadline = cx.now() + cx.timeout() * PATIENCE;
+        self.deadline = cx.now() + cx.timeout() * self.patience;
+    }
+
+    /// The stream was started afresh while this piece was on its way, and will come to new ones.
+    fn on_repeat(&mut self, cx: &Context) {
+        self.awaited = self.awaited.map(|awaited| awaited.saturating_sub(1));
+        self.deadline = cx.now() + cx.timeout() * self.patience;
     }
 
     /// On a thin link one piece can take longer than a peer may be silent.
@@ -154,8 +164,10 @@ impl Downloads {
                 return download.ask_for_more(cx, room, streams);
             }
             let is_unserved = matches!(download.stage, Stage::Unserved);
-            if download.retries > 0 && !is_unserved && !disk.is_short() {
+            let may_come = !is_unserved && cx.linked().contains(download.peer);
+            if download.retries > 0 && may_come && !disk.is_short() {
                 download.retries -= 1;
+                download.patience = MOST_PATIENCE.min(2 * download.patience);
                 return download.ask(cx);
             }
             // Otherwise a snapshot that is still needed is asked for again by the core.
@@ -200,7 +212,7 @@ impl Downloads {
         let Stage::Outputs(pages) = &mut download.stage else { return };
         let (goal, outputs) = (download.goal, state.outputs_mut());
         match page {
-            _ if after < pages.position() => return,
+            _ if after < pages.position() => return download.on_repeat(cx),
             _ if after > pages.position() => return download.on_gap(cx),
             Ok(page) if page.reached <= after => {}
             Ok(page) if goal == Goal::Rebuild => {
@@ -251,7 +263,8 @@ impl Downloads {
         let Some(download) = self.current.as_mut().filter(|it| it.peer == from) else { return };
         let Stage::Chunks { index, offset } = &mut download.stage else { return };
         match chunk {
-            _ if of != *index || at < *offset => {}
+            _ if of != *index => {}
+            _ if at < *offset => download.on_repeat(cx),
             _ if at > *offset => download.on_gap(cx),
             _ if state.refusal().is_some() => self.current = None,
             None => download.stage = Stage::Unserved,

@@ -177,7 +177,7 @@ impl Snapshots {
             self.due = if is_heavy && cx.log().applied() > self.newest {
                 Some(cx.log().applied())
             } else {
-                wanted.filter(|&it| Some(it) > offered && it >= self.newest && !own.is_answering)
+                wanted.filter(|&it| Some(it) > offered && !own.is_answering)
             };
             self.weight = if self.due.is_some() { 0 } else { self.weight };
         }

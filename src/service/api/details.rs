@@ -52,6 +52,7 @@ pub struct Condition {
 impl Condition {
     /// The kind of a node that holds commits which the rest have lost.
     pub(crate) const KEEPS_LOST_COMMITS: &str = "keeps_lost_commits";
+    pub(crate) const APPLICATION_FAILED: &str = "application_failed";
 
     pub fn new(kind: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { kind: kind.into(), cause: cause.into(), remedy: remedy.into(), ..Self::default() }
