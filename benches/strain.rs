@@ -45,7 +45,8 @@ fn watching(cluster: &Cluster, work: impl FnOnce()) -> String {
     let (before, began) = (upsets(cluster), Instant::now());
     work();
     let (took, after) = (began.elapsed(), upsets(cluster));
-    let (elections, drops, peak) = (after.0 - before.0, after.1 - before.1, peak_megabytes(cluster));
+    let (elections, drops, peak) =
+        (after.0 - before.0, after.1 - before.1, peak_megabytes(cluster));
     format!("{took:.1?}, {elections} elections, {drops} drops, a peak of {peak} MB")
 }
 
@@ -56,7 +57,8 @@ fn longest_wait(cluster: &Cluster, in_flight: usize, work: impl FnOnce()) -> Dur
         let mut longest = Duration::ZERO;
         while !is_done.load(Relaxed) {
             let began = Instant::now();
-            let tickets: Vec<_> = (0..in_flight).map(|_| session.submit(&[b'x'; 1000]).unwrap()).collect();
+            let tickets: Vec<_> =
+                (0..in_flight).map(|_| session.submit(&[b'x'; 1000]).unwrap()).collect();
             tickets.into_iter().for_each(|mut ticket| drop(ticket.wait().unwrap()));
             longest = longest.max(began.elapsed());
             thread::sleep(Duration::from_millis(2));
@@ -104,7 +106,8 @@ fn far_replica() -> String {
         cluster.operate("snapshot init --timeout 60s").exits(0);
         cluster.kill("c1");
         cluster.operate_until_done("member replace init c1");
-        let (listening, known) = (cluster.address("c1"), cluster.relay().front(cluster.address("c1")));
+        let (listening, known) =
+            (cluster.address("c1"), cluster.relay().front(cluster.address("c1")));
         cluster.deploy("c1", listening);
         cluster.edit_file("c1", &known.to_string(), &listening.to_string());
         give_program(&mut cluster, "c1");
@@ -122,7 +125,9 @@ fn far_replica() -> String {
 fn one_large_message() -> String {
     let read = |messages: usize| {
         let cluster = start(ONE);
-        cluster.run_with("submit", format!("emit {} 1000\n", 100_000 / messages).repeat(messages)).exits(0);
+        cluster
+            .run_with("submit", format!("emit {} 1000\n", 100_000 / messages).repeat(messages))
+            .exits(0);
         let (before, began) = (counter(&cluster, "a1", "io", "rchar:"), Instant::now());
         let outputs = cluster.client().tail(Reading::default()).unwrap().map(Result::unwrap);
         assert_eq!(outputs.count(), 100_000 + messages);

@@ -37,8 +37,7 @@ impl Operator {
         let report = self.survey()?;
         let processor = report.processor().and_then(|node| report.nodes.get(&node));
         let source = self.choose_source(&report, from)?;
-        let (head, dropped) =
-            self.copy(&mut self.client.direct_links()?, source, &draft.path())?;
+        let (head, dropped) = self.copy(&mut self.client.direct_links()?, source, &draft.path())?;
         draft.publish()?;
         let is_current =
             processor.is_some_and(|it| it.view.current && it.applied <= head.committed);
@@ -54,10 +53,13 @@ impl Operator {
         let (since, mut report) = (Instant::now(), first.clone());
         loop {
             let is_usual = |node| !report.keeping_lost_commits().contains(node);
-            let sound = report.nodes.values().filter(|it| !it.repairing && it.stage.outvoted.is_none());
-            let sound: Vec<_> = sound.filter(|it| named.map_or(is_usual(it.id), |id| id == it.id)).collect();
+            let sound =
+                report.nodes.values().filter(|it| !it.repairing && it.stage.outvoted.is_none());
+            let sound: Vec<_> =
+                sound.filter(|it| named.map_or(is_usual(it.id), |id| id == it.id)).collect();
             let fitness = |it: &&&NodeStatus| {
-                let (is_idle, is_awaited) = (report.processor() != Some(it.id), report.roster.in_sync.contains(it.id));
+                let (is_idle, is_awaited) =
+                    (report.processor() != Some(it.id), report.roster.in_sync.contains(it.id));
                 (!report.has_failed(it.id), it.applied.min(goal), is_idle, !is_awaited)
             };
             let best = sound.iter().max_by_key(fitness).ok_or_else(|| {

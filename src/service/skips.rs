@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Entry, Index, Term, Time};
+use crate::protocol::{Entry, Index, Time};
 
 /// A snapshot follows each skip, so the older ones are needed only for `history`.
 const KEPT: usize = 1000;
@@ -15,9 +15,8 @@ pub struct Skip {
     pub skipped: Index,
     /// How the application failed on it.
     pub cause: String,
-    /// These three are of the entry that ordered it.
+    /// These two are of the entry that ordered it.
     pub index: Index,
-    pub term: Term,
     pub time: Time,
 }
 
@@ -42,7 +41,7 @@ impl Skips {
     pub(super) fn record(&mut self, index: Index, entry: &Entry, skipped: Index, cause: &[u8]) {
         if self.next_from(skipped) != Some(skipped) {
             let cause = String::from_utf8_lossy(cause).into();
-            self.0.push_back(Skip { skipped, cause, index, term: entry.term, time: entry.time });
+            self.0.push_back(Skip { skipped, cause, index, time: entry.time });
             self.0.drain(..self.0.len().saturating_sub(KEPT));
         }
     }

@@ -107,8 +107,8 @@ fn older_outputs_that_are_lost_or_damaged_are_copied_again() {
 
     // Each has what the other has lost.
     cluster.kill("a3");
-    damage(&cluster, "a1", ".out", &format!("{:016}", 50));
-    damage(&cluster, "a2", ".out", &format!("{:016}", 100));
+    damage(&cluster, "a1", ".out", &format!("{:016}", 53));
+    damage(&cluster, "a2", ".out", &format!("{:016}", 71));
     ["a1", "a2"].into_iter().for_each(|name| await_whole(&cluster, name));
     cluster.kill_all();
     cluster.start_all();
@@ -122,7 +122,9 @@ fn the_oldest_outputs_deleted_by_hand_are_not_taken_for_dropped() {
     fs::remove_file(&cluster.files("a1", ".out")[0]).unwrap();
     ["a2", "a3"].into_iter().for_each(|name| cluster.kill(name));
     cluster.start("a1");
-    cluster.await_status("it says so", |it| it["warnings"].to_string().contains("lost the stored outputs"));
+    cluster.await_status("it says so", |it| {
+        it["warnings"].to_string().contains("lost the stored outputs")
+    });
     cluster.run("tail --node a1").exits(1).says("damaged");
     cluster.start_all();
     await_whole(&cluster, "a1");

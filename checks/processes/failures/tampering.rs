@@ -1,4 +1,4 @@
-//! Makes a system call of one of a node's disk threads slow or fail, by way of strace.
+//! Makes a system call of one of a node's threads slow or fail, by way of strace.
 
 use std::fs;
 use std::process::Command;

@@ -10,7 +10,9 @@ pub fn give_program(cluster: &mut Cluster, name: &'static str) {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/checks/processes/strain/awkward.py");
     let words = ["--app-timeout", "60s", "--", "python3", script];
     let folder = cluster.host(name).to_str().unwrap().to_owned();
-    cluster.node_arguments.insert(name, words.map(String::from).into_iter().chain([folder]).collect());
+    cluster
+        .node_arguments
+        .insert(name, words.map(String::from).into_iter().chain([folder]).collect());
 }
 
 /// The cluster must have been created with [`APP`].

@@ -59,7 +59,10 @@ fn an_entry_that_one_node_has_applied_is_not_skipped_and_its_sequencer_answers()
     let answered = cluster.run_with("submit --timeout 60s", "first\npoison\n").exits(0);
     assert_eq!(cluster.run("tail --timeout 60s").exits(0).bodies(), counts(1..=2).as_bytes());
     let index = &answered.labels()[1];
-    cluster.run("status").exits(0).says(&format!("b1 has an application that failed at entry {index}"));
+    cluster
+        .run("status")
+        .exits(0)
+        .says(&format!("b1 has an application that failed at entry {index}"));
     cluster.operate(&format!("skip init {index}")).exits(1).says("has applied that entry");
     set(&cluster, &["b1"], "mended", true);
     cluster.await_status("it is well", |status| status["warnings"] == serde_json::json!([]));

@@ -30,12 +30,18 @@ fn slow_snapshots_are_taken_in_turn_and_never_by_the_node_that_answers() {
     cluster.run_with("submit", "snapshot-ms 300\n").exits(0);
     let (before, all, processor) = (upsets(&cluster), cluster.names(), cluster.holder("processor"));
     set(&cluster, &all, "held", true);
-    let mut snapshot = Process::spawn(diarchy(["snapshot".as_ref(), cluster.path("init").as_os_str()]));
+    let mut snapshot =
+        Process::spawn(diarchy(["snapshot".as_ref(), cluster.path("init").as_os_str()]));
     for count in 2..=3 {
         let taking = eventually("one is taking its snapshot", || {
-            those_with(&cluster, "snapshotting").into_iter().find(|it| cluster.host(it).join("held").exists())
+            those_with(&cluster, "snapshotting")
+                .into_iter()
+                .find(|it| cluster.host(it).join("held").exists())
         });
-        assert_eq!(cluster.run_with("submit", "next\n").exits(0).bodies(), counts(count..=count).as_bytes());
+        assert_eq!(
+            cluster.run_with("submit", "next\n").exits(0).bodies(),
+            counts(count..=count).as_bytes()
+        );
         cluster.await_steady(std::time::Duration::from_secs(1), |_| true);
         assert_eq!(those_with(&cluster, "snapshotting"), [taking]);
         set(&cluster, &[taking], "held", false);

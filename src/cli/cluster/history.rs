@@ -13,7 +13,7 @@ use crate::cli::data::tail::end_with_the_pipe;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, answer_no, note};
 
-/// Show each election and roster change, with its time and its reason.
+/// Show each election, roster change and skip, with its time and its reason.
 #[derive(clap::Args)]
 pub struct History {
     /// The cluster folder; only cluster.toml and client.key are read
@@ -46,9 +46,7 @@ impl History {
             let count = history.forgotten;
             note(format_args!("the latest {HISTORY_KEPT} are kept; {count} came before these"));
         }
-        let mut previous = None;
-        let changes = history.records.iter().map(|it| Change::new(previous.replace(&**it), it));
-        self.print(changes)?;
+        self.print(Change::all(history.records.iter().map(|it| &**it), &client.skips()?))?;
         Ok(Outcome::Yes)
     }
 

@@ -188,8 +188,7 @@ impl TailState {
     fn consider_giving_up(&mut self, now: Duration) {
         let refusal = self.preferred().and_then(|node| self.unable.get(&node));
         // A node that is behind closes the link once it has caught up, so waiting for it is of use.
-        let waits = self.reading.follow || self.reading.node.is_none();
-        let refusal = refusal.filter(|(_, why)| !(waits && *why == TailEnd::Behind));
+        let refusal = refusal.filter(|(_, why)| *why != TailEnd::Behind);
         let Some((_, why)) = refusal.filter(|_| self.source().is_none()) else {
             self.give_up_at = None;
             return;
@@ -227,6 +226,12 @@ impl Conversation for TailState {
         match response {
             _ if self.last_step.is_some() => {}
             Response::Outputs { stream, page, at_end } => self.on_page(node, stream, &page, at_end),
+            // It has sent all that it has.
+            Response::TailEnded { why: TailEnd::Behind, .. }
+                if self.reading.node == Some(node) && !self.reading.follow =>
+            {
+                self.last_step = Some(TailStep::End);
+            }
             Response::TailEnded { stream, why } => {
                 if matches!(why, TailEnd::Diverged | TailEnd::Behind) {
                     self.shunned = self.shunned.with(node);

@@ -29,7 +29,7 @@ function rowsOf(overview) {
     const { time, term, kind, reason, processor, paused_ms: paused } = change;
     const pause = paused === null ? "" : ` Commits paused for ${figure(paused)} ms.`;
     return {
-      title: `${new Date(time).toLocaleString()}: ${kind === "election" ? `election of term ${term}` : "new roster"}`,
+      title: `${new Date(time).toLocaleString()}: ${kind === "election" ? `election of term ${term}` : kind === "skip" ? "skip" : "new roster"}`,
       words: `${reason}.${pause}`,
       isElection: kind === "election",
       term,

@@ -41,6 +41,7 @@ impl<E: Environment + 'static> Driver<E> {
         let mut details = cx.environment().details(cx.now());
         details.version = env!("CARGO_PKG_VERSION").into();
         details.has_space = !self.disk.is_short();
+        details.last_skip = self.state.coordination().skips().iter().last().map(|it| it.index);
         details.processed = Some(self.state.processed());
         details.commits = self.meters().commits.timing();
         details.flushes = self.meters().flushes.timing();

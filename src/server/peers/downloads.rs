@@ -80,8 +80,17 @@ enum Stage {
 impl Download {
     fn begin(cx: &mut Context, peer: NodeId, goal: Goal, stage: Stage, through: Index) -> Self {
         let (awaited, has_asked_again, retries, deadline) = Default::default();
-        let mut it =
-            Self { peer, goal, stage, through, awaited, has_asked_again, retries, patience: PATIENCE, deadline };
+        let mut it = Self {
+            peer,
+            goal,
+            stage,
+            through,
+            awaited,
+            has_asked_again,
+            retries,
+            patience: PATIENCE,
+            deadline,
+        };
         it.ask(cx);
         it
     }

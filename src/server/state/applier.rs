@@ -300,7 +300,11 @@ impl AppFailure {
         if let Some(index) = self.index {
             remedy += &format!(", or pass over the message with `diarchy skip {{dir}} {index}`");
         }
-        Condition::new(Condition::APPLICATION_FAILED, format!("has an application that {self}"), remedy)
+        Condition::new(
+            Condition::APPLICATION_FAILED,
+            format!("has an application that {self}"),
+            remedy,
+        )
     }
 }
 

@@ -110,7 +110,9 @@ impl PeerApps {
         }
         let (_, since) = *self.behind.get_or_insert((best, now));
         let patience = match (cx.node().is_processor(), own.is_running) {
-            (true, false) => Duration::ZERO,
+            // Giving way would take an election.
+            (true, _) if cx.is_sequencer() => timeout * 2 * PROCESSOR_PATIENCE,
+            (true, false) => timeout,
             (true, true) if is_snapshotting => timeout / 4,
             (true, true) => timeout * PROCESSOR_PATIENCE,
             (false, false) => timeout * LONG_PATIENCE,

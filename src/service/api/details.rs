@@ -27,6 +27,8 @@ pub struct NodeDetails {
     pub has_space: bool,
     /// The last entry that its application has finished.
     pub processed: Option<Index>,
+    /// The latest entry that ordered a skip.
+    pub last_skip: Option<Index>,
     /// Since it started. A commit counts on the sequencer, from append to apply.
     pub commits: Timing,
     pub flushes: Timing,

@@ -1,7 +1,7 @@
 //! What `history` prints, as data.
 
-use crate::protocol::{Credential, Index, NodeId, NodeSet, Term, Txid};
-use crate::service::Record;
+use crate::protocol::{Credential, Index, NodeId, NodeSet, Term, Time, Txid};
+use crate::service::{Record, Skip};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -59,8 +59,41 @@ impl Step<'_> {
     }
 }
 
+fn in_words(time: Time) -> String {
+    format!("{:.3}", Timestamp::from_microsecond(time.0 as i64).unwrap_or(Timestamp::MAX))
+}
+
 impl Change {
-    pub fn new(previous: Option<&Record>, record: &Record) -> Self {
+    /// The records, oldest first, with each skip after the one that was in force for it.
+    pub fn all<'a>(records: impl IntoIterator<Item = &'a Record>, skips: &[Skip]) -> Vec<Self> {
+        let (mut changes, mut previous) = (Vec::new(), None);
+        let mut records = records.into_iter().peekable();
+        while let Some(record) = records.next() {
+            changes.push(Self::new(previous.replace(record), record));
+            let span = record.index..records.peek().map_or(Index::MAX, |next| next.index);
+            let skips = skips.iter().filter(|skip| span.contains(&skip.index));
+            changes.extend(skips.map(|skip| Self::of_skip(skip, record)));
+        }
+        changes
+    }
+
+    fn of_skip(Skip { skipped, cause, index, time, .. }: &Skip, in_force: &Record) -> Self {
+        Self {
+            time: in_words(*time),
+            index: *index,
+            kind: "skip",
+            reason: format!(
+                "entry {skipped} was passed over, since the application failed: {cause}"
+            ),
+            lost: None,
+            credentials: Vec::new(),
+            won_by: None,
+            paused_ms: None,
+            ..Self::new(None, in_force)
+        }
+    }
+
+    fn new(previous: Option<&Record>, record: &Record) -> Self {
         let (step, roster) = (Step { previous, record }, &record.roster);
         let (kind, (won_by, reason)) = if record.is_election {
             ("election", reasons::of_election(step))
@@ -72,9 +105,8 @@ impl Change {
             let faults = (faults != u32::MAX).then_some(faults);
             Claim { node: step.name(node), txid, faults, backed, standby, preferred }
         };
-        let time = Timestamp::from_microsecond(record.time.0 as i64).unwrap_or(Timestamp::MAX);
         Self {
-            time: format!("{time:.3}"),
+            time: in_words(record.time),
             term: record.term,
             index: record.index,
             kind,

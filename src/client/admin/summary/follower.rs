@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Change;
 use crate::client::{Client, Error, Report, boot_time};
 use crate::protocol::Index;
-use crate::service::{HISTORY_KEPT, Record};
+use crate::service::{HISTORY_KEPT, Record, Skip};
 
 /// A sequencer logs its reasons after the roster itself. If it fell first, they never come.
 const REASONS_DUE_WITHIN: Duration = Duration::from_secs(3);
@@ -19,11 +19,16 @@ pub struct HistoryFollower {
     /// The records up to here will not change.
     settled: Index,
     taken: Index,
+    skips: Vec<Skip>,
 }
 
 impl HistoryFollower {
     /// Asks for more only if `report` shows that there may be some.
     pub fn update(&mut self, client: &Client, report: &Report) -> Result<(), Error> {
+        let last_skip = report.details.values().filter_map(|it| it.last_skip).max();
+        if last_skip > self.skips.last().map(|skip| skip.index) {
+            self.skips = client.skips()?;
+        }
         let is_known = |roster: Index| Index::ZERO < self.settled && roster <= self.settled;
         if report.nodes.values().map(|it| it.view.roster).max().is_some_and(is_known) {
             return Ok(());
@@ -50,19 +55,20 @@ impl HistoryFollower {
 
     /// Oldest first. The newest may still gain their reasons.
     pub fn latest(&self, most: usize) -> Vec<Change> {
-        let skipped = self.records.len().saturating_sub(most);
-        self.pairs().skip(skipped).map(|(previous, it)| Change::new(previous, it)).collect()
+        let mut changes = self.changes();
+        changes.split_off(changes.len().saturating_sub(most))
     }
 
     /// Those that have settled since the last call.
     pub fn take_settled(&mut self) -> Vec<Change> {
-        let new = std::mem::replace(&mut self.taken, self.settled) + 1..=self.settled;
-        let new = self.pairs().filter(|(_, record)| new.contains(&record.index));
-        new.map(|(previous, record)| Change::new(previous, record)).collect()
+        let unsettled = self.records.range(self.settled + 1..).next().map(|(&index, _)| index);
+        let mut new = self.changes();
+        new.retain(|it| it.index > self.taken && unsettled.is_none_or(|first| it.index < first));
+        self.taken = new.last().map_or(self.taken, |last| last.index);
+        new
     }
 
-    fn pairs(&self) -> impl Iterator<Item = (Option<&Record>, &Record)> {
-        let mut previous = None;
-        self.records.values().map(move |(_, record)| (previous.replace(&**record), &**record))
+    fn changes(&self) -> Vec<Change> {
+        Change::all(self.records.values().map(|(_, record)| &**record), &self.skips)
     }
 }
