@@ -60,7 +60,9 @@ impl Operator {
             let fitness = |it: &&&NodeStatus| {
                 let (is_idle, is_awaited) =
                     (report.processor() != Some(it.id), report.roster.in_sync.contains(it.id));
-                (!report.has_failed(it.id), it.applied.min(goal), is_idle, !is_awaited)
+                let processed = report.details.get(&it.id).and_then(|it| it.processed);
+                let processed = processed.unwrap_or(it.applied).min(goal);
+                (!report.has_failed(it.id), processed, is_idle, !is_awaited)
             };
             let best = sound.iter().max_by_key(fitness).ok_or_else(|| {
                 let cause = from.map_or(Stall::NoNode, |name| Stall::Unreachable(name.into()));

@@ -2,6 +2,7 @@
 
 use super::operator::names;
 use super::{Error, Operator};
+use crate::client;
 use crate::protocol::Index;
 use crate::service::{Request, Response};
 
@@ -25,7 +26,14 @@ impl Operator {
         let mut links = self.client.direct_links()?;
         live.iter().try_for_each(|node| links.send(node, Request::Snapshot { through }))?;
         for member in roster.members.iter().filter(|member| live.contains(member.id)) {
-            let cause = match links.receive(member.id) {
+            // They take their snapshots in turn, and each may need the whole timeout.
+            let mut answer = links.receive(member.id);
+            for _ in 1..live.len() {
+                if matches!(answer, Err(client::Error::TimedOut(_))) {
+                    answer = links.receive(member.id);
+                }
+            }
+            let cause = match answer {
                 Ok(Response::SnapshotStored(_)) => continue,
                 Ok(_) => "it gave another answer".into(),
                 Err(error) => error.to_string(),

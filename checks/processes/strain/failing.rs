@@ -8,12 +8,12 @@ use diarchy::service::{Application, Failure, Image, Outputs};
 
 use super::awkward::upsets;
 use super::{CALM, assert_grants_a_lease, counts, set, start};
-use crate::harness::{Cluster, Layout, ONE, Process};
+use crate::harness::{Cluster, Layout, ONE, Process, eventually};
 
 /// Sends a message that fails between two that do not, and gives its index.
-fn poisoned(cluster: &Cluster) -> (Process, u64) {
+fn poisoned(cluster: &Cluster, first: &str) -> (Process, u64) {
     let mut submit = cluster.spawn("submit --timeout 60s");
-    submit.write("first\npoison\nlast\n").await_lines(1);
+    submit.write(format!("{first}\npoison\nlast\n")).await_lines(1);
     let status = cluster.await_status("the failure is the reason", |status| {
         status["reason"].as_str().is_some_and(|it| it.contains("failed at entry"))
     });
@@ -25,7 +25,7 @@ fn poisoned(cluster: &Cluster) -> (Process, u64) {
 fn a_message_that_always_fails_stops_only_the_application_and_can_be_skipped() {
     let mut cluster = start(CALM);
     let before = upsets(&cluster);
-    let (mut submit, index) = poisoned(&cluster);
+    let (mut submit, index) = poisoned(&cluster, "sleep 700");
     let status = cluster.run("status").exits(1).says("said: cannot stomach  [31mthis");
     status.says("diarchy skip").says(&format!(" {index}`"));
     assert_grants_a_lease(&cluster, "grid");
@@ -42,6 +42,10 @@ fn a_message_that_always_fails_stops_only_the_application_and_can_be_skipped() {
     submit.finish().exits(0).says("an operator skipped it").says("\t2");
     cluster.run("history").exits(0).says(&format!("skip: entry {index}")).says("cannot stomach");
     cluster.assert_outputs(counts(1..=2));
+
+    eventually("each has a snapshot", || {
+        cluster.names().iter().all(|name| !cluster.files(name, ".snap").is_empty()).then_some(())
+    });
 
     // A program that could now take the message is never given it.
     cluster.kill_all();
@@ -72,7 +76,7 @@ fn an_entry_that_one_node_has_applied_is_not_skipped_and_its_sequencer_answers()
 #[test]
 fn a_program_that_is_mended_must_still_give_what_it_gave() {
     let cluster = start(ONE);
-    let (_submit, index) = poisoned(&cluster);
+    let (_submit, index) = poisoned(&cluster, "first");
     set(&cluster, &["a1"], "changed", true);
     let status = cluster.await_status("it is stopped", |it| it["diverged"][0]["outvoted"] == true);
     assert_eq!(status["diverged"][0]["first"], index - 1);

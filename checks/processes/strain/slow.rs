@@ -68,3 +68,21 @@ fn a_processor_whose_application_falls_behind_gives_way_and_comes_back() {
     cluster.await_nodes("in_sync", &cluster.names());
     cluster.assert_outputs(counts(1..=2));
 }
+
+#[test]
+fn a_changed_program_is_caught_on_entries_that_only_the_log_of_its_node_had() {
+    let mut cluster = start(CALM);
+    let replica =
+        cluster.names().into_iter().rfind(|&it| it != cluster.holder("processor")).unwrap();
+    set(&cluster, &[replica], "held", true);
+    cluster.run_with("submit", "wait\nnext\n").exits(0);
+    assert_eq!(cluster.run("tail").exits(0).bodies(), counts(1..=2).as_bytes());
+    cluster.await_steady(std::time::Duration::from_secs(1), |_| true);
+    cluster.kill(replica);
+    set(&cluster, &[replica], "changed", true);
+    cluster.start_all();
+    set(&cluster, &[replica], "held", false);
+    let status = cluster.await_status("it is stopped", |it| it["diverged"][0]["outvoted"] == true);
+    assert_eq!(status["diverged"][0]["node"], replica);
+    assert!(cluster.node(replica).stderr().contains("differ from those served before"));
+}

@@ -1,6 +1,7 @@
 //! The node's part in a backup, a takeover or a skip. All that a link asked for ends with it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -14,12 +15,17 @@ use crate::server::{AppJob, Context, Done, Error, Job};
 use crate::service::{AdminRequest, Capture, Internal, Response, Skips};
 use crate::wire::LinkId;
 
+/// For how many T an entry on which the application failed stays held after its operator has left.
+const HOLD_GRACE: u32 = 4;
+
 #[derive(Default)]
 pub struct Admin {
     suspenders: BTreeSet<LinkId>,
     copies: BTreeMap<LinkId, StateCopy>,
     /// The entry that each link keeps from the application, and whether it has been answered.
     holds: BTreeMap<LinkId, (Index, bool)>,
+    /// A hold whose link has closed, and until when its skip may still commit.
+    abandoned_hold: Option<(Index, Duration)>,
 }
 
 enum StateCopy {
@@ -36,7 +42,9 @@ impl Admin {
     }
 
     pub(super) fn end(&mut self, cx: &mut Context, link: LinkId) {
-        self.holds.remove(&link);
+        if let Some((index, true)) = self.holds.remove(&link) {
+            self.abandoned_hold = Some((index, cx.now() + cx.timeout() * HOLD_GRACE));
+        }
         if let Some(StateCopy::Ready(reader)) = self.copies.remove(&link) {
             discard(cx, reader);
         }
@@ -136,7 +144,13 @@ impl Admin {
             *is_answered = true;
             true
         });
-        self.holds.values().map(|&(index, _)| index).min()
+        let is_pending = |&(index, until): &(Index, Duration)| {
+            cx.now() < until
+                && state.applier().failure().is_some_and(|it| it.cause_at(index).is_some())
+                && state.coordination().skips().next_from(index) != Some(index)
+        };
+        self.abandoned_hold = self.abandoned_hold.filter(is_pending);
+        self.holds.values().map(|it| it.0).chain(self.abandoned_hold.map(|it| it.0)).min()
     }
 
     pub fn on_captured(

@@ -201,14 +201,18 @@ impl Tails {
             std::mem::take(&mut self.sent_away).into_iter().for_each(|link| cx.close(link));
         }
         let (abandoned, last) = (state.coordination().abandoned(), state.outputs().through());
-        self.by_link.retain(|&link, &mut Tail { stream, after, .. }| {
+        self.by_link.retain(|&link, &mut Tail { stream, after, ref selection, .. }| {
             let range = abandoned.iter().find(|range| after.is_some_and(|at| range.contains(at)));
             let has_all = after >= Some(Position::end_of(last));
             let why = match range.map(|&range| TailEnd::Abandoned(range)).or(state.refusal()) {
                 Some(why) => why,
                 None if is_left_behind && has_all => {
                     self.sent_away.insert(link);
-                    TailEnd::Behind
+                    // A reader of release 0.1.0, which asks for no labels, cannot decode that.
+                    match selection.has_labels {
+                        true => TailEnd::Behind,
+                        false => TailEnd::Unreadable(TailEnd::Behind.to_string()),
+                    }
                 }
                 None => return true,
             };

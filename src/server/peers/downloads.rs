@@ -161,6 +161,11 @@ impl Downloads {
     }
 
     pub(super) fn end_turn(&mut self, cx: &mut Context, state: &State, disk: &Disk) {
+        let is_needless = |it: &mut Download| {
+            let is_old = |index| it.goal == Goal::Copy && index <= state.snapshots().newest();
+            matches!(it.stage, Stage::Chunks { index, .. } if is_old(index))
+        };
+        self.current.take_if(is_needless);
         let mut wants_restore = false;
         if let Some(download) = &mut self.current {
             download.heed_arriving_bytes(cx);

@@ -122,9 +122,10 @@ impl Applier {
         }
         self.due = None;
         self.refill(cx);
-        // A snapshot follows a skip at once, so that nobody ever replays that entry.
-        let unheld = held.map_or(Index::MAX, |held| held.saturating_sub(1));
-        let through = unheld.min(skipped.unwrap_or(Index::MAX)).min(self.next - 1);
+        // A skipped entry goes alone, so that a snapshot can follow it at once.
+        let alone = skipped.map(|skipped| (skipped - 1).max(self.position + 1));
+        let limits = [held.map(|held| held.saturating_sub(1)), alone];
+        let through = limits.into_iter().flatten().fold(self.next - 1, Index::min);
         if self.job.is_some() || self.position >= through {
             return None;
         }
@@ -296,7 +297,7 @@ impl AppFailure {
     }
 
     pub(super) fn condition(&self) -> Condition {
-        let mut remedy = "mend the program, which is tried again within 10 s".to_owned();
+        let mut remedy = "mend the program, which the node keeps trying".to_owned();
         if let Some(index) = self.index {
             remedy += &format!(", or pass over the message with `diarchy skip {{dir}} {index}`");
         }

@@ -25,7 +25,7 @@ use self::divergence::Verdict;
 use self::firing::{Firing, Sighting};
 use self::peer_apps::PeerApps;
 use self::runner::Run;
-use self::snapshots::{Plan, Readiness};
+use self::snapshots::Readiness;
 use self::upkeep::Upkeep;
 use super::clients::Answers;
 use super::{AppJob, ArchiveJob, Context, Error, Job, StateDone};
@@ -241,7 +241,7 @@ impl State {
             is_answering: self.is_answering(cx),
             is_short,
         };
-        if self.snapshots.plan(cx, readiness, &self.peer_apps, &self.divergence) == Plan::Take {
+        if self.snapshots.should_take(cx, readiness, &self.peer_apps, &self.divergence) {
             self.applier.begin(cx, AppJob::Snapshot);
         }
         // A disk that lags holds up the application, and that in turn the writers.
@@ -249,8 +249,8 @@ impl State {
             return self.applier.pause();
         }
         let skipped = self.coordination.skips().next_from(self.applier.position() + 1);
-        if skipped == Some(self.applier.position() + 1) {
-            self.snapshots.require_at_once(self.applier.position() + 1);
+        if let Some(next) = skipped.filter(|&it| Some(it - 1) == self.applier.settled_position()) {
+            self.snapshots.require_at_once(next);
         }
         self.applier.feed(cx, held, skipped)
     }

@@ -222,7 +222,9 @@ impl<D: Disk> Runner<D> {
         let head = draft.size();
         let rest = self.service.snapshot_to(&mut draft)?;
         let store = move || {
-            let size = match guarded(|| rest.write_to(&mut draft)).map(|()| draft.size() - head) {
+            let size = match guarded(|| rest.write_to(&mut draft))
+                .map(|()| draft.size().saturating_sub(head))
+            {
                 Ok(size) => match snapshots.finish(draft, index) {
                     Err(error) if error.is_disk_full() => Err("its disk has no room for it".into()),
                     stored => Ok(stored.map(|()| size)?),

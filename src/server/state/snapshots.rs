@@ -49,12 +49,6 @@ enum Turn {
     Taking,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Plan {
-    Wait,
-    Take,
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Readiness {
     pub(super) is_able: bool,
@@ -120,23 +114,23 @@ impl Snapshots {
         (self.newest, self.size, self.weight, self.due) = (newest, size, 0, None);
     }
 
-    pub(super) fn plan(
+    pub(super) fn should_take(
         &mut self,
         cx: &Context,
         own: Readiness,
         peers: &PeerApps,
         divergence: &Divergence,
-    ) -> Plan {
+    ) -> bool {
         (self.progress.wanted, self.copy, self.wake_at) = (None, None, None);
         if self.stage != Stage::Idle {
-            return Plan::Wait;
+            return false;
         }
         let is_trusted = own.is_able && !own.is_short && self.distrusted_until <= cx.now();
         self.progress.turn = if is_trusted { Turn::Idle } else { Turn::Unable };
         let due = self.what_is_due(cx, own, peers);
         let Some(due) = due.filter(|&due| own.is_able && own.position >= Some(due)) else {
             self.ready_since = None;
-            return Plan::Wait;
+            return false;
         };
         let since = *self.ready_since.get_or_insert(cx.now());
         let is_brief = |(_, pause): (Index, Duration)| pause * BRIEF <= cx.timeout();
@@ -146,7 +140,15 @@ impl Snapshots {
             true
         } else if own.is_answering {
             // A peer's file would seal this node's outputs under that peer's checksum.
-            let helpers = || peers.reports(cx).filter(|&(peer, _)| !divergence.differs_from(peer));
+            let able = || {
+                let agreeing =
+                    peers.reports(cx).filter(|&(peer, _)| !divergence.differs_from(peer));
+                agreeing.filter(|(_, it)| it.snapshot.turn != Turn::Unable)
+            };
+            // A neighbour's spares the link between the sites.
+            let site = cx.node().roster().neighbours(cx.node().id());
+            let has_neighbour = able().any(|(peer, _)| site.contains(peer));
+            let helpers = || able().filter(|&(peer, _)| !has_neighbour || site.contains(peer));
             let offers = helpers().filter_map(|(peer, it)| Some((peer, it.snapshot.offer?)));
             let offer = offers.filter(|(_, offer)| offer.0 >= due).min_by_key(|(_, offer)| offer.0);
             self.progress.wanted = Some(due);
@@ -155,17 +157,17 @@ impl Snapshots {
             });
             own.is_short
                 || offer.is_some_and(|(_, offer)| is_brief(offer))
-                || helpers().all(|(_, it)| it.snapshot.turn == Turn::Unable)
+                || helpers().next().is_none()
                 || cx.now() >= since + cx.timeout() * COPY_PATIENCE
         } else {
             self.progress.turn = Turn::Waiting;
             self.is_own_turn(cx, since, peers)
         };
         if !may_take || !own.is_free {
-            return Plan::Wait;
+            return false;
         }
         (self.stage, self.progress.turn, self.copy) = (Stage::Taking, Turn::Taking, None);
-        Plan::Take
+        true
     }
 
     /// A large state is snapshotted less often, so that the cost for each entry stays the same.

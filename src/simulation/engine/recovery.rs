@@ -187,7 +187,9 @@ impl World<'_> {
                     process.output_check = None;
                     break;
                 }
-                Ok(Response::TailEnded { why: TailEnd::Behind, .. }) => {
+                Ok(Response::TailEnded { why, .. })
+                    if why.to_string().ends_with(&TailEnd::Behind.to_string()) =>
+                {
                     process.output_check = None;
                     break;
                 }

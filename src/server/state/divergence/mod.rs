@@ -281,7 +281,7 @@ impl Divergence {
         let is_first = !self.witnesses.contains(from) && self.stopped_at.is_none();
         let Some(right) = settled.filter(|_| is_first && !is_forked) else { return };
         self.witnesses = self.witnesses.with(from);
-        if right.0 > cx.log().applied() {
+        if right.0 > cx.log().applied().min(self.evidence.furthest()) {
             self.evidence.expect(right);
         } else if is_stopped {
             peer.settled = Some(right);
