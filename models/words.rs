@@ -21,8 +21,11 @@ fn command(bytes: &[u8]) -> String {
             Operation::Close { .. } => "(a session closes)".into(),
             Operation::Touch { .. } => "(a session is kept alive)".into(),
             Operation::Lease(_) => "(a lease command)".into(),
+            Operation::Internal(crate::service::Internal::Access) => "(a change of access)".into(),
             Operation::Internal(_) if !command.payload.is_empty() => text(command.payload),
-            Operation::Internal(_) | Operation::Mark { .. } => "(the cluster's own note)".into(),
+            Operation::Internal(_) | Operation::Mark { .. } | Operation::SentBy(_) => {
+                "(the cluster's own note)".into()
+            }
         };
     }
     text(bytes)

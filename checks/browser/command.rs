@@ -10,7 +10,8 @@ use crate::explorer::{Explorer, diarchy};
 
 fn request(explorer: &Explorer, head: &str, body: &str) -> String {
     let mut stream = TcpStream::connect(("127.0.0.1", explorer.port())).unwrap();
-    write!(stream, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    write!(stream, "{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+        .unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();
     response

@@ -16,8 +16,12 @@ fn both_sides_learn_the_others_hello_and_early_messages_wait() {
     network.at(1).send(peer(0), Replication, "early".into()).unwrap();
     assert_eq!(network.until(T, |network| !network.hosts[0].messages.is_empty()), ms(15));
     for (host, other, hello) in [(0, 1, "one"), (1, 0, "zero")] {
-        let opened =
-            Event::Opened { peer: peer(other), address: address(other), hello: hello.into() };
+        let opened = Event::Opened {
+            peer: peer(other),
+            address: address(other),
+            hello: hello.into(),
+            key: None,
+        };
         assert_eq!(network.hosts[host].changes, [opened]);
     }
     network.at(0).send(peer(1), Replication, "to a node that we were not told of".into()).unwrap();

@@ -3,6 +3,8 @@
 use std::io;
 use std::process::ExitCode;
 
+use diarchy::client::Error;
+
 use super::printing::note;
 
 /// The answer of a command that ran. Bad usage or a bad file is an error instead, and exits 2.
@@ -19,7 +21,8 @@ pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             note(format_args!("error: {error:#}"));
-            ExitCode::from(2)
+            let is_forbidden = matches!(error.downcast_ref(), Some(Error::Forbidden(_)));
+            ExitCode::from(if is_forbidden { Outcome::No as u8 } else { 2 })
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use super::{Ended, NotTaken, Stall};
 use crate::protocol::Refusal;
 use crate::service::TailEnd;
+use crate::service::access::Forbidden;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -34,6 +35,16 @@ pub enum Error {
     OrderInDoubt,
     #[error("{}", Stall::Superseded)]
     Superseded,
+    /// The client is revoked, or lacks a right. A message that was already sent may have committed.
+    #[error(transparent)]
+    Forbidden(#[from] Forbidden),
+}
+
+impl Error {
+    /// For a wait that has ended with no answer.
+    pub(super) fn stalled(stall: Stall) -> Self {
+        stall.forbidden().map_or(Self::TimedOut(stall), Self::Forbidden)
+    }
 }
 
 fn explain(refusal: Refusal) -> &'static str {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{Ensemble, Error, FILE_NAME, KeyFile, Node, Upstream, file};
+use super::{Ensemble, Error, FILE_NAME, HttpTls, KeyFile, Node, Upstream, file};
 use crate::protocol::{Member, NodeId, Roster, Settings};
 use crate::wire::{Identity, Keys, Options, PublicKey, SupersededProof};
 
@@ -35,6 +35,7 @@ pub struct Cluster {
     pub stage_backlog: u64,
     pub upstream: Option<Upstream>,
     pub zookeeper: Option<Ensemble>,
+    pub http_tls: HttpTls,
     /// By node, those that are not in `dir`. [`Self::keep_data_in`] adds one.
     pub data_folders: BTreeMap<String, PathBuf>,
 }
@@ -108,6 +109,13 @@ impl Cluster {
                 "restore the client.key that `init` wrote",
             ));
         }
+        if client_keys.iter().any(|key| key.is_named()) {
+            return Err(Error::new(
+                &KeyFile::Client.path(&self.dir),
+                "it holds a named client's key, which would then have every right",
+                "restore the client.key that `init` wrote",
+            ));
+        }
         let options = self.options(Identity::Node { id, node_keys, client_keys });
         Ok(Options { supersedes: self.supersedes.clone(), ..options })
     }
@@ -116,6 +124,12 @@ impl Cluster {
     pub fn client_options(&self) -> Result<Options, Error> {
         let client_key = KeyFile::Client.read(&self.dir)?.first;
         Ok(self.options(Identity::Client { client_key, nodes: self.public_key }))
+    }
+
+    /// For the endpoint of a named client whose key has come some other way than in a file.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn options_under(&self, client_key: crate::wire::Key) -> Options {
+        self.options(Identity::Client { client_key, nodes: self.public_key })
     }
 
     /// For the endpoint of a command that changes the cluster, which needs the node key.

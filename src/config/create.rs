@@ -38,9 +38,15 @@ pub fn create(dir: impl AsRef<Path>, spec: &Spec) -> Result<Cluster, Error> {
             SECRET,
         )?;
     }
-    if spec.nodes.iter().any(|node| node.http.is_some()) {
+    if spec.serves_http() {
         let kind = KeyFile::Http;
         made.file(&kind.path(dir), &kind.text(&kind.generate(dir)?.into()), SECRET)?;
+        #[cfg(feature = "gateway")]
+        {
+            let authority = super::certificates::new_authority(dir)?;
+            made.file(&dir.join(super::tls::CA_KEY), &authority.key, SECRET)?;
+            made.file(&dir.join(super::tls::CA_CERTIFICATE), &authority.chain, PUBLIC)?;
+        }
     }
     made.folders(&data)?;
     for node in &cluster.nodes {

@@ -27,6 +27,10 @@ impl Document {
         self.0[key] = Item::Value(new);
     }
 
+    pub fn remove(&mut self, key: &str) {
+        self.0.remove(key);
+    }
+
     /// `edit` is given the `[[node]]` tables, in the order of [`Cluster::nodes`].
     pub fn edit_nodes(&mut self, edit: impl FnOnce(&mut ArrayOfTables)) {
         let mut tables =

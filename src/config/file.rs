@@ -52,6 +52,8 @@ struct File {
     upstream: Option<UpstreamTable>,
     zookeeper: Option<Spanned<String>>,
     zookeeper_timeout: Option<Spanned<Value>>,
+    #[serde(default)]
+    http_tls: super::HttpTls,
     app: Option<Spanned<String>>,
     #[serde(default)]
     app_settings: toml::Table,
@@ -104,6 +106,7 @@ fn check(dir: &Path, text: &str) -> Result<Cluster, Mistake> {
         upstream: file.upstream.map(UpstreamTable::check).transpose()?,
         zookeeper: Ensemble::check(file.zookeeper, file.zookeeper_timeout)?,
         app: app.transpose()?.unwrap_or(default.app),
+        http_tls: file.http_tls,
         app_settings: file.app_settings,
         nodes,
         data_folders: Default::default(),
@@ -115,6 +118,8 @@ fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
         let cause = error.message().replace(" field `", " key `");
         let remedy = if cause.starts_with("unknown key") {
             "correct or remove that key; settings for the whole cluster go above the first [table]"
+        } else if cause.starts_with("unknown variant") {
+            "write one of those words, in double quotes"
         } else if cause.starts_with("missing key") {
             "add that key, as it is in the other nodes' copies of the file"
         } else {

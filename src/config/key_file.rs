@@ -78,6 +78,11 @@ impl KeyFile {
             Self::Node => {
                 "Its holder can act as any node, and change the cluster. Keep it from clients."
             }
+            Self::Client | Self::Upstream if keys.first.is_named() => {
+                return format!(
+                    "# Secret. Its holder has the rights of one named client.\n{lines}"
+                );
+            }
             Self::Client => "Its holder can submit messages and read outputs.",
             Self::Upstream => {
                 "Its holder can submit messages to the upstream, and read its outputs."

@@ -1,6 +1,9 @@
 //! The cluster folder: its file and its keys. Start at [`Cluster::load`] or [`create`].
 
 mod address;
+#[cfg(feature = "gateway")]
+mod certificates;
+mod client_folder;
 mod cluster;
 mod create;
 mod document;
@@ -20,6 +23,7 @@ mod spec;
 mod successor;
 mod survival;
 mod template;
+mod tls;
 mod upstream;
 
 pub use cluster::Cluster;
@@ -28,6 +32,7 @@ pub use ensemble::Ensemble;
 pub use error::Error;
 pub use spec::{Node, Spec};
 pub use survival::{Loss, Survival};
+pub use tls::HttpTls;
 pub use upstream::Upstream;
 
 #[doc(hidden)]
@@ -38,6 +43,7 @@ pub use self::{
     rotation::{Rotation, rotate_key},
 };
 
+pub(crate) use client_folder::ClientFolder;
 pub(crate) use draft::Draft;
 pub(crate) use members::{check_members, list_members};
 pub(crate) use successor::write_successor;

@@ -25,6 +25,10 @@ pub fn rotate_key(dir: impl AsRef<Path>, kind: KeyFile, step: Rotation) -> Resul
         KeyFile::Client | KeyFile::Upstream | KeyFile::Http => kind.read(dir)?,
     };
     let path = kind.path(dir);
+    if keys.first.is_named() {
+        let remedy = "run `diarchy access revoke`, then `diarchy access grant` into a new folder";
+        return Err(Error::new(&path, "it is a named client's key", remedy));
+    }
     match (step, keys.others.first_mut()) {
         (Rotation::Add, None) => keys.others.push(kind.generate(dir)?),
         (Rotation::Switch, Some(second)) => std::mem::swap(&mut keys.first, second),

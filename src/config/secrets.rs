@@ -1,14 +1,14 @@
-//! The secret files that a cluster may do without: `http.token` and `zookeeper.auth`.
+//! The secret files that a cluster may do without, such as `http.token` and `zookeeper.auth`.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
 
-use super::{Cluster, Error, KeyFile};
+use super::{Cluster, Error, KeyFile, tls};
 use crate::wire::Keys;
 
 const ZOOKEEPER_AUTH: &str = "zookeeper.auth";
-pub const OPTIONAL: [&str; 2] = ["http.token", ZOOKEEPER_AUTH];
+pub const OPTIONAL: [&str; 4] = ["http.token", ZOOKEEPER_AUTH, tls::CA_KEY, tls::KEY];
 
 impl Cluster {
     /// Without any, a node serves only its health, status and metrics.

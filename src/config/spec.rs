@@ -107,6 +107,10 @@ impl Default for Spec {
 }
 
 impl Spec {
+    pub(super) fn serves_http(&self) -> bool {
+        self.nodes.iter().any(|node| node.http.is_some())
+    }
+
     /// Adds a founding node, with the next number.
     pub fn add_node(&mut self, name: &str, site: &str, address: &str) -> &mut Node {
         // A list long enough to run out of numbers is refused for its length.

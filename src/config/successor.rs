@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::document::{Document, node_table};
 use super::draft::{PUBLIC, SECRET, flush_folder, write_new};
-use super::{Cluster, Error, FILE_NAME, KeyFile, Node, secrets};
+use super::{Cluster, Error, FILE_NAME, KeyFile, Node, secrets, tls};
 use crate::wire::SupersededProof;
 
 /// Writes into the empty folder `dir` the keys and settings of `old`, under a new id and with
@@ -44,6 +44,11 @@ pub fn write_successor(old: &Cluster, nodes: &[Node], dir: &Path) -> Result<Clus
     for name in secrets::OPTIONAL {
         if let Some(text) = secrets::read(&old.dir.join(name))? {
             write_new(&dir.join(name), &text, SECRET)?;
+        }
+    }
+    for name in [tls::CA_CERTIFICATE, tls::CERTIFICATE] {
+        if let Some(text) = tls::read_public(&old.dir.join(name))? {
+            write_new(&dir.join(name), &text, PUBLIC)?;
         }
     }
     write_new(&dir.join(FILE_NAME), &text, PUBLIC)?;

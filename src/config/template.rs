@@ -27,6 +27,10 @@ pub fn cluster(id: [u8; 16], public_key: PublicKey, spec: &Spec) -> String {
         spec.zookeeper.as_deref().map(quoted),
         "\"zk1:2181,zk2:2181/diarchy\"",
     );
+    // Without HTTP the key is left out, so that clients of release 0.1.0 can read the file.
+    let unless_loopback = quoted("unless-loopback");
+    let http_tls = spec.serves_http().then_some(&unless_loopback);
+    let http_tls = optional("http_tls", http_tls, &unless_loopback);
     let fault_growth = Value::Float(spec.fault_growth);
     let app_settings =
         Table::from_iter([("app_settings".into(), spec.app_settings.clone().into())]);
@@ -65,6 +69,9 @@ classic_layout = {classic_layout}
 stage_backlog = {stage_backlog}
 # How long a client may stay away and still resume its session.
 session_expiry = {session_expiry}
+
+# Where HTTP has TLS: "unless-loopback", "always" or "never". Without this line, it has none.
+{http_tls}
 
 # A ZooKeeper ensemble in which to register the nodes and publish the roles. Nothing depends on it.
 {zookeeper}

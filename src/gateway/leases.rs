@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query};
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::delegate::Delegate;
 use super::problem::Problem;
-use super::shared::Shared;
 use crate::client::Renewed;
 use crate::service::leases::{CLAIM_WINDOW, ContenderStatus, LeaseStatus, Standing, Terms};
 
@@ -46,7 +46,7 @@ fn parse_instance(text: &str) -> Result<u128, Problem> {
 }
 
 pub(super) async fn renew(
-    State(shared): State<Arc<Shared>>,
+    Extension(delegate): Extension<Arc<Delegate>>,
     name: Result<Path<String>, PathRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Value>, Problem> {
@@ -59,8 +59,9 @@ pub(super) async fn renew(
     let usual = Terms::new(name?.0, id);
     let ttl = ttl_ms.map_or(usual.ttl, Duration::from_millis);
     let terms = Terms { ttl, priority, ..usual };
-    let renew = move |shared: &Shared| Ok(shared.caller()?.renew(&terms, instance, progress)?);
-    let Renewed { instance, standing, valid_for } = shared.wait_for(renew).await?;
+    let renew =
+        move |delegate: &Delegate| Ok(delegate.caller()?.renew(&terms, instance, progress)?);
+    let Renewed { instance, standing, valid_for } = delegate.wait_for(renew).await?;
 
     let pause = (ttl / 10).min(LONGEST_PAUSE);
     let (state, token, pause) = match standing {
@@ -86,18 +87,23 @@ pub(super) async fn renew(
 }
 
 pub(super) async fn release(
-    State(shared): State<Arc<Shared>>,
+    Extension(delegate): Extension<Arc<Delegate>>,
     name: Result<Path<String>, PathRejection>,
     query: Result<Query<Release>, QueryRejection>,
 ) -> Result<Json<Value>, Problem> {
     let (Path(name), Query(Release { instance, failed })) = (name?, query?);
     let instance = parse_instance(&instance)?;
-    shared.wait_for(move |shared| Ok(shared.caller()?.release(&name, instance, failed)?)).await?;
+    delegate
+        .wait_for(move |delegate| Ok(delegate.caller()?.release(&name, instance, failed)?))
+        .await?;
     Ok(Json(json!({ "state": "released" })))
 }
 
-pub(super) async fn list(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Problem> {
-    let leases = shared.wait_for(|shared| Ok(shared.client.leases(None)?.next_list()?)).await?;
+pub(super) async fn list(
+    Extension(delegate): Extension<Arc<Delegate>>,
+) -> Result<Json<Value>, Problem> {
+    let leases =
+        delegate.wait_for(|delegate| Ok(delegate.client.leases(None)?.next_list()?)).await?;
     Ok(Json(json!({ "leases": leases.iter().map(describe).collect::<Vec<_>>() })))
 }
 

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
+use axum::extract::Query;
 use axum::extract::rejection::{BytesRejection, QueryRejection};
-use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
+use axum::{Extension, Json};
 use bytes::Bytes;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::delegate::Delegate;
 use super::problem::Problem;
-use super::shared::Shared;
 use crate::client::{Error, Reading, Reply};
 use crate::service::{KEY_LIFETIME, KeyedOutcome, Position, SessionRefusal, Topics};
 
@@ -51,7 +51,7 @@ fn unquoted(value: &[u8]) -> Vec<u8> {
 }
 
 pub(super) async fn submit(
-    State(shared): State<Arc<Shared>>,
+    Extension(delegate): Extension<Arc<Delegate>>,
     headers: HeaderMap,
     message: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Value>, Problem> {
@@ -64,23 +64,26 @@ pub(super) async fn submit(
         )));
     }
     let message = message?;
-    let commit = move |shared: &Shared| match key {
-        Some(key) => submit_once(shared, &key, &message),
-        None => submit_in_session(shared, &message),
+    let commit = move |delegate: &Delegate| match key {
+        Some(key) => submit_once(delegate, &key, &message),
+        None => submit_in_session(delegate, &message),
     };
-    let Reply { index, bytes } = shared.wait_for(commit).await?;
+    let Reply { index, bytes } = delegate.wait_for(commit).await?;
     Ok(Json(with_bytes(json!({ "index": index }), "reply", &bytes)))
 }
 
-fn in_doubt(error: &Error, remedy: &str) -> Problem {
+fn in_doubt(error: Error, remedy: &str) -> Problem {
+    if matches!(error, Error::Forbidden(_)) {
+        return error.into();
+    }
     let why = format!("{error}, so the message may or may not commit; {remedy}");
     Problem(StatusCode::GATEWAY_TIMEOUT, why)
 }
 
-fn submit_once(shared: &Shared, key: &[u8], message: &[u8]) -> Result<Reply, Problem> {
-    let outcome = shared.caller()?.submit_once(key, message);
+fn submit_once(delegate: &Delegate, key: &[u8], message: &[u8]) -> Result<Reply, Problem> {
+    let outcome = delegate.caller()?.submit_once(key, message);
     let remedy = "send it again with the same Idempotency-Key, to any node";
-    let (status, why) = match outcome.map_err(|error| in_doubt(&error, remedy))? {
+    let (status, why) = match outcome.map_err(|error| in_doubt(error, remedy))? {
         KeyedOutcome::Committed { index, reply } => return Ok(Reply { index, bytes: reply }),
         KeyedOutcome::OtherMessage => (
             StatusCode::UNPROCESSABLE_ENTITY,
@@ -101,16 +104,16 @@ fn submit_once(shared: &Shared, key: &[u8], message: &[u8]) -> Result<Reply, Pro
     Err(Problem(status, why))
 }
 
-fn submit_in_session(shared: &Shared, message: &[u8]) -> Result<Reply, Problem> {
-    let session = shared.session()?;
+fn submit_in_session(delegate: &Delegate, message: &[u8]) -> Result<Reply, Problem> {
+    let session = delegate.session()?;
     let renew_if_ended = |error: &Error| {
-        if matches!(error, Error::Ended(_)) {
-            shared.forget_session(&session);
+        if matches!(error, Error::Ended(_) | Error::Forbidden(_)) {
+            delegate.forget_session(&session);
         }
     };
     let mut ticket = session.submit(message).inspect_err(renew_if_ended)?;
     let remedy = "with an Idempotency-Key, it would be safe to send again";
-    ticket.wait().inspect_err(renew_if_ended).map_err(|error| in_doubt(&error, remedy))
+    ticket.wait().inspect_err(renew_if_ended).map_err(|error| in_doubt(error, remedy))
 }
 
 #[derive(Deserialize)]
@@ -125,7 +128,7 @@ pub(super) struct TailQuery {
 }
 
 pub(super) async fn tail(
-    State(shared): State<Arc<Shared>>,
+    Extension(delegate): Extension<Arc<Delegate>>,
     query: Result<Query<TailQuery>, QueryRejection>,
 ) -> Result<Json<Value>, Problem> {
     let Query(TailQuery { after, topic, limit, wait_ms }) = query?;
@@ -138,18 +141,20 @@ pub(super) async fn tail(
         return Err(Problem::bad_request(why));
     }
     let wait = Duration::from_millis(wait_ms);
-    shared.wait_for(move |shared| Ok(Json(read_page(shared, after, topics, limit, wait)?))).await
+    delegate
+        .wait_for(move |delegate| Ok(Json(read_page(delegate, after, topics, limit, wait)?)))
+        .await
 }
 
 fn read_page(
-    shared: &Shared,
+    delegate: &Delegate,
     after: Option<Position>,
     topics: Option<Topics>,
     limit: usize,
     wait: Duration,
 ) -> Result<Value, Error> {
     let follow = !wait.is_zero();
-    let mut tail = shared.client.tail(Reading { after, follow, node: None })?;
+    let mut tail = delegate.client.tail(Reading { after, follow, node: None })?;
     let is_filtered = topics.is_some();
     if let Some(topics) = topics {
         tail = tail.with_topics(topics);

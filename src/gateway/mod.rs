@@ -1,8 +1,9 @@
 //! A node's HTTP routes. `docs/monitoring.md` is the guide.
 //!
 //! They run on a thread of their own. Health and metrics read the latest [`Sample`] that the node
-//! left for them; all else goes through an ordinary client of the cluster.
+//! left for them; all else goes through an ordinary client of the cluster, with the caller's rights.
 
+mod delegate;
 mod leases;
 mod messages;
 mod metrics;
@@ -11,6 +12,7 @@ mod problem;
 mod routes;
 mod sample;
 mod shared;
+mod tokens;
 
 pub use routes::Gateway;
 pub use sample::Sample;

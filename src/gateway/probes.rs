@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::problem::Problem;
 use super::shared::Shared;
 use crate::client::summary::{Document, Words};
+use crate::service::NodeDetails;
 
 /// Anyone may ask, so the nodes are surveyed no more often than this.
 const SURVEY_EVERY: Duration = Duration::from_millis(250);
@@ -50,7 +51,9 @@ pub(super) async fn status(State(shared): State<Arc<Shared>>) -> Result<Json<Val
     surveyed.await.map_err(Problem::unavailable)?
 }
 
-fn survey(Shared { client, .. }: &Shared) -> Result<Value, Problem> {
-    let (report, min_sites) = (client.status()?, client.cluster().min_sites);
+fn survey(Shared { surveyor, .. }: &Shared) -> Result<Value, Problem> {
+    let (mut report, min_sites) = (surveyor.status()?, surveyor.cluster().min_sites);
+    report.nodes.values_mut().for_each(|status| status.stage.settings = None);
+    report.details.values_mut().for_each(NodeDetails::hide_app_settings);
     Ok(json!(Document::new(&Words { report: &report, dir: "DIR", min_sites })))
 }

@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use crate::client::Error;
+use crate::service::access::Forbidden;
 use crate::service::{MAX_MESSAGE, SessionRefusal, TailEnd};
 
 pub(super) struct Problem(pub(super) StatusCode, pub(super) String);
@@ -23,8 +24,9 @@ impl Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let challenge =
-            (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        // A stranger, or a client that has been revoked, keeps no connection.
+        let challenge = (self.0 == StatusCode::UNAUTHORIZED)
+            .then_some([(header::WWW_AUTHENTICATE, "Bearer"), (header::CONNECTION, "close")]);
         (self.0, challenge, Json(json!({ "error": self.1 }))).into_response()
     }
 }
@@ -32,6 +34,8 @@ impl IntoResponse for Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = match &error {
+            Error::Forbidden(Forbidden::Revoked) => StatusCode::UNAUTHORIZED,
+            Error::Forbidden(_) | Error::Denied(_) => StatusCode::FORBIDDEN,
             Error::Terms(_) => StatusCode::BAD_REQUEST,
             Error::Tail(TailEnd::Gone { .. } | TailEnd::Abandoned(_)) => StatusCode::GONE,
             Error::Ended(ended) if ended.why == SessionRefusal::FedByUpstream => {

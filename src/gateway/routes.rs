@@ -6,18 +6,20 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{Method, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{get, post};
-use subtle::{Choice, ConstantTimeEq};
 
 use super::problem::Problem;
-use super::shared::{MOST_WAITING, Shared};
+use super::shared::{MOST_WAITING, Shared, lock};
+use super::tokens::Tokens;
 use super::{Sample, leases, messages, probes};
+use crate::client::{Access, Client};
 use crate::config::Cluster;
-use crate::net::http::{Limits, Listener};
+use crate::net::http::{Limits, Listener, Tls};
 use crate::service::MAX_MESSAGE;
+use crate::service::access::AccessTable;
 use crate::wire::Keys;
 
 /// Serves until it is dropped.
@@ -27,16 +29,26 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// With no `tokens`, it refuses every route that needs one.
+    /// `tokens` are those of `default`. With none, only named clients are let in.
     pub fn start(
-        address: SocketAddr,
+        (address, tls): (SocketAddr, Option<Tls>),
         cluster: &Cluster,
-        tokens: Option<Keys>,
+        (tokens, table): (Option<Keys>, AccessTable),
         first: Sample,
     ) -> io::Result<Self> {
-        let shared = Arc::new(Shared::new(cluster, tokens, first).map_err(io::Error::other)?);
+        let shared = Arc::new(Shared {
+            tokens: Tokens::new(cluster, tokens, table).map_err(io::Error::other)?,
+            sample: Arc::new(first).into(),
+            surveyor: Client::new(Access::to(cluster.clone()).map_err(io::Error::other)?),
+            survey: Arc::default(),
+        });
         let limits = Limits { connections: MOST_WAITING + 64, ..Limits::default() };
-        Ok(Self { _listener: Listener::start(address, router(&shared), limits)?, shared })
+        Ok(Self { _listener: Listener::start_with(address, router(&shared), limits, tls)?, shared })
+    }
+
+    /// A request holds the lock only to copy a pointer.
+    pub fn set_access(&self, table: AccessTable) {
+        *lock(&self.shared.tokens.table) = Arc::new(table);
     }
 
     /// It never waits: if a request is just then taking the last sample, this one is dropped.
@@ -73,26 +85,10 @@ async fn wrong_method(method: Method) -> Problem {
 
 async fn require_token(
     State(shared): State<Arc<Shared>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let Some(tokens) = &shared.tokens else {
-        let why = "this node has no http.token in its cluster folder; add one, and restart it";
-        return Err(Problem(StatusCode::FORBIDDEN, why.into()));
-    };
-    let is_known = |given: [u8; 32]| {
-        tokens.iter().fold(Choice::from(0), |found, token| found | token.0[..].ct_eq(&given)).into()
-    };
-    if !bearer(request.headers()).is_some_and(is_known) {
-        let why = "send the header `Authorization: Bearer TOKEN`, with the token in http.token";
-        return Err(Problem(StatusCode::UNAUTHORIZED, why.into()));
-    }
+    let delegate = shared.tokens.delegate(request.headers())?;
+    request.extensions_mut().insert(delegate);
     Ok(next.run(request).await)
-}
-
-fn bearer(headers: &HeaderMap) -> Option<[u8; 32]> {
-    let (scheme, text) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    let mut token = [0; 32];
-    hex::decode_to_slice(text.trim(), &mut token).ok()?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }

@@ -2,6 +2,7 @@
 //!
 //! Each operation can be run again after any interruption, and none deletes or overwrites data.
 
+mod access;
 mod backup;
 mod backup_file;
 mod error;

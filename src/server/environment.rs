@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{AppJob, Applied, Batch, Job};
 use crate::protocol::{Effect, Input, Node, NodeId, NodeSet, Roster, Time};
 use crate::service::NodeDetails;
-use crate::wire::{Class, Peer};
+use crate::wire::{Class, Peer, PublicKey};
 
 /// None of these may block.
 pub trait Environment {
@@ -41,6 +41,9 @@ pub trait Environment {
 
     /// The members to keep links to.
     fn set_members(&mut self, roster: &Roster);
+
+    /// The named clients whose calls to answer.
+    fn set_named_clients(&mut self, _keys: Vec<PublicKey>) {}
 
     /// Runs the job after the earlier ones of its kind, and gives the outcome to
     /// [`super::Driver::on_done`].

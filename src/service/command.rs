@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::access::GrantId;
 use super::leases::{LeaseAnswer, LeaseCommand};
 use super::{Internal, KeyedOutcome, KeyedRequest};
 use crate::protocol::Index;
@@ -58,6 +59,8 @@ pub enum Operation<'a> {
     Once(KeyedRequest),
     /// Changes nothing. See [`super::Request::Mark`].
     Mark { tag: u64 },
+    /// Put in by the sequencer, ahead of the operation of a named client. It is taken from no client.
+    SentBy(GrantId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,8 +84,28 @@ impl<'a> Command<'a> {
     }
 
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        let ((client, operation), payload) = postcard::take_from_bytes(bytes).ok()?;
-        Some(Self { client, operation, payload })
+        Self::decode_with_grant(bytes).map(|(command, _)| command)
+    }
+
+    /// Also gives the grant under which it was let in, if a named client sent it.
+    pub fn decode_with_grant(bytes: &'a [u8]) -> Option<(Self, Option<GrantId>)> {
+        let ((client, first), rest) = postcard::take_from_bytes(bytes).ok()?;
+        let (grant, (operation, payload)) = match first {
+            Operation::SentBy(grant) => (Some(grant), postcard::take_from_bytes(rest).ok()?),
+            operation => (None, (operation, rest)),
+        };
+        Some((Self { client, operation, payload }, grant))
+    }
+
+    /// An encoded command, as the log keeps it. That of `default` is unchanged.
+    pub fn sent_by(command: Bytes, grant: Option<GrantId>) -> Bytes {
+        let Some(grant) = grant else { return command };
+        let (client, rest) = command.split_at(size_of::<ClientId>());
+        let mut bytes = Vec::with_capacity(command.len() + 12);
+        bytes.extend_from_slice(client);
+        postcard::to_io(&Operation::SentBy(grant), &mut bytes).expect("a Vec has room");
+        bytes.extend_from_slice(rest);
+        bytes.into()
     }
 }
 

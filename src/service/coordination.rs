@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::leases::Leases;
+use super::access::{AccessTable, Sender};
+use super::leases::{LeaseCommand, Leases};
 use super::{
     Abandoned, Answer, ClientId, Command, Consumers, History, Intake, Internal, Operation, Skips,
 };
@@ -23,6 +24,7 @@ pub struct Coordination {
     pub(super) intake: Intake,
     pub(super) subscriptions: Consumers,
     pub(super) skips: Skips,
+    pub(super) access: AccessTable,
 }
 
 /// What is left to do for an entry.
@@ -30,7 +32,7 @@ pub enum Routed<'a> {
     Done,
     Answer(ClientId, Answer),
     /// It concerns the sessions or the application.
-    Onward(Command<'a>),
+    Onward(Command<'a>, Sender),
 }
 
 /// The sequencer appends only what it can read, so passing over the entry would part the replicas.
@@ -88,20 +90,29 @@ impl Coordination {
         &self.skips
     }
 
+    pub fn access(&self) -> &AccessTable {
+        &self.access
+    }
+
     pub fn apply<'a>(&mut self, index: Index, entry: &'a Entry) -> Result<Routed<'a>, NewerEntry> {
         self.born.get_or_insert(entry.time);
         self.clock.advance(entry);
-        let command = match &entry.kind {
-            Kind::Command(bytes) => Command::decode(bytes).ok_or(NewerEntry(index))?,
+        let (command, grant) = match &entry.kind {
+            Kind::Command(bytes) => Command::decode_with_grant(bytes).ok_or(NewerEntry(index))?,
             Kind::Roster(roster) => {
                 self.history.record(index, entry, roster);
                 return Ok(Routed::Done);
             }
         };
+        // The sequencer may have let it in before the revocation had committed.
+        let sender = match self.access.sender(grant) {
+            None if acts_for_a_client(&command.operation) => return Ok(Routed::Done),
+            sender => sender.flatten(),
+        };
         let client = command.client;
         Ok(match &command.operation {
             Operation::Lease(lease) => {
-                let answer = self.leases.apply(index, self.clock.now, client, lease);
+                let answer = self.leases.apply_for(sender, index, self.clock.now, client, lease);
                 answer.map_or(Routed::Done, |it| Routed::Answer(client, Answer::Lease(it)))
             }
             &Operation::Mark { tag } => Routed::Answer(client, Answer::Marked { tag, index }),
@@ -113,13 +124,26 @@ impl Coordination {
                 self.skips.record(index, entry, skipped, command.payload);
                 Routed::Done
             }
+            Operation::Internal(Internal::Access) => {
+                let change = postcard::from_bytes(command.payload).or(Err(NewerEntry(index)))?;
+                self.access.apply(index, change);
+                Routed::Done
+            }
             &Operation::Internal(internal) => {
                 self.subscriptions.apply(internal);
                 let is_next = self.intake.apply(internal);
                 let is_dropped = internal.taken().is_some() && !is_next;
-                if is_dropped { Routed::Done } else { Routed::Onward(command) }
+                if is_dropped { Routed::Done } else { Routed::Onward(command, None) }
             }
-            _ => Routed::Onward(command),
+            _ => Routed::Onward(command, sender),
         })
+    }
+}
+
+fn acts_for_a_client(operation: &Operation) -> bool {
+    match operation {
+        Operation::Internal(_) | Operation::Mark { .. } => false,
+        Operation::Lease(lease) => !matches!(**lease, LeaseCommand::Lapse(_)),
+        _ => true,
     }
 }

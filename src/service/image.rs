@@ -31,7 +31,7 @@ impl Sections {
 
 impl State {
     pub(super) fn encode(&self) -> postcard::Result<Vec<u8>> {
-        let Self { coordination, sessions, processing, keys, timers } = self;
+        let Self { coordination, sessions, processing, keys, timers, named_keys } = self;
         let Coordination { clock, born, leases, history, abandoned, intake, .. } = coordination;
         let Processing { settings, checksum, consumers, time } = processing;
         let processing = (born, settings, checksum, intake, consumers);
@@ -41,6 +41,10 @@ impl State {
         sections.put("skips", &coordination.skips);
         sections.put("time", time);
         sections.put("timers", timers);
+        sections.put("access", &coordination.access);
+        sections.put("session senders", &sessions.senders());
+        sections.put("lease senders", &leases.senders());
+        sections.put("named keys", named_keys);
         match (&sessions.spent_names.recent, sections.0.is_empty()) {
             (None, true) => postcard::to_stdvec(&(1u32, first)),
             (Some(recent), true) => postcard::to_stdvec(&(2u32, first, recent)),
@@ -63,7 +67,7 @@ impl State {
             _ => postcard::take_from_bytes(rest)?,
         };
         let mut sections = Sections(sections);
-        let coordination = Coordination {
+        let mut coordination = Coordination {
             clock,
             born,
             leases,
@@ -72,14 +76,19 @@ impl State {
             intake,
             subscriptions: consumers.clone(),
             skips: sections.take("skips")?,
+            access: sections.take("access")?,
         };
+        coordination.leases.restore_senders(sections.take("lease senders")?);
+        let (senders, named_keys) =
+            (sections.take("session senders")?, sections.take("named keys")?);
         let processing = Processing { settings, checksum, consumers, time: sections.take("time")? };
         let timers = sections.take("timers")?;
         let sealed_keys = sections.take("sealed keys")?;
         if let Some(name) = sections.0.keys().next() {
             return Err(format!("the snapshot has a section {name:?}; upgrade this node").into());
         }
-        let mut state = Self { coordination, sessions, processing, keys, timers };
+        let mut state = Self { coordination, sessions, processing, keys, timers, named_keys };
+        state.sessions.restore_senders(senders);
         state.sessions.spent_names.recent = recent;
         state.keys.sealed = sealed_keys;
         Ok((state, rest))

@@ -47,6 +47,8 @@ pub enum Internal<'a> {
     Fire,
     /// From here on, a full table of idempotency keys is sealed, and a new one begun.
     AllowSealedKeys,
+    /// The payload is an [`super::access::AccessChange`].
+    Access,
 }
 
 /// The client of a `Take` whose sender is [`UNLABELLED_SENDER`]. Release 0.1.0 ignores the field.

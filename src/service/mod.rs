@@ -3,6 +3,7 @@
 //! Everything here is deterministic, so every node reaches the same state at the same index.
 
 mod abandoned;
+pub mod access;
 mod api;
 mod application;
 mod command;

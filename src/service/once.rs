@@ -27,6 +27,15 @@ pub struct KeyedRequest {
     pub message: [u8; 16],
 }
 
+impl KeyedRequest {
+    /// The same request, under a key that no other named client can come by.
+    pub(super) fn of(self, client: &str) -> Self {
+        let both = [&self.key, client.as_bytes()].concat();
+        let digest = ring::digest::digest(&ring::digest::SHA256, &both);
+        Self { key: *digest.as_ref().first_chunk().expect("a digest is 32 bytes"), ..self }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum KeyedOutcome {
     /// Now or earlier: a retry gets the same index and reply.

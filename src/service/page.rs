@@ -12,7 +12,7 @@ use super::{Position, Selection};
 use crate::protocol::Index;
 
 /// The sender of an output that has no label. Release 0.1.0 had no other client.
-pub const UNLABELLED_SENDER: &str = "default";
+pub const UNLABELLED_SENDER: &str = super::access::DEFAULT_CLIENT;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Output {

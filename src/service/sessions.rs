@@ -1,5 +1,6 @@
 //! Applies each client's messages once and in order, however often they are retried.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use bytes::Bytes;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::access::Sender;
 use super::spent_names::SpentNames;
 use super::{
     Answer, ClientId, Digest, Failure, MAX_IN_FLIGHT, MAX_SESSION_NAME, SessionId, SessionRefusal,
@@ -40,6 +42,9 @@ pub(super) struct Sessions {
 struct Session {
     /// Two clients numbering their messages alike would be taken for retries of each other.
     owner: ClientId,
+    /// Who opened it, and alone may use it. An image has it in a section.
+    #[serde(skip)]
+    sender: Sender,
     /// What had committed when the owner last changed. A late copy of an `Open` can hand the
     /// session back to a client that knows nothing of those messages.
     inherited: u64,
@@ -55,10 +60,17 @@ struct Session {
 /// One message, as its command names it.
 pub(super) struct Submission<'a> {
     pub(super) client: ClientId,
+    pub(super) sender: &'a Sender,
     pub(super) session: SessionId,
     pub(super) number: u64,
     pub(super) answered: u64,
     pub(super) payload: &'a [u8],
+}
+
+/// Each client has names of its own. A named client's are longer than any that `default` can give.
+fn scoped<'a>(sender: &Sender, name: &'a str) -> Cow<'a, str> {
+    let padded = |client| format!("{client:/<MAX_SESSION_NAME$}/{name}").into();
+    sender.as_deref().map_or(name.into(), padded)
 }
 
 impl Session {
@@ -77,6 +89,18 @@ impl Sessions {
         self.open.len()
     }
 
+    /// Of the sessions that named clients have.
+    pub(super) fn senders(&self) -> Vec<(SessionId, Sender)> {
+        let named = self.open.iter().filter(|(_, session)| session.sender.is_some());
+        named.map(|(&id, session)| (id, session.sender.clone())).collect()
+    }
+
+    pub(super) fn restore_senders(&mut self, senders: Vec<(SessionId, Sender)>) {
+        for (id, sender) in senders {
+            self.open.entry(id).and_modify(|session| session.sender = sender);
+        }
+    }
+
     pub(super) fn advance_to(&mut self, now: Duration) {
         self.now = now;
         if now >= self.next_sweep {
@@ -90,23 +114,29 @@ impl Sessions {
     pub(super) fn open(
         &mut self,
         index: Index,
-        client: ClientId,
+        (client, sender): (ClientId, &Sender),
         tag: u64,
         which: Which,
         expiry: Duration,
     ) -> Answer {
         let found = match which {
-            Which::New => Ok(self.create(index, client, None)),
+            Which::New => Ok(self.create(index, (client, sender), None)),
             Which::Existing(id) => Ok(id),
             Which::Named(name) if name.len() > MAX_SESSION_NAME => Err(SessionRefusal::NameTooLong),
-            Which::Named(name) => match self.by_name.get(name) {
-                Some(&id) => Ok(id),
-                None if self.spent_names.contains(name) => Err(SessionRefusal::Expired),
-                None => Ok(self.create(index, client, Some(name))),
-            },
+            Which::Named(name) => {
+                let name = &*scoped(sender, name);
+                match self.by_name.get(name) {
+                    Some(&id) => Ok(id),
+                    None if self.spent_names.contains(name) => Err(SessionRefusal::Expired),
+                    None => Ok(self.create(index, (client, sender), Some(name))),
+                }
+            }
         };
         let opened = found.and_then(|id| {
             let session = self.open.get_mut(&id).ok_or(SessionRefusal::Expired)?;
+            if session.sender != *sender {
+                return Err(SessionRefusal::TakenOver);
+            }
             if session.owner != client {
                 session.inherited = session.committed;
             }
@@ -117,7 +147,12 @@ impl Sessions {
         opened.unwrap_or_else(|why| Answer::NotOpened { tag, why })
     }
 
-    fn create(&mut self, index: Index, owner: ClientId, name: Option<&str>) -> SessionId {
+    fn create(
+        &mut self,
+        index: Index,
+        (owner, sender): (ClientId, &Sender),
+        name: Option<&str>,
+    ) -> SessionId {
         if self.open.len() >= MAX_SESSIONS {
             // Many at once, so that the sort is paid for seldom.
             self.least_recently_used().take(MAX_SESSIONS / 16).for_each(|id| self.expire(id));
@@ -126,6 +161,7 @@ impl Sessions {
         self.by_name.extend(name.map(|name| (name.to_owned(), id)));
         let session = Session {
             owner,
+            sender: sender.clone(),
             inherited: 0,
             name: name.map(str::to_owned),
             committed: 0,
@@ -145,11 +181,11 @@ impl Sessions {
         submission: &Submission,
         apply: impl FnOnce() -> Result<Bytes, Failure>,
     ) -> Result<Answer, Failure> {
-        let Submission { client, session: id, number, answered, payload } = *submission;
+        let Submission { client, sender, session: id, number, answered, payload } = *submission;
         let refused = |why| Ok(Answer::Refused { session: id, number, why });
         let committed = |index, reply| Ok(Answer::Committed { session: id, number, index, reply });
         let Some(session) = self.open.get_mut(&id) else { return refused(SessionRefusal::Expired) };
-        if session.owner != client || answered < session.inherited {
+        if session.owner != client || session.sender != *sender || answered < session.inherited {
             return refused(SessionRefusal::TakenOver);
         }
         session.used = self.now;
@@ -175,14 +211,14 @@ impl Sessions {
         committed(index, reply)
     }
 
-    pub(super) fn touch(&mut self, id: SessionId) {
-        if let Some(session) = self.open.get_mut(&id) {
+    pub(super) fn touch(&mut self, sender: &Sender, id: SessionId) {
+        if let Some(session) = self.open.get_mut(&id).filter(|it| it.sender == *sender) {
             session.used = self.now;
         }
     }
 
-    pub(super) fn close(&mut self, client: ClientId, id: SessionId) {
-        match self.open.get(&id).filter(|session| session.owner == client) {
+    pub(super) fn close(&mut self, (client, sender): (ClientId, &Sender), id: SessionId) {
+        match self.open.get(&id).filter(|it| it.owner == client && it.sender == *sender) {
             Some(Session { name: Some(_), .. }) => self.forget_replies(id),
             Some(_) => self.expire(id),
             None => {}

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use super::access::DEFAULT_CLIENT;
 use super::once::Keys;
 use super::processing::Hosted;
 use super::sessions::{Sessions, Submission};
@@ -25,6 +26,8 @@ pub(super) struct State {
     pub(super) processing: Processing,
     pub(super) keys: Keys,
     pub(super) timers: Timers,
+    /// Those of named clients. They are apart, since `default` may choose any bytes for its own.
+    pub(super) named_keys: Keys,
 }
 
 /// What the rest of a node needs to know of the state that goes at the application's pace.
@@ -95,31 +98,38 @@ impl Service {
         entry: &Entry,
         outputs: &mut Outputs,
     ) -> Result<Option<(ClientId, Answer)>, Failure> {
-        let State { coordination, sessions, processing, keys, timers } = &mut self.state;
+        let State { coordination, sessions, processing, keys, timers, named_keys } =
+            &mut self.state;
         let (routed, now) = (coordination.apply(index, entry)?, coordination.clock.now);
         sessions.advance_to(now);
         keys.advance_to(now);
-        let Command { client, operation, payload } = match routed {
+        named_keys.advance_to(now);
+        let (Command { client, operation, payload }, ref from) = match routed {
             Routed::Done => return Ok(None),
             Routed::Answer(client, answer) => return Ok(Some((client, answer))),
-            Routed::Onward(command) => command,
+            Routed::Onward(command, sender) => (command, sender),
         };
         let sender = match operation {
             Operation::Internal(take) => take.sender(client),
-            _ => Some(super::UNLABELLED_SENDER),
+            _ => Some(from.as_deref().unwrap_or(DEFAULT_CLIENT)),
         };
         let (place, call) = ((index, entry.time), Call::Message { sender, message: payload });
         let mut run = || processing.run(&mut self.hosted, timers, place, call, outputs);
         let answer = match operation {
             Operation::Submit { session, number, answered } => {
-                let submission = Submission { client, session, number, answered, payload };
+                let submission =
+                    Submission { client, sender: from, session, number, answered, payload };
                 Some(sessions.submit(index, &submission, run)?)
             }
             Operation::Once(request) => {
-                Some(Answer::Once(request, keys.submit(index, now, request, run)?))
+                let outcome = match from {
+                    Some(name) => named_keys.submit(index, now, request.of(name), run)?,
+                    None => keys.submit(index, now, request, run)?,
+                };
+                Some(Answer::Once(request, outcome))
             }
             Operation::Open { tag, which, expiry } => {
-                Some(sessions.open(index, client, tag, which, expiry))
+                Some(sessions.open(index, (client, from), tag, which, expiry))
             }
             Operation::Internal(take) if take.taken().is_some() => run().map(|_| None)?,
             Operation::Internal(Internal::Fire) => {
@@ -130,8 +140,8 @@ impl Service {
             }
             upkeep => {
                 match upkeep {
-                    Operation::Close { session } => sessions.close(client, session),
-                    Operation::Touch { session } => sessions.touch(session),
+                    Operation::Close { session } => sessions.close((client, from), session),
+                    Operation::Touch { session } => sessions.touch(from, session),
                     Operation::Internal(Internal::AgeSpentNames) => {
                         sessions.spent_names.begin_ageing(now);
                     }

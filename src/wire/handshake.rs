@@ -1,7 +1,8 @@
 //! Agrees a session's keys, in one call and one answer.
 //!
 //! Holders of the node key use `NNpsk0`. Clients use `NKpsk0`: the client key lets them in, and only
-//! the node key can answer them, so one client cannot pose as a node to another.
+//! the node key can answer them, so one client cannot pose as a node to another. A named client
+//! uses `IK`, with a key pair of its own, so the log that admits it holds no secret.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -10,11 +11,12 @@ use snow::{Builder, HandshakeState, StatelessTransportState};
 use super::counters::Dropped;
 use super::header::{ClusterTag, Header, SessionId};
 use super::key::KeyId;
-use super::{Identity, Key, MIN_PACKET, Options, codec};
+use super::{Identity, Key, Keys, MIN_PACKET, Options, PublicKey, codec};
 use crate::protocol::NodeId;
 
 const MEMBER_PATTERN: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
 const CLIENT_PATTERN: &str = "Noise_NKpsk0_25519_AESGCM_SHA256";
+const NAMED_PATTERN: &str = "Noise_IK_25519_AESGCM_SHA256";
 
 /// What each side says of itself.
 #[derive(Serialize, Deserialize)]
@@ -35,6 +37,8 @@ pub struct Agreed {
     pub local: SessionId,
     pub remote: SessionId,
     pub node: Option<NodeId>,
+    /// The peer's, if it is a named client.
+    pub key: Option<PublicKey>,
     pub hello: Bytes,
 }
 
@@ -62,6 +66,8 @@ pub struct Handshaker {
     hello: Bytes,
     /// The ids of the public halves of the node keys, in order.
     public_ids: Vec<KeyId>,
+    /// In order, and so in the order of their ids.
+    named_clients: Vec<PublicKey>,
 }
 
 impl Handshaker {
@@ -80,7 +86,13 @@ impl Handshaker {
             identity: options.identity.clone(),
             hello: options.hello.clone(),
             public_ids,
+            named_clients: Vec::new(),
         }
+    }
+
+    pub fn set_named_clients(&mut self, mut keys: Vec<PublicKey>) {
+        keys.sort_unstable();
+        self.named_clients = keys;
     }
 
     pub fn call(
@@ -96,14 +108,21 @@ impl Handshaker {
         };
         let header = match public {
             None => Header::MemberCall { key: key.id() },
+            Some(public) if key.is_named() => {
+                Header::NamedCall { key: key.public().id(), public: public.id() }
+            }
             Some(public) => Header::ClientCall { key: key.id(), public: public.id() },
         };
-        let (prologue, shared) = (self.prologue(header), key.shared());
-        let builder = match public {
-            None => Builder::new(MEMBER_PATTERN.parse()?),
-            Some(public) => Builder::new(CLIENT_PATTERN.parse()?).remote_public_key(&public.0)?,
+        let (prologue, shared, private) = (self.prologue(header), key.shared(), key.private());
+        let builder = match header {
+            Header::NamedCall { .. } => {
+                Builder::new(NAMED_PATTERN.parse()?).local_private_key(&private)?
+            }
+            Header::ClientCall { .. } => Builder::new(CLIENT_PATTERN.parse()?).psk(0, &shared)?,
+            _ => Builder::new(MEMBER_PATTERN.parse()?).psk(0, &shared)?,
         };
-        let mut state = builder.prologue(&prologue)?.psk(0, &shared)?.build_initiator()?;
+        let builder = public.into_iter().try_fold(builder, |it, to| it.remote_public_key(&to.0))?;
+        let mut state = builder.prologue(&prologue)?.build_initiator()?;
         let datagram = self.write(&mut state, header, &self.greeting(session, Some(to), unless))?;
         Ok(Call { session, datagram, state })
     }
@@ -112,24 +131,36 @@ impl Handshaker {
         let Identity::Node { node_keys, client_keys, .. } = &self.identity else {
             return Err(Dropped::Misdirected);
         };
-        let (keys, key, private) = match header {
-            Header::MemberCall { key } => (node_keys, key, None),
+        let private_of = |public: KeyId| {
+            let mut pairs = node_keys.iter().zip(&self.public_ids);
+            pairs.find(|(_, id)| **id == public).map(|it| it.0.private()).ok_or(Dropped::WrongKey)
+        };
+        let shared_of = |keys: &Keys, key: KeyId| {
+            keys.iter().find(|held| held.id() == key).map(Key::shared).ok_or(Dropped::WrongKey)
+        };
+        let (pattern, shared, private) = match header {
+            Header::MemberCall { key } => (MEMBER_PATTERN, Some(shared_of(node_keys, key)?), None),
             Header::ClientCall { key, public } => {
-                let mut pairs = node_keys.iter().zip(&self.public_ids);
-                let (node_key, _) =
-                    pairs.find(|(_, id)| **id == public).ok_or(Dropped::WrongKey)?;
-                (client_keys, key, Some(node_key.private()))
+                (CLIENT_PATTERN, Some(shared_of(client_keys, key)?), Some(private_of(public)?))
+            }
+            // The id only spares a key exchange for a stranger. The whole key is checked below.
+            Header::NamedCall { key, public } => {
+                let found = self.named_clients.binary_search_by_key(&key, PublicKey::id);
+                found.map_err(|_| Dropped::WrongKey)?;
+                (NAMED_PATTERN, None, Some(private_of(public)?))
             }
             _ => return Err(Dropped::Garbage),
         };
-        let shared = keys.iter().find(|held| held.id() == key).map(Key::shared);
-        let (prologue, shared) = (self.prologue(header), shared.ok_or(Dropped::WrongKey)?);
-        let builder = match &private {
-            None => Builder::new(MEMBER_PATTERN.parse()?),
-            Some(private) => Builder::new(CLIENT_PATTERN.parse()?).local_private_key(private)?,
-        };
-        let mut state = builder.prologue(&prologue)?.psk(0, &shared)?.build_responder()?;
+        let prologue = self.prologue(header);
+        let builder = Builder::new(pattern.parse()?).prologue(&prologue)?;
+        let builder = shared.iter().try_fold(builder, |it, key| it.psk(0, key))?;
+        let builder = private.iter().try_fold(builder, |it, key| it.local_private_key(key))?;
+        let mut state = builder.build_responder()?;
         let greeting = read(&mut state, body)?;
+        let is_admitted = |key| self.named_clients.binary_search(&key).is_ok();
+        if shared.is_none() && !callers_key(&state).is_some_and(is_admitted) {
+            return Err(Dropped::WrongKey);
+        }
         let has_node_key = private.is_none();
         if greeting.from.is_some() && !has_node_key {
             return Err(Dropped::WrongKey);
@@ -203,8 +234,14 @@ fn read(state: &mut HandshakeState, body: &[u8]) -> Result<Greeting, Dropped> {
     codec::decode(&plain[..length]).map_err(|_| Dropped::Garbage)
 }
 
+fn callers_key(state: &HandshakeState) -> Option<PublicKey> {
+    let key = state.get_remote_static().filter(|_| !state.is_initiator())?;
+    key.try_into().ok().map(PublicKey)
+}
+
 fn agree(state: HandshakeState, local: SessionId, peer: Greeting) -> Result<Agreed, Dropped> {
     Ok(Agreed {
+        key: callers_key(&state),
         cipher: state.into_stateless_transport_mode()?,
         local,
         remote: u64::from_le_bytes(peer.session),

@@ -35,6 +35,11 @@ pub enum Header {
         key: KeyId,
         public: KeyId,
     },
+    /// Likewise, under a named client's own key. `key` is the id of its public half.
+    NamedCall {
+        key: KeyId,
+        public: KeyId,
+    },
     /// Ends a handshake.
     Answer {
         session: SessionId,
@@ -64,8 +69,8 @@ impl Header {
                 out.put_u8(0);
                 out.put_slice(&key);
             }
-            Self::ClientCall { key, public } => {
-                out.put_u8(1);
+            Self::ClientCall { key, public } | Self::NamedCall { key, public } => {
+                out.put_u8(if matches!(self, Self::ClientCall { .. }) { 1 } else { 8 });
                 out.put_slice(&key);
                 out.put_slice(&public);
             }
@@ -118,6 +123,10 @@ impl Header {
             5 => Self::Superseded,
             6 => Self::Challenge,
             7 => Self::Confirmation,
+            8 => Self::NamedCall {
+                key: rest.try_get_u32()?.to_be_bytes(),
+                public: rest.try_get_u32()?.to_be_bytes(),
+            },
             _ => return Err(Dropped::Garbage),
         };
         Ok((header, rest))

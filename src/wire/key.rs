@@ -7,12 +7,15 @@ use snow::resolvers::{CryptoResolver, DefaultResolver, RingResolver};
 
 use crate::protocol::NodeId;
 
-/// The node key or the client key. It is never used itself: each purpose derives its own from it.
+/// A named client's key begins so, which tells every reader of a key file what handshake it is for.
+const NAMED: [u8; 8] = [0xd1, 0xac, 0xc1, 0x1e, 0, 0, 0, 1];
+
+/// The node key, the shared client key or a named client's own. It is never used itself: each purpose derives its own from it.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Key(pub(crate) [u8; 32]);
 
-/// The public half of a node key, by which a client knows that it is talking to a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The public half of a key, by which a client knows a node, and a node knows a named client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PublicKey(pub [u8; 32]);
 
 /// The key to send with, and others to accept while keys are being changed.
@@ -48,6 +51,18 @@ impl Key {
         let mut bytes = [0; 32];
         getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
         Ok(Self(bytes))
+    }
+
+    /// The same key, marked as a named client's.
+    #[must_use]
+    pub fn into_named(mut self) -> Self {
+        self.0[..NAMED.len()].copy_from_slice(&NAMED);
+        self
+    }
+
+    /// Nodes hold only the public half of such a key.
+    pub fn is_named(&self) -> bool {
+        self.0.starts_with(&NAMED)
     }
 
     pub const fn from_bytes(bytes: [u8; 32]) -> Self {

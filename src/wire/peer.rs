@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use bytes::Bytes;
 
+use super::PublicKey;
 use crate::protocol::NodeId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +38,8 @@ pub enum Event {
         peer: Peer,
         address: SocketAddr,
         hello: Bytes,
+        /// A named client has proved that it holds the key with this public half.
+        key: Option<PublicKey>,
     },
     Message {
         peer: Peer,

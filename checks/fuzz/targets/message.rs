@@ -86,7 +86,7 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
         now += SETUP.settings.timeout;
         settle(&mut node, &mut workers, now);
     }
-    node.on_opened(CLIENT, &[1; 8]);
+    node.on_opened(CLIENT, &[1; 8], None);
     for (attempt, step) in (0..).zip(steps) {
         match step {
             Step::Bytes(bytes) => {

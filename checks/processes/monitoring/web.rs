@@ -40,8 +40,9 @@ impl Cluster {
         let mut stream = eventually("it listens", || TcpStream::connect(self.address(node)).ok());
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let length = body.len();
-        let head =
-            format!("{request} HTTP/1.1\r\nHost: x\r\n{headers}Content-Length: {length}\r\n\r\n");
+        let head = format!(
+            "{request} HTTP/1.1\r\nHost: x\r\nConnection: close\r\n{headers}Content-Length: {length}\r\n\r\n"
+        );
         stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
         let mut answer = Vec::new();
         stream.read_to_end(&mut answer).unwrap();

@@ -135,6 +135,10 @@ fn next_steps(cluster: &Cluster, out: &mut impl Write) -> io::Result<()> {
     )?;
     if cluster.contacts().any(|node| node.http.is_some()) {
         writeln!(out, "To submit, tail or lease over HTTP, both host and caller need http.token.")?;
+        writeln!(
+            out,
+            "Except on loopback it is HTTPS: the host needs ca.key, and the caller ca.crt."
+        )?;
     }
     let command = if BUILT_IN.contains(&&*cluster.app) { "" } else { " -- PROGRAM" };
     writeln!(out, "Give clients only cluster.toml and client.key. Then start every node:")?;

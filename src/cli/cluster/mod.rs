@@ -1,5 +1,6 @@
 //! Commands that create, run, inspect and change a cluster.
 
+pub mod access;
 pub mod application;
 pub mod backup;
 pub mod detach;

@@ -28,6 +28,7 @@ impl Target {
         work: impl FnOnce(&Operator) -> Result<String, Error>,
     ) -> anyhow::Result<Outcome> {
         match Operator::new(&self.dir, self.timeout).and_then(|operator| work(&operator)) {
+            Ok(text) if text.is_empty() => Ok(Outcome::Yes),
             Ok(text) => Ok(writeln!(io::stdout(), "{text}").map(|()| Outcome::Yes)?),
             Err(error @ Error::Refused { .. }) => answer_no(error),
             Err(error) => Err(error.into()),

@@ -56,7 +56,10 @@ struct Record<'a> {
 
 impl Tail {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        let client = Client::connect(&self.dir)?.with_timeout(self.timeout);
+        // A node that is out of touch lets only an operator read, since it may miss a revocation.
+        let operator = self.node.as_ref().and_then(|_| Client::connect_as_operator(&self.dir).ok());
+        let client = operator.map_or_else(|| Client::connect(&self.dir), Ok)?;
+        let client = client.with_timeout(self.timeout);
         let node = self.node.as_ref().map(|name| find(&client, name)).transpose()?;
         let mut tail = client.tail(Reading { after: self.after, follow: self.follow, node })?;
         if !self.topic.is_empty() {

@@ -71,6 +71,7 @@ impl DirectLinks {
     ) -> Result<T, Error> {
         let give_up_at = after(self.timeout);
         while !self.queues.broken.contains(node) && boot_time() < give_up_at {
+            self.queues.routes.forbidden().map_or(Ok(()), Err)?;
             if let Some(found) = find(&mut self.queues) {
                 return Ok(found);
             }

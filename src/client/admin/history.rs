@@ -7,6 +7,10 @@ use crate::service::{HistoryPage, Request, Response, Skip, UNREADABLE};
 impl Client {
     /// The messages that an operator has told the application to pass over, oldest first.
     pub fn skips(&self) -> Result<Vec<Skip>, Error> {
+        self.or_as_operator(Self::read_skips)
+    }
+
+    fn read_skips(&self) -> Result<Vec<Skip>, Error> {
         let (mut links, node) = (self.direct_links()?, furthest_node(&self.status()?)?);
         links.send(node, Request::Skips)?;
         match links.receive(node) {
@@ -28,6 +32,10 @@ impl Client {
         start: Index,
     ) -> Result<HistoryPage, Error> {
         let node = furthest_node(report)?;
+        self.or_as_operator(|client| client.read_history(node, start))
+    }
+
+    fn read_history(&self, node: NodeId, start: Index) -> Result<HistoryPage, Error> {
         let (mut links, mut whole) = (self.direct_links()?, HistoryPage::default());
         loop {
             let after = whole.records.last().map_or(start, |record| record.index);
@@ -44,7 +52,7 @@ impl Client {
     }
 }
 
-fn furthest_node(report: &Report) -> Result<NodeId, Error> {
+pub(super) fn furthest_node(report: &Report) -> Result<NodeId, Error> {
     if report.superseded {
         return Err(Error::Superseded);
     }

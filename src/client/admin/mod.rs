@@ -1,5 +1,6 @@
 //! What operators ask: status, history and orders. Each blocks, on a connection of its own.
 
+mod access;
 mod direct;
 mod history;
 mod order;

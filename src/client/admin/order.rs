@@ -21,7 +21,11 @@ impl Client {
         self.send_order(Request::Detach(stage.into()), None)
     }
 
-    fn send_order(&self, request: Request, addressee: Option<NodeId>) -> Result<Index, Error> {
+    pub(super) fn send_order(
+        &self,
+        request: Request,
+        addressee: Option<NodeId>,
+    ) -> Result<Index, Error> {
         let (mut connection, give_up_at) = (Connection::new(self.access())?, after(self.timeout()));
         let (routes, attempt) = (self.access().routes(), Attempt::default());
         let mut order = OrderState {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Report;
 use crate::client::transport::{Connection, HasRoom, Outgoing, Probe};
-use crate::client::{Client, Conversation, Error, Links, Routes, Silence, boot_time};
+use crate::client::{Access, Client, Conversation, Error, Links, Routes, Silence, boot_time};
 use crate::config::Fingerprint;
 use crate::protocol::{NodeId, NodeSet, Roster};
 use crate::service::{NodeDetails, NodeStatus, Request, Response};
@@ -22,11 +22,31 @@ const ASK_EVERY: Duration = Duration::from_millis(100);
 impl Client {
     /// Asks every node, and waits at most 1.5 s for those that are silent.
     pub fn status(&self) -> Result<Report, Error> {
+        self.or_as_operator(Self::survey)
+    }
+
+    /// A folder with the node key still shows its cluster once its `client.key` is revoked.
+    pub(super) fn or_as_operator<T>(
+        &self,
+        ask: impl Fn(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        ask(self).or_else(|error| match (&error, self.cluster()) {
+            (Error::Forbidden(_), cluster) => {
+                let access =
+                    Access::with(cluster.clone(), cluster.operator_options().or(Err(error))?);
+                ask(&Self::new(access).with_timeout(self.timeout()))
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn survey(&self) -> Result<Report, Error> {
         let (mut connection, start) = (Connection::new(self.access())?, boot_time());
         let founding = self.cluster().founding_roster().into();
         let mut poll = StatusPoll { routes: self.access().routes(), ..StatusPoll::default() };
         loop {
             connection.turn(&mut poll, start + LONG_WAIT)?;
+            poll.routes.forbidden().map_or(Ok(()), Err)?;
             let waited = boot_time() - start;
             if waited >= ASK_EVERY {
                 poll.probe(connection.links());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_channel::oneshot;
 use futures_lite::future::or;
 
-use super::state::{CallId, Calls};
+use super::state::{CallId, Calls, Outcome};
 use super::{Call, Role, Subject};
 use crate::client::transport::Engine;
 use crate::client::{Access, Conversation, Error};
@@ -48,7 +48,7 @@ impl Caller {
 
     pub(in crate::client) async fn ask(&self, call: Call) -> Result<Response, Error> {
         let response = self.engine.within(self.timeout, self.response_to(call)).await;
-        response.ok_or_else(|| Error::TimedOut(self.engine.read(Calls::stall)))
+        Ok(response.ok_or_else(|| Error::stalled(self.engine.read(Calls::stall)))??)
     }
 
     /// For a request that the node holds until there is news. The timeout counts only while the
@@ -62,7 +62,9 @@ impl Caller {
             Err(if is_due { Some(calls.stall()) } else { calls.routes().obstacle() })
         };
         let stalled = self.engine.follow(self.timeout, Duration::MAX, stall);
-        or(async { Ok(self.response_to(call).await) }, stalled).await.map_err(Error::TimedOut)
+        Ok(or(async { Ok(self.response_to(call).await) }, stalled)
+            .await
+            .map_err(Error::stalled)??)
     }
 
     /// For a request that the sequencer logs.
@@ -83,7 +85,7 @@ impl Caller {
         Request::Propose { attempt: 0, commands: vec![command] }
     }
 
-    async fn response_to(&self, call: Call) -> Response {
+    async fn response_to(&self, call: Call) -> Outcome {
         let (waiter, coming) = oneshot::channel();
         let guard = Guard(&self.engine, self.engine.update(|calls| calls.begin(call, waiter)));
         let response = coming.await.expect("only its guard ends a call unanswered");

@@ -10,6 +10,7 @@ use super::Subject;
 use crate::client::transport::{Completion, HasRoom, Outgoing, Task};
 use crate::client::{Conversation, Routes, Stall};
 use crate::protocol::NodeId;
+use crate::service::access::Forbidden;
 use crate::service::{Answer, Busy, Request, Response};
 
 pub struct Call {
@@ -26,13 +27,15 @@ pub enum Role {
     Processor,
 }
 
+pub type Outcome = Result<Response, Forbidden>;
+
 /// The number tells apart the calls of one subject.
 pub type CallId = (Subject, u64);
 
 /// Each belongs to a future that waits for it, which bounds their number.
 struct Open {
     call: Call,
-    waiter: Sender<Response>,
+    waiter: Sender<Outcome>,
     send_at: Duration,
     /// It doubles, so that a slow cluster is not sent a large message again and again.
     pause: Duration,
@@ -52,7 +55,7 @@ pub struct Calls {
     timeout: Duration,
     open: BTreeMap<CallId, Open>,
     queues: [Queue; 2],
-    completions: Vec<Completion<Response>>,
+    completions: Vec<Completion<Outcome>>,
     /// Numbers calls, tags and attempts.
     counter: u64,
     refused: Option<Busy>,
@@ -69,14 +72,14 @@ impl Calls {
         self.counter
     }
 
-    pub fn begin(&mut self, call: Call, waiter: Sender<Response>) -> CallId {
+    pub fn begin(&mut self, call: Call, waiter: Sender<Outcome>) -> CallId {
         let (subject, number, send_at) = (call.subject, self.new_number(), Duration::ZERO);
         self.queues[call.to as usize].due.insert((send_at, number, subject));
         self.open.insert((subject, number), Open { call, waiter, send_at, pause: self.timeout });
         (subject, number)
     }
 
-    pub fn end(&mut self, id @ (subject, number): CallId) -> Option<Sender<Response>> {
+    pub fn end(&mut self, id @ (subject, number): CallId) -> Option<Sender<Outcome>> {
         let Open { call, waiter, send_at, .. } = self.open.remove(&id)?;
         self.queues[call.to as usize].due.remove(&(send_at, number, subject));
         Some(waiter)
@@ -99,7 +102,22 @@ impl Calls {
         let Some(subject) = Subject::of(&response) else { return };
         while let Some((&id, _)) = self.open.range((subject, 0)..=(subject, u64::MAX)).next() {
             let waiter = self.end(id).expect("it is open");
-            self.completions.push((waiter, response.clone()));
+            self.completions.push((waiter, Ok(response.clone())));
+        }
+    }
+
+    /// Ends the calls that a node has said this client may not make.
+    fn end_forbidden(&mut self) {
+        let Some(why) = self.routes.take_forbidden() else { return };
+        let is_hit = |open: &Open| match why {
+            Forbidden::Lacks(lacked) => open.call.request.unmet(|need| need != lacked).is_some(),
+            Forbidden::OtherTopics => false,
+            Forbidden::Revoked => true,
+        };
+        let hit: Vec<_> = self.open.iter().filter(|it| is_hit(it.1)).map(|it| *it.0).collect();
+        for id in hit {
+            let waiter = self.end(id).expect("it is open");
+            self.completions.push((waiter, Err(why)));
         }
     }
 
@@ -147,6 +165,7 @@ impl Conversation for Calls {
                 }
             }
             Response::Refused { why, .. } => self.refused = Some(why),
+            Response::Denied(_) => self.end_forbidden(),
             response => self.complete(response),
         }
     }
@@ -167,13 +186,14 @@ impl Conversation for Calls {
 }
 
 impl Task for Calls {
-    type Outcome = Response;
+    type Outcome = Outcome;
 
     fn conversation(&mut self) -> &mut dyn Conversation {
         self
     }
 
-    fn take_completions(&mut self) -> Vec<Completion<Response>> {
+    fn take_completions(&mut self) -> Vec<Completion<Outcome>> {
+        self.end_forbidden();
         mem::take(&mut self.completions)
     }
 }

@@ -88,6 +88,12 @@ impl Lease {
         })
     }
 
+    /// Fails once a node has said that this client is revoked, or may not hold leases.
+    pub fn check_rights(&self) -> Result<(), Error> {
+        let stall = self.engine.read(|renewer| renewer.contender.stall());
+        Ok(stall.forbidden().map_or(Ok(()), Err)?)
+    }
+
     /// How far this controller has got. Of those that wait, the furthest gets the lease next.
     pub fn set_progress(&self, progress: u64) {
         self.engine.update(|renewer| renewer.contender.holder_mut().set_progress(progress));

@@ -59,7 +59,10 @@ impl Caller {
     pub fn release(&self, lease: &str, instance: u128, failed: bool) -> Result<(), Error> {
         let terms = Terms::new(lease, "anyone");
         terms.check()?;
-        self.lease(&terms, instance, u64::MAX, Intent::Leave { failed }).map(drop)
+        match self.lease(&terms, instance, u64::MAX, Intent::Leave { failed })? {
+            Standing::OtherTerms => Err(Error::Denied("the instance is another client's".into())),
+            _ => Ok(()),
+        }
     }
 
     fn fresh_index(&self) -> Result<Index, Error> {

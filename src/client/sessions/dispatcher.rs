@@ -10,10 +10,13 @@ use super::{Ended, Event, Handle, NotTaken, SessionState};
 use crate::client::transport::{Completion, Task};
 use crate::client::{Conversation, Error, Stall, boot_time};
 use crate::service::Which;
+use crate::service::access::Forbidden;
 
 pub struct Dispatcher {
     state: SessionState,
     sessions: AHashMap<Handle, Waiters>,
+    /// Why it last gave up every session.
+    forbidden: Option<Forbidden>,
 }
 
 /// Kept until the session's user has left and nobody waits.
@@ -35,7 +38,7 @@ impl Waiters {
 
 impl Dispatcher {
     pub fn new(state: SessionState) -> Self {
-        Self { state, sessions: AHashMap::new() }
+        Self { state, sessions: AHashMap::new(), forbidden: None }
     }
 
     pub fn open(
@@ -52,7 +55,9 @@ impl Dispatcher {
         handle: Handle,
         message: &[u8],
     ) -> Result<(u64, Receiver<Event>), Error> {
-        let waiters = self.sessions.get_mut(&handle).ok_or(NotTaken::NotOpen)?;
+        let Some(waiters) = self.sessions.get_mut(&handle) else {
+            return Err(self.forbidden.map_or(NotTaken::NotOpen.into(), Error::Forbidden));
+        };
         if let Some(ended) = &waiters.ended {
             return Err(ended.clone().into());
         }
@@ -65,6 +70,11 @@ impl Dispatcher {
         if !self.state.holds(handle) {
             self.sessions.remove(&handle);
         }
+    }
+
+    /// Why a waiter was dropped with no event.
+    pub fn forbidden(&self) -> Option<Forbidden> {
+        self.forbidden
     }
 
     pub fn stall(&self) -> Stall {
@@ -95,6 +105,10 @@ impl Task for Dispatcher {
             if waiters.has_left && waiters.queue.is_empty() {
                 self.sessions.remove(&session);
             }
+        }
+        if let Some(why) = self.state.routes().forbidden() {
+            self.forbidden = Some(why);
+            self.sessions.drain().for_each(|(handle, _)| self.state.close(boot_time(), handle));
         }
         completions
     }

@@ -43,7 +43,12 @@ pub struct Ticket {
 }
 
 fn timed_out(engine: &Engine<Dispatcher>) -> Error {
-    Error::TimedOut(engine.read(Dispatcher::stall))
+    Error::stalled(engine.read(Dispatcher::stall))
+}
+
+/// For a wait that will never get its event.
+fn abandoned(engine: &Engine<Dispatcher>) -> Error {
+    engine.read(Dispatcher::forbidden).map_or_else(|| timed_out(engine), Error::Forbidden)
 }
 
 /// Does `work`, again after each turn while it finds no room.
@@ -70,7 +75,8 @@ impl Session {
         match claim.engine.within(timeout, coming).await {
             Some(Ok(Event::Opened(_, opened))) => Ok(Self { claim, opened, timeout }),
             Some(Ok(Event::Ended(_, ended))) => Err(ended.into()),
-            _ => Err(timed_out(&claim.engine)),
+            Some(_) => Err(abandoned(&claim.engine)),
+            None => Err(timed_out(&claim.engine)),
         }
     }
 
@@ -109,8 +115,11 @@ impl Ticket {
 
     /// Whether `wait` would return at once.
     pub fn is_ready(&mut self) -> bool {
-        self.event = self.event.take().or_else(|| self.coming.try_recv().ok()?);
         self.event.is_some()
+            || self.coming.try_recv().map_or(true, |event| {
+                self.event = event;
+                self.event.is_some()
+            })
     }
 
     /// Waits for the commit.
@@ -130,7 +139,8 @@ impl Future for Ticket {
         if event.is_none() {
             match coming.poll(context) {
                 Poll::Ready(Ok(arrived)) => *event = Some(arrived),
-                _ => {
+                Poll::Ready(Err(_)) => return Poll::Ready(Err(abandoned(engine))),
+                Poll::Pending => {
                     ready!(timer.get_or_insert_with(|| engine.timer(after(*timeout))).poll(context))
                 }
             }

@@ -113,7 +113,7 @@ impl Tail {
             (TailStep::Waiting, None) if !reading.follow => Err(Some(Stall::NoProgress)),
             (TailStep::Waiting, stall) => Err(stall),
         });
-        page.await.map_err(Error::TimedOut)?
+        page.await.map_err(Error::stalled)?
     }
 }
 

@@ -115,7 +115,8 @@ impl TailState {
     pub fn stall(&self) -> Option<Stall> {
         let named = self.reading.node.filter(|_| !self.routes.is_superseded());
         let Some(node) = named else { return self.routes.obstacle() };
-        self.routes.view(node).is_none().then(|| Stall::Unreachable(self.routes.name(node)))
+        let unreachable = || Stall::Unreachable(self.routes.name(node));
+        self.routes.bar_to_reading(node).or(self.routes.view(node).is_none().then(unreachable))
     }
 
     fn preferred(&self) -> Option<NodeId> {

@@ -45,7 +45,7 @@ pub trait Conversation {
             return self.on_view(has_moved);
         }
         if let Response::Denied(why) = &response {
-            self.routes().note_denial(why);
+            self.routes().note_denial(node, why);
         }
         self.on_response(now, node, response);
     }

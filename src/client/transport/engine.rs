@@ -145,7 +145,11 @@ impl<T> Engine<T> {
             let pause = next_look.saturating_sub(now).max(Duration::from_millis(1));
             let outcome = self.until(pause, |task| match look(task) {
                 Ok(found) => Some(Ok(found)),
-                Err(Some(stall)) if stall == Stall::Superseded || boot_time() >= give_up_at => {
+                Err(Some(stall))
+                    if stall == Stall::Superseded
+                        || stall.forbidden().is_some()
+                        || boot_time() >= give_up_at =>
+                {
                     Some(Err(stall))
                 }
                 Err(Some(_)) => None,

@@ -110,6 +110,9 @@ impl Links {
                 Event::Closed { .. } => conversation.link_reset(node),
             }
         }
+        if conversation.routes().is_revoked() {
+            return self.endpoint.close_all();
+        }
         self.follow_members(conversation.routes().members());
         self.endpoint.set_relaxed(conversation.routes().obstacle().is_none());
         while let Some((node, request)) =

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::protocol::{Index, NodeId, NodeSet, Term};
+use crate::service::access::{Forbidden, OUT_OF_TOUCH};
 use crate::service::{Busy, View};
 
 /// A member's number, name and `HOST:PORT`.
@@ -38,6 +39,13 @@ pub enum Stall {
     Superseded,
 }
 
+impl Stall {
+    /// Waiting will not help if there is one.
+    pub fn forbidden(&self) -> Option<Forbidden> {
+        if let Self::Denied(why) = self { Forbidden::in_denial(why) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Routes {
     members: Vec<Contact>,
@@ -49,6 +57,10 @@ pub struct Routes {
     is_superseded: bool,
     /// Why a node last refused a request outright.
     denial: Option<String>,
+    /// A node closes the link when the rights change, so only a revocation outlasts that.
+    forbidden: Option<(NodeId, Forbidden)>,
+    /// Those that serve no reader until their link closes.
+    unsure: NodeSet,
 }
 
 impl Routes {
@@ -106,12 +118,40 @@ impl Routes {
         self.is_superseded = true;
     }
 
-    pub(super) fn note_denial(&mut self, why: &str) {
-        self.denial = Some(why.into());
+    pub fn forbidden(&self) -> Option<Forbidden> {
+        self.forbidden.map(|(_, why)| why)
+    }
+
+    pub fn is_revoked(&self) -> bool {
+        self.forbidden() == Some(Forbidden::Revoked)
+    }
+
+    /// For a conversation whose other requests need other rights.
+    pub(in crate::client) fn take_forbidden(&mut self) -> Option<Forbidden> {
+        let forbidden = self.forbidden();
+        self.forbidden.take_if(|(_, why)| *why != Forbidden::Revoked);
+        forbidden
+    }
+
+    /// Why the node, or any node, will not let this client read.
+    pub(in crate::client) fn bar_to_reading(&self, node: NodeId) -> Option<Stall> {
+        let unsure = self.unsure.contains(node).then(|| OUT_OF_TOUCH.into());
+        self.forbidden().map(|why| why.to_string()).or(unsure).map(Stall::Denied)
+    }
+
+    pub(super) fn note_denial(&mut self, node: NodeId, why: &str) {
+        match Forbidden::in_denial(why) {
+            _ if self.is_revoked() => {}
+            Some(forbidden) => self.forbidden = Some((node, forbidden)),
+            None if why == OUT_OF_TOUCH => self.unsure = self.unsure.with(node),
+            None => self.denial = Some(why.into()),
+        }
     }
 
     pub(super) fn forget(&mut self, node: NodeId) {
         self.views.remove(&node);
+        self.unsure = self.unsure.without(node);
+        self.forbidden.take_if(|&mut (by, why)| by == node && why != Forbidden::Revoked);
     }
 
     /// A view with no sequencer is not followed, however high its term: its node may be the only
@@ -150,6 +190,9 @@ impl Routes {
 
     /// What stands between this client and the holders of the roles.
     pub fn obstacle(&self) -> Option<Stall> {
+        if let Some(why) = self.forbidden() {
+            return Some(Stall::Denied(why.to_string()));
+        }
         if self.views.is_empty() {
             return Some(if self.is_superseded { Stall::Superseded } else { Stall::NoNode });
         }

@@ -122,6 +122,7 @@ impl Supervisor {
             let has_time = |until| boot_time() < Deadline::new(until, self.ttl).terminate_at;
             let Some(grant) = grant.filter(|grant| has_time(grant.until)) else {
                 ensure!(self.lease.standing() != Err(Stall::Superseded), Stall::Superseded);
+                self.lease.check_rights()?;
                 if let Some(why) = self.why_waiting(boot_time() - began).filter(|it| *it != said) {
                     self.say(&why);
                     said = why;

@@ -32,7 +32,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
         }
         Error::ReplyForgotten => class::ReplyForgotten::new_err(text),
         Error::Tail(_) => class::TailEnded::new_err(text),
-        Error::Denied(_) => class::Denied::new_err(text),
+        Error::Denied(_) | Error::Forbidden(_) => class::Denied::new_err(text),
         Error::NotTaken(NotTaken::TooLarge(_)) | Error::Terms(_) => PyValueError::new_err(text),
         _ => class::Error::new_err(text),
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::Answers;
-use super::lease_queue::LeaseQueue;
+use super::lease_queue::{Author, LeaseQueue};
 use crate::protocol::{Index, Txid};
 use crate::server::Context;
 use crate::server::admission::EntryClass;
@@ -16,7 +16,7 @@ use crate::service::{Answer, ClientId, Command, FaultWindow, Operation, Response
 use crate::wire::LinkId;
 
 /// The sender of a lapse, which has no answer.
-const NOBODY: ClientId = ClientId([0; 8]);
+const NOBODY: Author = (ClientId([0; 8]), None);
 
 /// Entries that come while this many arrivals are unapplied are timed from when they are applied.
 const MOST_ARRIVALS: usize = 4096;
@@ -42,7 +42,8 @@ impl Leasing {
         &mut self,
         cx: &mut Context,
         state: &State,
-        (link, client): (LinkId, ClientId),
+        link: LinkId,
+        author: Author,
         request: LeaseRequest,
     ) {
         if let Err(why) = request.terms.check() {
@@ -51,7 +52,7 @@ impl Leasing {
         let contenders = state.coordination().leases().contenders(&request.terms.lease);
         let (recovery_time, growth) = (cx.setup().settings.recovery_time, cx.setup().fault_growth);
         let fault_window = FaultWindow::new(recovery_time, growth, contenders.saturating_sub(1));
-        self.propose(cx, client, LeaseCommand::Request { request, fault_window });
+        self.propose(cx, author, LeaseCommand::Request { request, fault_window });
     }
 
     pub(super) fn on_list(
@@ -119,13 +120,15 @@ impl Leasing {
 
     /// The queue moves only when a command comes. If it took each place in a full log as that fell
     /// free, no message would ever get one.
-    fn propose(&mut self, cx: &mut Context, client: ClientId, command: LeaseCommand) {
-        self.queue.offer(cx.now(), client, command);
+    fn propose(&mut self, cx: &mut Context, author: Author, command: LeaseCommand) {
+        self.queue.offer(cx.now(), author, command);
         while cx.may_propose(EntryClass::Lease).is_ok()
-            && let Some((client, command)) = self.queue.take(cx.now(), cx.log().last().index + 1)
+            && let Some(((client, grant), command)) =
+                self.queue.take(cx.now(), cx.log().last().index + 1)
         {
             let operation = Operation::Lease(Box::new(command));
-            cx.propose_own(EntryClass::Lease, Command { client, operation, payload: &[] }.encode());
+            let command = Command { client, operation, payload: &[] }.encode();
+            cx.propose_own(EntryClass::Lease, Command::sent_by(command, grant));
         }
     }
 

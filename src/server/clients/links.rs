@@ -10,6 +10,7 @@ use crate::server::Context;
 use crate::server::admission::{Barred, EntryClass};
 use crate::server::observe::logging;
 use crate::server::state::State;
+use crate::service::access::GrantId;
 use crate::service::{
     Answer, Busy, ClientId, Command, KeyedOutcome, MAX_MESSAGE, MAX_SESSION_NAME, Operation,
     Response, SessionRefusal, View, Which,
@@ -27,6 +28,7 @@ pub(super) struct Links {
 #[derive(Debug)]
 struct Link {
     client: ClientId,
+    grant: Option<GrantId>,
     refused_attempt: Option<u64>,
 }
 
@@ -41,8 +43,8 @@ struct Roles {
 }
 
 impl Links {
-    pub(super) fn client_on(&self, link: LinkId) -> Option<ClientId> {
-        self.by_id.get(&link).map(|link| link.client)
+    pub(super) fn client_on(&self, link: LinkId) -> Option<(ClientId, Option<GrantId>)> {
+        self.by_id.get(&link).map(|link| (link.client, link.grant))
     }
 
     pub(super) fn link_of(&self, client: ClientId) -> Option<LinkId> {
@@ -53,11 +55,16 @@ impl Links {
         &mut self,
         cx: &mut Context,
         state: &State,
-        link: LinkId,
+        (link, grant): (LinkId, Option<GrantId>),
         hello: &[u8],
     ) {
         let Ok(client) = hello.try_into().map(ClientId) else { return cx.close(link) };
-        self.by_id.insert(link, Link { client, refused_attempt: None });
+        // A client chooses its id, and must not draw another's answers with it.
+        let earlier = self.link_of(client).and_then(|link| self.client_on(link));
+        if earlier.is_some_and(|(_, theirs)| theirs != grant) {
+            return cx.close(link);
+        }
+        self.by_id.insert(link, Link { client, grant, refused_attempt: None });
         self.routes.insert(client, link);
         cx.respond(link, &Response::View(view(cx, state)));
     }
@@ -78,10 +85,13 @@ impl Links {
         commands: impl Iterator<Item = Bytes>,
     ) {
         let sender = self.by_id.get_mut(&link).filter(|it| it.refused_attempt != Some(attempt));
-        let Some(Link { client, refused_attempt }) = sender else { return };
+        let Some(Link { client, grant, refused_attempt }) = sender else { return };
         for bytes in commands {
             let is_sound = |it: &Command| it.client == *client && it.payload.len() <= MAX_MESSAGE;
-            let operation = Command::decode(&bytes).filter(is_sound).map(|it| it.operation);
+            let operation = match Command::decode_with_grant(&bytes) {
+                Some((command, None)) if is_sound(&command) => Some(command.operation),
+                _ => None,
+            };
             let class = match &operation {
                 None | Some(Operation::Lease(_) | Operation::Internal(_)) => {
                     let why = "a command is malformed, too long or in another client's name";
@@ -94,7 +104,7 @@ impl Links {
                 answers.queue(*client, refusal);
                 continue;
             }
-            let why = match cx.propose(class, bytes) {
+            let why = match cx.propose(class, Command::sent_by(bytes, *grant)) {
                 Ok(()) => continue,
                 Err(Barred::TooLong) => return cx.deny(link, "a command is too long"),
                 Err(Barred::Busy(why)) => why,
@@ -138,6 +148,10 @@ fn foregone_refusal(cx: &Context, operation: &Operation) -> Option<Answer> {
         }
         _ => None,
     }
+}
+
+pub(super) fn is_current(cx: &Context) -> bool {
+    roles(cx).current
 }
 
 fn roles(cx: &Context) -> Roles {

@@ -2,6 +2,7 @@
 
 mod admin;
 mod answers;
+mod door;
 mod lease_queue;
 mod leases;
 mod links;
@@ -18,6 +19,7 @@ pub use self::answers::Answers;
 pub use self::orders::answer_order;
 pub use self::tails::Tails;
 
+use self::door::Door;
 use self::leases::Leasing;
 use self::links::Links;
 use self::orders::Orders;
@@ -27,13 +29,15 @@ use super::disk::Disk;
 use super::state::State;
 use super::{Context, Error};
 use crate::protocol::{Index, Term};
+use crate::service::access::Need;
 use crate::service::{
-    Command, Condition, Operation, Request, Response, Selection, UNREADABLE, View,
+    Command, Condition, Operation, Position, Request, Response, Selection, Topics, UNREADABLE, View,
 };
-use crate::wire::{Key, LinkId, codec};
+use crate::wire::{Key, LinkId, PublicKey, codec};
 
 #[derive(Default)]
 pub struct Clients {
+    door: Door,
     links: Links,
     answers: Answers,
     tails: Tails,
@@ -45,11 +49,21 @@ pub struct Clients {
 }
 
 impl Clients {
-    pub fn on_opened(&mut self, cx: &mut Context, state: &State, link: LinkId, hello: &[u8]) {
-        self.links.on_opened(cx, state, link, hello);
+    pub fn on_opened(
+        &mut self,
+        cx: &mut Context,
+        state: &State,
+        link: LinkId,
+        hello: &[u8],
+        key: Option<PublicKey>,
+    ) {
+        if let Some(grant) = self.door.on_opened(cx, state.coordination().access(), link, key) {
+            self.links.on_opened(cx, state, (link, grant), hello);
+        }
     }
 
     pub fn on_closed(&mut self, cx: &mut Context, state: &mut State, link: LinkId) {
+        self.door.end(link);
         self.links.end(link);
         self.tails.end(link);
         self.leasing.end(link);
@@ -59,9 +73,11 @@ impl Clients {
         state.snapshots_mut().order(link, None);
     }
 
-    pub fn decode<'a>(
+    /// The request, if the client may make it. Every request comes this way.
+    pub fn admit<'a>(
         &mut self,
         cx: &mut Context,
+        state: &State,
         link: LinkId,
         message: &'a [u8],
     ) -> Option<Request<&'a [u8]>> {
@@ -70,7 +86,11 @@ impl Clients {
             self.unreadable += 1;
             cx.deny(link, UNREADABLE);
         }
-        request
+        request.filter(|it| self.door.lets_in(cx, state.coordination().access(), link, it))
+    }
+
+    pub fn meets(&self, state: &State, link: LinkId, need: Need) -> bool {
+        self.door.meets(state.coordination().access(), link, need)
     }
 
     /// `request` was decoded from `message`, whose bytes its commands share.
@@ -82,7 +102,7 @@ impl Clients {
         request: Request<&[u8]>,
         message: &Bytes,
     ) -> Result<(), Error> {
-        let Some(client) = self.links.client_on(link) else { return Ok(()) };
+        let Some((client, grant)) = self.links.client_on(link) else { return Ok(()) };
         match request {
             Request::Propose { attempt, commands } => {
                 // The settings go ahead of the first message.
@@ -91,16 +111,16 @@ impl Clients {
                 self.links.on_propose(cx, &mut self.answers, (link, attempt), commands);
             }
             Request::Tail { stream, after, credit } => {
-                let selection = Selection::of_stream(stream, None);
-                self.tails.start(cx, (link, stream), after, credit, selection);
+                self.start_tail(cx, state, (link, stream), (after, credit), None);
             }
             Request::TailTopics { stream, after, credit, topics } => {
-                let selection = Selection::of_stream(stream, Some(topics));
-                self.tails.start(cx, (link, stream), after, credit, selection);
+                self.start_tail(cx, state, (link, stream), (after, credit), Some(topics));
             }
             Request::Credit(bytes) => self.tails.add_credit(link, bytes),
             Request::EndTail => self.tails.end(link),
-            Request::Lease(request) => self.leasing.on_request(cx, state, (link, client), request),
+            Request::Lease(request) => {
+                self.leasing.on_request(cx, state, link, (client, grant), request)
+            }
             Request::Leases { name, after } => self.leasing.on_list(cx, state, link, name, after),
             // One that cannot be logged is dropped, since its sender repeats it.
             Request::Mark(tag) => {
@@ -111,18 +131,40 @@ impl Clients {
                 cx.respond(link, &Response::History(state.coordination().history().page(after)));
             }
             Request::Skips => {
-                let skips = state.coordination().skips().iter().cloned().collect();
+                let mut skips: Vec<_> = state.coordination().skips().iter().cloned().collect();
+                // An application's account of its failure may quote any client's message.
+                if !self.meets(state, link, Need::ReadAll) {
+                    skips.iter_mut().for_each(|it| it.cause = "(not shown to this client)".into());
+                }
                 cx.respond(link, &Response::Skips(skips));
             }
             Request::Outcome(entry) => self.orders.await_outcome(link, entry),
-            Request::Order(order) if link.operator => orders::give(cx, link, order),
-            Request::Admin(request) if link.operator => self.admin.on_request(cx, link, request)?,
-            Request::Snapshot { through } if link.operator => {
+            Request::Order(order) => orders::give(cx, link, order),
+            Request::Admin(request) => self.admin.on_request(cx, link, request)?,
+            Request::Snapshot { through } => {
                 state.snapshots_mut().order(link, Some(through));
             }
-            _ => cx.deny(link, "changing the cluster needs the node key"),
+            Request::ChangeAccess(change) => door::change(cx, state, link, &change),
+            Request::ListAccess => {
+                cx.respond(link, &Response::Access(state.coordination().access().clone()));
+            }
+            _ => cx.deny(link, UNREADABLE),
         }
         Ok(())
+    }
+
+    fn start_tail(
+        &mut self,
+        cx: &mut Context,
+        state: &State,
+        (link, stream): (LinkId, u64),
+        (after, credit): (Option<Position>, u32),
+        topics: Option<Topics>,
+    ) {
+        let asked = Selection::of_stream(stream, topics);
+        if let Some(selection) = self.door.narrow(cx, state.coordination().access(), link, asked) {
+            self.tails.start(cx, (link, stream), after, credit, selection);
+        }
     }
 
     /// Gives what the receipt remembers this node to have promised.
@@ -159,6 +201,7 @@ impl Clients {
 
     /// Tells each client what the turn has brought it.
     pub fn publish(&mut self, cx: &mut Context, state: &mut State) {
+        self.door.follow(cx, state);
         if self.links.announce_view(cx, state) {
             self.tails.announce_end_again(cx);
         }
@@ -199,8 +242,12 @@ impl Clients {
     }
 
     pub fn deadline(&self, cx: &Context) -> Option<Duration> {
-        let deadlines =
-            [self.leasing.deadline(), self.receipts.deadline(cx), self.tails.deadline(cx)];
+        let deadlines = [
+            self.door.deadline(),
+            self.leasing.deadline(),
+            self.receipts.deadline(cx),
+            self.tails.deadline(cx),
+        ];
         deadlines.into_iter().flatten().min()
     }
 }

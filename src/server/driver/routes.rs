@@ -7,15 +7,16 @@ use crate::client::Feeder;
 use crate::protocol::{Credential, Effect, Input, NodeId};
 use crate::server::observe::logging;
 use crate::server::{Done, Environment, Error, Job};
-use crate::service::{Request, Response};
-use crate::wire::{Key, LinkId, Peer};
+use crate::service::Request;
+use crate::service::access::Need;
+use crate::wire::{Key, LinkId, Peer, PublicKey};
 
 impl<E: Environment + 'static> Driver<E> {
-    /// A client's `hello` is its [`crate::service::ClientId`].
-    pub fn on_opened(&mut self, peer: Peer, hello: &[u8]) {
+    /// A client's `hello` is its [`crate::service::ClientId`], and `key` is a named client's.
+    pub fn on_opened(&mut self, peer: Peer, hello: &[u8], key: Option<PublicKey>) {
         let Self { cx, peers, clients, state, disk, .. } = self;
         match peer {
-            Peer::Client(link) => clients.on_opened(cx, state, link, hello),
+            Peer::Client(link) => clients.on_opened(cx, state, link, hello, key),
             Peer::Node(node) => {
                 cx.set_linked(node, true);
                 peers.on_opened(cx, state, node);
@@ -49,10 +50,12 @@ impl<E: Environment + 'static> Driver<E> {
 
     fn on_request(&mut self, link: LinkId, message: &Bytes) -> Result<(), Error> {
         let Self { cx, peers, clients, state, pipeline, .. } = self;
-        let Some(request) = clients.decode(cx, link, message) else { return Ok(()) };
+        let Some(request) = clients.admit(cx, state, link, message) else { return Ok(()) };
         let response = match request {
-            Request::Status => Response::Status(Box::new(self.status())),
-            Request::Details => Response::Details(self.details()),
+            Request::Status | Request::Details => {
+                let shows_settings = clients.meets(state, link, Need::ReadAll);
+                self.describe(&request, shows_settings)
+            }
             request => {
                 match request {
                     Request::Consumed { stage, through } => {

@@ -3,8 +3,9 @@
 use super::Driver;
 use crate::protocol::{Credential, Node};
 use crate::server::{Clock, Context, Environment, Setup};
+use crate::service::access::AccessTable;
 use crate::service::leases::Leases;
-use crate::service::{Condition, Meters, NodeStatus};
+use crate::service::{Condition, Meters, NodeDetails, NodeStatus, Request, Response};
 
 impl<E: Environment + 'static> Driver<E> {
     pub fn status(&self) -> NodeStatus {
@@ -35,8 +36,22 @@ impl<E: Environment + 'static> Driver<E> {
         }
     }
 
-    /// [`crate::service::NodeDetails`], as JSON. Each part says what is wrong with it.
-    pub(super) fn details(&self) -> String {
+    /// Answers [`Request::Status`] or [`Request::Details`].
+    pub(super) fn describe(&self, request: &Request<&[u8]>, shows_settings: bool) -> Response {
+        if *request == Request::Status {
+            let mut status = self.status();
+            status.stage.settings.take_if(|_| !shows_settings);
+            return Response::Status(Box::new(status));
+        }
+        let mut details = self.details();
+        if !shows_settings {
+            details.hide_app_settings();
+        }
+        Response::Details(serde_json::to_string(&details).expect("its keys are text"))
+    }
+
+    /// Each part says what is wrong with it.
+    fn details(&self) -> NodeDetails {
         let cx: &Context = &self.cx;
         let mut details = cx.environment().details(cx.now());
         details.version = env!("CARGO_PKG_VERSION").into();
@@ -53,7 +68,7 @@ impl<E: Environment + 'static> Driver<E> {
         details.conditions.splice(..0, own);
         let impostors = self.peers.impostors().iter().map(|id| (id, Condition::impostor()));
         details.peers.splice(..0, impostors);
-        serde_json::to_string(&details).expect("its keys are text")
+        details
     }
 
     pub fn node(&self) -> &Node {
@@ -92,6 +107,11 @@ impl<E: Environment + 'static> Driver<E> {
     /// The lease table, as far as this node has applied the log.
     pub fn leases(&self) -> &Leases {
         self.state.coordination().leases()
+    }
+
+    /// Likewise.
+    pub fn access(&self) -> &AccessTable {
+        self.state.coordination().access()
     }
 
     /// The credential for a third party to pass on, while the node is in a round.

@@ -239,10 +239,10 @@ impl Server {
 
 fn deliver(driver: &mut Driver<Host>, event: Event) -> Result<(), Error> {
     match event {
-        Event::Opened { peer, hello, .. } => {
+        Event::Opened { peer, hello, key, .. } => {
             driver.environment_mut().greet(peer, &hello);
             if !driver.environment().ignores(peer) {
-                driver.on_opened(peer, &hello);
+                driver.on_opened(peer, &hello, key);
             }
         }
         Event::Message { peer, .. } if driver.environment().ignores(peer) => {}

@@ -14,7 +14,7 @@ use crate::protocol::{Effect, Input, Node, NodeId, NodeSet, Roster};
 use crate::server::observe::record::Recorder;
 use crate::server::{Applied, Batch, Environment, Job};
 use crate::service::{Condition, NodeDetails};
-use crate::wire::{Class, Endpoint, Peer, codec};
+use crate::wire::{Class, Endpoint, Peer, PublicKey, codec};
 
 /// Nodes that differ on these would count other quorums or reach other states. The rest may be
 /// changed one node at a time.
@@ -165,6 +165,10 @@ impl Environment for Host {
         for member in roster.members.iter().filter(|member| member.id != self.id) {
             self.resolver.watch(member.id, self.listed.get(&member.id).unwrap_or(&member.address));
         }
+    }
+
+    fn set_named_clients(&mut self, keys: Vec<PublicKey>) {
+        self.endpoint.set_named_clients(keys);
     }
 
     fn submit(&mut self, job: Job) {

@@ -34,6 +34,12 @@ pub struct NodeDetails {
     pub flushes: Timing,
 }
 
+impl NodeDetails {
+    pub(crate) fn hide_app_settings(&mut self) {
+        self.settings.remove("app_settings");
+    }
+}
+
 /// Something that needs an operator's attention. `status` prints it as `NAME CAUSE; REMEDY`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Index, NodeId, NodeSet, Order, Refusal, Term, Time, Txid};
+use crate::service::access::{AccessChange, AccessTable};
 use crate::service::leases::{LeaseList, LeaseRequest};
 use crate::service::{
     Abandoned, AdminRequest, Answer, Capture, HistoryPage, NodeStatus, Page, Position, Skip, Topics,
@@ -84,6 +85,10 @@ pub enum Request<B = Bytes> {
         credit: u32,
         topics: Topics,
     },
+    /// For the sequencer, which answers as it does an order.
+    ChangeAccess(AccessChange),
+    /// The clients, as far as the node has applied the log.
+    ListAccess,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,6 +135,7 @@ pub enum Response {
     /// Answers [`AdminRequest::Hold`], with how the application has failed on the entry, if it has.
     Held(Option<String>),
     Skips(Vec<Skip>),
+    Access(AccessTable),
 }
 
 /// Whom one node takes to hold the roles. The view with the greatest `(term, roster)` is the newest.

@@ -76,6 +76,6 @@ pub enum Standing {
     Absent,
     /// Not registered, because the lease or the table is full.
     NoRoom,
-    /// The instance is registered with another id or ttl, and nothing was renewed.
+    /// The instance is registered with another id or ttl, or by another client. Nothing changed.
     OtherTerms,
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ContenderStatus, LeaseRequest, LeaseStatus, Standing, Terms, Token};
 use crate::protocol::Index;
+use crate::service::access::Sender;
 use crate::service::{ClientId, FaultWindow};
 
 /// For each lease, the holder included.
@@ -54,6 +55,9 @@ pub(super) struct Grant {
 pub(super) struct Contender {
     pub(super) instance: u64,
     pub(super) client: ClientId,
+    /// An image has it in a section.
+    #[serde(skip)]
+    pub(super) sender: Sender,
     id: String,
     pub(super) ttl: Duration,
     priority: i64,
@@ -203,6 +207,7 @@ impl Lease {
         self.contenders.push(Contender {
             instance,
             client,
+            sender: None,
             id: terms.id.clone(),
             ttl: terms.ttl,
             priority: terms.priority,

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::lease::{Lease, Moment, Renewal};
+use super::lease::{Contender, Lease, Moment, Renewal};
 use super::{Intent, LeaseAnswer, LeaseCommand, LeaseList, LeaseRequest, Standing};
 use crate::protocol::Index;
+use crate::service::access::Sender;
 use crate::service::{ClientId, FaultWindow};
 
 /// How many leases may have contenders at once.
@@ -50,6 +51,50 @@ impl Leases {
         self.changed =
             self.changed.max(self.by_name.get(name).map_or(Index::ZERO, |lease| lease.changed));
         answer
+    }
+
+    /// Like [`Self::apply`]. An instance belongs to the sender that registered it.
+    pub(crate) fn apply_for(
+        &mut self,
+        sender: Sender,
+        index: Index,
+        now: Duration,
+        client: ClientId,
+        command: &LeaseCommand,
+    ) -> Option<LeaseAnswer> {
+        let LeaseCommand::Request { request, .. } = command else {
+            return self.apply(index, now, client, command);
+        };
+        let LeaseRequest { ref terms, instance, number, .. } = *request;
+        if self.contender(&terms.lease, instance).is_some_and(|it| it.sender != sender) {
+            return Some(LeaseAnswer { instance, number, index, standing: Standing::OtherTerms });
+        }
+        let answer = self.apply(index, now, client, command);
+        if let Some(contender) = self.contender(&terms.lease, instance) {
+            contender.sender = sender;
+        }
+        answer
+    }
+
+    fn contender(&mut self, lease: &str, instance: u64) -> Option<&mut Contender> {
+        self.by_name.get_mut(lease)?.contenders.iter_mut().find(|it| it.instance == instance)
+    }
+
+    /// The lease, the instance and the sender of each contender that is a named client's.
+    pub(crate) fn senders(&self) -> Vec<(String, u64, Sender)> {
+        let of_lease = self.by_name.iter().flat_map(|(name, lease)| {
+            let named = lease.contenders.iter().filter(|it| it.sender.is_some());
+            named.map(|it| (name.clone(), it.instance, it.sender.clone()))
+        });
+        of_lease.collect()
+    }
+
+    pub(crate) fn restore_senders(&mut self, senders: Vec<(String, u64, Sender)>) {
+        for (lease, instance, sender) in senders {
+            if let Some(contender) = self.contender(&lease, instance) {
+                contender.sender = sender;
+            }
+        }
     }
 
     /// The index at which any lease last changed its holder or its set of contenders. To watch the

@@ -174,7 +174,7 @@ fn deliver(driver: &mut Driver<Port>, now: Duration, arrival: Arrival) -> Result
                 .iter_mut()
                 .for_each(|wire| wire.receive(now, from, &bytes));
         }
-        Arrival::Opened(peer, hello) => driver.on_opened(peer, &hello),
+        Arrival::Opened(peer, hello) => driver.on_opened(peer, &hello, None),
         Arrival::Closed(peer) => driver.on_closed(peer),
         Arrival::Done(done) => driver.on_done(done?)?,
         Arrival::Relayed(from, credential) => driver.on_relayed(from, Some(credential))?,

@@ -180,6 +180,7 @@ impl Endpoint {
         agreed: Agreed,
         took: Duration,
     ) {
+        let key = agreed.key;
         if self.is_open(peer) {
             self.reset(peer);
         }
@@ -201,7 +202,7 @@ impl Endpoint {
         let outgoing = Outgoing::new(now, queue, round_trip, max_datagram);
         link.session = Some(Box::new(Session::new(now, agreed, address, outgoing)));
         self.counters.links_opened += 1;
-        self.events.push_back(Event::Opened { peer, address, hello });
+        self.events.push_back(Event::Opened { peer, address, hello, key });
         self.touch(peer);
     }
 

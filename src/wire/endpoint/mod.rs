@@ -94,6 +94,11 @@ impl Endpoint {
         self.is_superseded
     }
 
+    /// From now on it answers the calls of these named clients, and of no others.
+    pub fn set_named_clients(&mut self, keys: Vec<super::PublicKey>) {
+        self.handshaker.set_named_clients(keys);
+    }
+
     /// Keeps a link to this node open from now on. A node's own id is ignored.
     pub fn set_peer(&mut self, id: NodeId, address: SocketAddr) {
         if self.handshaker.id == Some(id) {

@@ -36,7 +36,7 @@ impl Endpoint {
     ) -> Result<(), Dropped> {
         let (header, body) = Header::read(self.handshaker.tag, datagram)?;
         match header {
-            Header::MemberCall { .. } | Header::ClientCall { .. } => {
+            Header::MemberCall { .. } | Header::ClientCall { .. } | Header::NamedCall { .. } => {
                 self.on_call(now, from, header, body)
             }
             Header::Answer { session } => self.on_answer(now, from, session, body),

@@ -117,6 +117,9 @@ impl Submit {
         };
         let (cause, remedy) = match (error, &self.session) {
             (Error::Ended(Ended { why, .. }), _) => (why.to_string(), remedy(*why).to_owned()),
+            (Error::Forbidden(why), _) => {
+                (why.to_string(), "see with `diarchy tail` what has committed".into())
+            }
             _ if self.continues => {
                 let remedy =
                     format!("run it on the same input with --from {from} in place of --continue");

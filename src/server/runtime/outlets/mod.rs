@@ -39,7 +39,7 @@ impl Outlets {
     ) -> Result<Self, Error> {
         let http = node.http.as_ref().map(|address| {
             #[cfg(feature = "gateway")]
-            return http::open(cluster, address, driver);
+            return http::open(cluster, node, address, driver);
             #[cfg(not(feature = "gateway"))]
             Err(Error::NotBuilt { setting: "http", feature: "gateway" })
         });
