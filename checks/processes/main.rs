@@ -1,5 +1,6 @@
 //! Real `diarchy` processes on loopback, used as an operator would use them.
 
+mod access;
 mod applications;
 mod containers;
 mod demo;

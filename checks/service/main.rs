@@ -1,5 +1,6 @@
 //! The replicated service: sessions, their bounds, outputs and images.
 
+mod access;
 mod expiry;
 mod history;
 mod images;

@@ -1,5 +1,6 @@
 //! The simulator: that seeds pass, that they reach every rule, and that each check can fail.
 
+mod access;
 mod command;
 mod failing;
 mod leases;

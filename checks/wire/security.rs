@@ -1,7 +1,7 @@
 //! Who is let in, and what is counted and dropped.
 
 use diarchy::wire::Class::Replication;
-use diarchy::wire::{Counters, Identity, Key, LinkId, Options, Peer, SupersededProof};
+use diarchy::wire::{Counters, Event, Identity, Key, LinkId, Options, Peer, SupersededProof};
 use rand::RngExt;
 
 use crate::network::{
@@ -92,6 +92,27 @@ fn a_node_can_tell_an_operator_from_a_client() {
     let expected =
         [(1, false), (2, true)].map(|(number, operator)| Peer::Client(LinkId { number, operator }));
     assert_eq!(network.hosts[0].opened(), expected);
+}
+
+#[test]
+fn a_node_answers_only_the_named_clients_that_it_knows_and_tells_which_one_has_called() {
+    let key = OTHER_KEY.into_named();
+    let mut same_id = key.public();
+    same_id.0[31] ^= 1;
+    for (known, is_heard) in
+        [(vec![], false), (vec![same_id], false), (vec![same_id, key.public()], true)]
+    {
+        let mut network = Network::new(0, Path::of(ms(1)));
+        network.add(node(0), &[]);
+        network.at(0).set_named_clients(known);
+        let identity = Identity::Client { client_key: key.clone(), nodes: NODE_KEY.public() };
+        network.add(options(identity), &[0]);
+        network.run(T);
+        let (counters, heard) = (network.at(0).counters(), &network.hosts[0].changes);
+        let is_named = |it: &Event| matches!(it, Event::Opened { peer: Peer::Client(LinkId { operator: false, .. }), key: Some(it), .. } if *it == key.public());
+        assert_eq!(heard.iter().any(is_named), is_heard);
+        assert_eq!(counters.wrong_key == counters.datagrams_received, !is_heard);
+    }
 }
 
 #[test]

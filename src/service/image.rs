@@ -45,6 +45,7 @@ impl State {
         sections.put("session senders", &sessions.senders());
         sections.put("lease senders", &leases.senders());
         sections.put("named keys", named_keys);
+        sections.put("sealed named keys", &named_keys.sealed);
         match (&sessions.spent_names.recent, sections.0.is_empty()) {
             (None, true) => postcard::to_stdvec(&(1u32, first)),
             (Some(recent), true) => postcard::to_stdvec(&(2u32, first, recent)),
@@ -83,14 +84,14 @@ impl State {
             (sections.take("session senders")?, sections.take("named keys")?);
         let processing = Processing { settings, checksum, consumers, time: sections.take("time")? };
         let timers = sections.take("timers")?;
-        let sealed_keys = sections.take("sealed keys")?;
+        let sealed_keys = (sections.take("sealed keys")?, sections.take("sealed named keys")?);
         if let Some(name) = sections.0.keys().next() {
             return Err(format!("the snapshot has a section {name:?}; upgrade this node").into());
         }
         let mut state = Self { coordination, sessions, processing, keys, timers, named_keys };
         state.sessions.restore_senders(senders);
         state.sessions.spent_names.recent = recent;
-        state.keys.sealed = sealed_keys;
+        (state.keys.sealed, state.named_keys.sealed) = sealed_keys;
         Ok((state, rest))
     }
 

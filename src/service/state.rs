@@ -123,7 +123,11 @@ impl Service {
             }
             Operation::Once(request) => {
                 let outcome = match from {
-                    Some(name) => named_keys.submit(index, now, request.of(name), run)?,
+                    Some(name) => {
+                        // No member of release 0.1.0 is left where there are named clients.
+                        named_keys.allow_sealing();
+                        named_keys.submit(index, now, request.of(name), run)?
+                    }
                     None => keys.submit(index, now, request, run)?,
                 };
                 Some(Answer::Once(request, outcome))

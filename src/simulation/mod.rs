@@ -28,7 +28,7 @@ pub use sweep::{Sweep, sweep};
 
 #[doc(hidden)]
 pub use self::{
-    actors::{Actor, Birth, Cast, Scene, count_crossings},
+    actors::{Actor, Birth, Cast, Identity, Scene, count_crossings},
     checks::history::{Call, is_linearizable},
     checks::reached::{Reach, Reached},
     checks::tenures::Tenure,

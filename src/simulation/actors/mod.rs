@@ -2,6 +2,7 @@
 
 mod controller;
 mod crossings;
+mod named;
 mod reader;
 mod subscribed;
 mod writer;
@@ -16,10 +17,15 @@ use crate::service::ClientId;
 use crate::simulation::checks::oracle::Oracle;
 use crate::simulation::engine::OwnClock;
 use crate::simulation::{Dice, Failure};
+use crate::wire::PublicKey;
 
 /// A client process. The run keeps its links, carries its messages, and freezes or kills it.
 pub trait Actor {
     fn conversation(&mut self) -> &mut dyn Conversation;
+
+    fn identity(&self) -> Identity {
+        Identity::Default
+    }
 
     /// Called after anything arrives, at either deadline, and at the calm.
     fn turn(&mut self, scene: &mut Scene) -> Result<(), Failure>;
@@ -31,6 +37,15 @@ pub trait Actor {
 
     /// After the calm, the run goes on until every actor is content, and fails if one never is.
     fn is_content(&self, scene: &Scene) -> bool;
+}
+
+/// Which key an actor holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    Default,
+    Named(PublicKey),
+    /// Its requests go by the run's own link, so it gets no answer to them.
+    Operator,
 }
 
 /// An actor's part in a plan.

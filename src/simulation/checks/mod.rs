@@ -5,4 +5,5 @@ pub(super) mod oracle;
 pub(super) mod outputs;
 pub(super) mod quorum;
 pub(super) mod reached;
+pub(super) mod revocations;
 pub(super) mod tenures;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::history::{History, Ticket, is_linearizable};
+use super::revocations::Revocations;
 use super::tenures::{Tenure, Tenures};
 use crate::client::Reply;
 use crate::models::{Happening, Invariants, Moment, Property};
@@ -14,11 +15,13 @@ use crate::protocol::{
     Durable, Effect, Entry, Event, Index, Input, Kind, Node, NodeId, Roster, Settings,
 };
 use crate::server::Setup;
+use crate::service::access::AccessTable;
 use crate::service::{
-    Answer, ClientId, Command, Operation, Output, Outputs, Position, Service, SessionId,
+    Answer, ClientId, Command, Operation, Output, Outputs, Position, Response, Service, SessionId,
 };
 use crate::simulation::outcome::Digester;
 use crate::simulation::{ClusterPlan, Failure, Reach, Reached, Trigger};
+use crate::wire::PublicKey;
 
 /// In whose name the run itself proposes, to see whether the cluster can commit.
 pub const PROBE: ClientId = ClientId([0; 8]);
@@ -34,6 +37,7 @@ pub struct Oracle {
     reached: Reached,
     history: History,
     tenures: Tenures,
+    revocations: Revocations,
     moments: Option<Vec<Moment>>,
     /// The first, until the world takes it.
     failure: Option<Failure>,
@@ -60,6 +64,7 @@ impl Oracle {
             reached: Reached::default(),
             history: History::default(),
             tenures: Tenures::default(),
+            revocations: Revocations::default(),
             moments: is_recording.then(Vec::new),
             failure: None,
             triggers: 0,
@@ -146,6 +151,13 @@ impl Oracle {
         let answer = self.reference.apply(self.applied, entry, &mut outputs);
         let answer = answer.map_err(|why| Failure::new("keeps-running", why.to_string()))?;
         self.outputs.extend(outputs.take(self.applied).outputs());
+        if let Kind::Command(bytes) = &entry.kind
+            && let Some(command) = Command::decode(bytes)
+        {
+            let answer = answer.as_ref().map(|(_, answer)| answer);
+            let is_void = self.revocations.committed(self.applied, &command, answer)?;
+            self.tally(Reach::VoidEntry, is_void.into());
+        }
         match answer {
             Some((client, Answer::Committed { session, number, index, .. })) => {
                 self.history.committed((client, session, number), index)
@@ -189,6 +201,14 @@ impl Oracle {
         self.history.answered(ticket, reply)
     }
 
+    pub fn introduce(&mut self, client: ClientId, key: PublicKey) {
+        self.revocations.introduce(client, key);
+    }
+
+    pub fn received(&self, client: ClientId, response: &Response) -> Result<(), Failure> {
+        self.revocations.received(client, response)
+    }
+
     pub fn acted(&mut self, tenure: Tenure) -> Result<(), Failure> {
         let has_passed_on = self.tenures.record(tenure)? && self.tenures().len() > 1;
         self.tally(Reach::LeasePassedOn, has_passed_on.into());
@@ -230,6 +250,10 @@ impl Oracle {
         self.has_committed_probe
     }
 
+    pub fn access(&self) -> &AccessTable {
+        self.reference.coordination().access()
+    }
+
     pub fn has_downstream(&self) -> bool {
         !self.reference.coordination().subscriptions().stages().is_empty()
     }
@@ -256,6 +280,7 @@ impl Oracle {
 
     pub fn reached(&self) -> Reached {
         let mut reached = self.reached.clone();
+        reached.add(Reach::Revocation, self.revocations.count());
         for (witness, reach) in [
             (Property::LogCut, Reach::LogCut),
             (Property::WaiverCommits, Reach::WaiverCommit),

@@ -91,6 +91,8 @@ reaches! {
     OutputRead "outputs-read"
     OutputsGone "readers-told-outputs-are-gone"
     LeasePassedOn "leases-passed-on"
+    Revocation "clients-revoked"
+    VoidEntry "entries-of-revoked-clients"
     Audit "nodes-audited"
     Recovery "recoveries"
     NoQuorumLeft "runs-left-without-a-quorum"

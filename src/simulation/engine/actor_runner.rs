@@ -10,11 +10,12 @@ use super::agenda::OwnClock;
 use super::links::peer;
 use super::machine::Arrival;
 use super::network::Place;
+use super::port::CONSOLE;
 use super::world::{Event, World};
 use crate::protocol::{NodeId, NodeSet};
 use crate::service::ClientId;
 use crate::simulation::plan::pipeline::routes;
-use crate::simulation::{Actor, Birth, Cast, Dice, Failure, Scene};
+use crate::simulation::{Actor, Birth, Cast, Dice, Failure, Identity, Scene};
 use crate::wire::codec;
 
 pub struct ActorRunner<'a> {
@@ -49,6 +50,10 @@ impl ActorRunner<'_> {
 
     pub fn client(&self) -> ClientId {
         self.client
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.actor.as_ref().map_or(Identity::Default, |actor| actor.identity())
     }
 
     pub fn dice(&mut self) -> &mut Dice {
@@ -195,7 +200,8 @@ impl<'a> World<'a> {
 
     fn read_inbox(&mut self, at: usize) -> Result<(), Failure> {
         let now = self.now();
-        let ActorRunner { actor: Some(actor), clock, links, inbox, .. } = &mut self.actors[at]
+        let ActorRunner { actor: Some(actor), client, clock, links, inbox, .. } =
+            &mut self.actors[at]
         else {
             return Ok(());
         };
@@ -212,6 +218,7 @@ impl<'a> World<'a> {
             let unreadable =
                 |why| Failure::new("keeps-running", format!("a response is bad: {why}"));
             let response = codec::decode(&bytes).map_err(unreadable)?;
+            self.clusters[machine.cluster].oracle.borrow().received(*client, &response)?;
             actor.conversation().receive(clock.read(now), machine.id, response);
             if let Some(port) = machine.process.as_mut().map(|it| it.driver.environment_mut())
                 && let Some(unread) = port.unread.get_mut(&peer(link))
@@ -253,7 +260,9 @@ impl<'a> World<'a> {
         };
         while let Some((node, request)) = self.with_scene(at, next).flatten() {
             if let Some(&link) = self.actors[at].links.get(&node) {
-                self.send_to_node(link, Arrival::Message(peer(link), codec::encode(&request)));
+                let is_operator = self.actors[at].identity() == Identity::Operator;
+                let from = if is_operator { CONSOLE } else { peer(link) };
+                self.send_to_node(link, Arrival::Message(from, codec::encode(&request)));
             }
         }
     }

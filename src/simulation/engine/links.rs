@@ -7,8 +7,8 @@ use bytes::Bytes;
 use super::machine::{Arrival, Machine};
 use super::world::{Event, World};
 use crate::protocol::{NodeId, NodeSet};
-use crate::simulation::Withholding;
 use crate::simulation::plan::traffic::Label;
+use crate::simulation::{Identity, Withholding};
 use crate::wire::{LinkId, Peer};
 
 pub struct Link {
@@ -90,10 +90,12 @@ impl World<'_> {
         let (now, caller) = (self.now(), &self.actors[runner]);
         let machine = *self.clusters[caller.cluster()].machines.get(&node)?;
         let callee = &self.machines[machine];
-        callee
-            .process
-            .as_ref()
-            .filter(|_| self.network.can_link(caller.place(), callee.place, now))?;
+        let can_link = |_: &_| self.network.can_link(caller.place(), callee.place, now);
+        let port = callee.process.as_ref().filter(can_link)?.driver.environment();
+        let key = match caller.identity() {
+            Identity::Named(key) => Some(port.named_clients.contains(&key).then_some(key)?),
+            Identity::Default | Identity::Operator => None,
+        };
         let (link, life, hello) = (self.links.len(), callee.life, caller.client().0);
         self.links.push(Link {
             runner,
@@ -103,7 +105,8 @@ impl World<'_> {
             at_node: now,
             at_actor: now,
         });
-        self.send_to_node(link, Arrival::Opened(peer(link), hello));
+        let named = |key| Arrival::OpenedNamed(peer(link), hello, key);
+        self.send_to_node(link, key.map_or(Arrival::Opened(peer(link), hello), named));
         Some(link)
     }
 

@@ -23,7 +23,7 @@ use crate::simulation::checks::oracle::PROBE;
 use crate::simulation::checks::outputs::OutputCheck;
 use crate::simulation::{Dice, Failure, Reach, SimDisk};
 use crate::storage;
-use crate::wire::Peer;
+use crate::wire::{Peer, PublicKey};
 
 /// Wall clocks are set within an hour of this, anew at each start.
 const EPOCH: Duration = Duration::from_secs(1_800_000_000);
@@ -32,6 +32,7 @@ pub enum Arrival {
     Message(Peer, Bytes),
     Datagram(NodeId, Bytes),
     Opened(Peer, [u8; 8]),
+    OpenedNamed(Peer, [u8; 8], PublicKey),
     Closed(Peer),
     Done(Result<Done, Error>),
     Relayed(NodeId, Credential),
@@ -175,6 +176,7 @@ fn deliver(driver: &mut Driver<Port>, now: Duration, arrival: Arrival) -> Result
                 .for_each(|wire| wire.receive(now, from, &bytes));
         }
         Arrival::Opened(peer, hello) => driver.on_opened(peer, &hello, None),
+        Arrival::OpenedNamed(peer, hello, key) => driver.on_opened(peer, &hello, Some(key)),
         Arrival::Closed(peer) => driver.on_closed(peer),
         Arrival::Done(done) => driver.on_done(done?)?,
         Arrival::Relayed(from, credential) => driver.on_relayed(from, Some(credential))?,
@@ -258,7 +260,15 @@ impl World<'_> {
             let (outgoing, unread) = (Vec::new(), BTreeMap::new());
             let wire = self.network.weather.bandwidth.map(|_| Wire::new(setup.id, plan.timeout()));
             started.launch(
-                Port { oracle, workers, outgoing, wire, link_room: plan.link_room, unread },
+                Port {
+                    oracle,
+                    workers,
+                    outgoing,
+                    wire,
+                    link_room: plan.link_room,
+                    unread,
+                    named_clients: Vec::new(),
+                },
                 clock,
             )
         });

@@ -13,7 +13,7 @@ use crate::server::{AppJob, Applied, Batch, Done, Environment, Job, StateDone, W
 use crate::simulation::SimDisk;
 use crate::simulation::checks::oracle::Oracle;
 use crate::simulation::{Failure, Reach};
-use crate::wire::{Class, LinkId, MAX_MESSAGE, MIN_PACKET, Peer};
+use crate::wire::{Class, LinkId, MAX_MESSAGE, MIN_PACKET, Peer, PublicKey};
 
 /// The link on which the run itself talks to a node. It has no delay, and never breaks.
 pub const CONSOLE: Peer = Peer::Client(LinkId { number: u64::MAX, operator: true });
@@ -35,6 +35,8 @@ pub struct Port {
     pub link_room: usize,
     /// The bytes that each client has yet to read.
     pub unread: BTreeMap<Peer, usize>,
+    /// Those whose calls it answers.
+    pub named_clients: Vec<PublicKey>,
 }
 
 impl Port {
@@ -106,6 +108,10 @@ impl Environment for Port {
 
     fn set_members(&mut self, roster: &Roster) {
         self.wire.iter_mut().for_each(|wire| wire.set_members(roster));
+    }
+
+    fn set_named_clients(&mut self, keys: Vec<PublicKey>) {
+        self.named_clients = keys;
     }
 
     fn submit(&mut self, job: Job) {

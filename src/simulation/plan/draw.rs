@@ -112,6 +112,9 @@ impl Plan {
         if dice.percent(15) {
             plan.add_controllers(dice);
         }
+        if dice.percent(12) {
+            plan.add_named_clients(dice, workload);
+        }
         plan
     }
 
