@@ -76,7 +76,9 @@ fn grants_and_revocations_outlast_a_snapshot_a_change_of_keys_and_a_restore() {
     for (key, step) in itertools::iproduct!(["node", "client"], ["add", "switch"]) {
         cluster.operate(&format!("key {step} init {key}")).exits(0);
     }
-    ["node", "client"].map(|key| cluster.operate(&format!("key retire init {key}")).exits(0));
+    for key in ["node", "client"] {
+        cluster.operate(&format!("key retire init {key}")).exits(0);
+    }
     cluster.send_files("a1");
     cluster.send_files_to_clients();
     cluster.start_all();
@@ -96,7 +98,9 @@ fn only_the_first_change_needs_every_member_and_a_newcomer_learns_them_all() {
     let mut cluster = THREE.start();
     cluster.grant("ann", "read,submit");
     cluster.kill_all();
-    ["a1", "a2"].map(|name| cluster.start(name));
+    for name in ["a1", "a2"] {
+        cluster.start(name);
+    }
     cluster.grant("bob", "read");
     cluster.revoke("bob");
     cluster.submit_as("ann", "a\n").exits(0);

@@ -10,7 +10,9 @@ use crate::harness::{ONE, THREE, eventually};
 #[test]
 fn revoking_ends_all_that_the_client_has_open_and_disturbs_no_other() {
     let cluster = ONE.create().with_http().started();
-    ["ann", "bob"].map(|name| cluster.grant(name, "read,submit,lease"));
+    for name in ["ann", "bob"] {
+        cluster.grant(name, "read,submit,lease");
+    }
     let session = cluster.client_as("ann").session().unwrap();
     let mut running = [
         "submit DIR",
@@ -67,7 +69,9 @@ fn with_default_revoked_the_operator_and_the_gateway_still_work() {
 #[test]
 fn a_node_that_has_missed_a_revocation_serves_no_reader_but_an_operator() {
     let mut cluster = THREE.start();
-    ["ann", "bob"].map(|name| cluster.grant(name, "read,submit"));
+    for name in ["ann", "bob"] {
+        cluster.grant(name, "read,submit");
+    }
     cluster.submit_as("ann", "a\n").exits(0);
     cluster.operate_until_done("snapshot init");
     cluster.kill("a3");

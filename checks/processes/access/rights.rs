@@ -8,7 +8,7 @@ use diarchy::service::leases::Terms;
 use diarchy::service::{Request, Response};
 use futures_lite::future::block_on;
 
-use crate::harness::{Cluster, ONE, eventually};
+use crate::harness::{Cluster, ONE, PATIENCE};
 
 /// A client that has only this right, and one that has the other two.
 fn with_and_without(right: &str) -> Cluster {
@@ -80,10 +80,7 @@ fn holding_a_lease_needs_lease() {
     cluster.only_with(Need::Lease, |it| it.caller()?.release("a", 7, false));
     cluster.only_with(Need::Lease, |it| {
         let lease = block_on(it.contend_async(Terms::new("b", "x")))?;
-        eventually("it is decided", || match lease.token() {
-            Some(_) => Some(Ok(())),
-            None => lease.check_rights().err().map(Err),
-        })
+        block_on(lease.try_next_change_async(PATIENCE)).map(|change| assert!(change.is_some()))
     });
     cluster.command_only_with("lease", "elect DIR c -- true");
     cluster.route_only_with("lease", "POST /leases/d", "", r#"{"id": "x"}"#);
@@ -93,7 +90,9 @@ fn holding_a_lease_needs_lease() {
     assert!(caller.release("a", 7, false).is_err() && caller.submit_once(b"k", b"m").is_ok());
 
     cluster.grant("neither", "submit");
-    ["with", "without"].map(|name| cluster.run_as(name, "leases DIR").exits(0));
+    for name in ["with", "without"] {
+        cluster.run_as(name, "leases DIR").exits(0);
+    }
     cluster.run_as("neither", "leases DIR").exits(1).says("lacks the right `lease`");
     cluster.call_as("neither", "GET /leases", "", "").fails(403, "lacks the right");
 }

@@ -8,6 +8,7 @@ use futures_lite::future::block_on;
 use super::{Contender, Grant, Holder};
 use crate::client::transport::{Engine, Task};
 use crate::client::{Access, Conversation, Error, Stall, boot_time};
+use crate::service::access::Forbidden;
 use crate::service::leases::{Standing, Terms, Token};
 
 /// Sleeps do not count time suspended, so none is longer than this.
@@ -75,6 +76,17 @@ impl Lease {
         self.engine.until(patience, Renewer::take_change).await
     }
 
+    /// Like [`Self::next_change_async`], but it fails as [`Self::check_rights`] does, once any
+    /// lease that was held has been lost.
+    pub async fn try_next_change_async(&self, patience: Duration) -> Result<Option<Change>, Error> {
+        let outcome = |it: &mut Renewer| {
+            it.take_change()
+                .map(Ok)
+                .or_else(|| it.forbidden().filter(|_| it.told.is_none()).map(Err))
+        };
+        Ok(self.engine.until(patience, outcome).await.transpose()?)
+    }
+
     /// Waits at most `patience` for the grant to differ from `known`, as it does at each renewal.
     pub fn next_grant(&self, known: Option<Grant>, patience: Duration) -> Option<Grant> {
         let other = |renewer: &mut Renewer| Some(renewer.grant()).filter(|&it| it != known);
@@ -90,8 +102,7 @@ impl Lease {
 
     /// Fails once a node has said that this client is revoked, or may not hold leases.
     pub fn check_rights(&self) -> Result<(), Error> {
-        let stall = self.engine.read(|renewer| renewer.contender.stall());
-        Ok(stall.forbidden().map_or(Ok(()), Err)?)
+        Ok(self.engine.read(Renewer::forbidden).map_or(Ok(()), Err)?)
     }
 
     /// How far this controller has got. Of those that wait, the furthest gets the lease next.
@@ -131,6 +142,10 @@ impl Drop for Lease {
 impl Renewer {
     fn grant(&self) -> Option<Grant> {
         self.contender.holder().grant(boot_time())
+    }
+
+    fn forbidden(&self) -> Option<Forbidden> {
+        self.contender.stall().forbidden()
     }
 
     fn take_change(&mut self) -> Option<Change> {

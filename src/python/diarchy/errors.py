@@ -34,7 +34,10 @@ class TailEnded(Error):
 
 
 class Denied(Error):
-    """The cluster refused the request, and did nothing."""
+    """The cluster refused the request: the client may lack a right, or be revoked.
+
+    A message that was sent before a revocation may have committed.
+    """
 
 
 class Superseded(Error):

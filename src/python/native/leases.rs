@@ -37,10 +37,7 @@ impl Lease {
     fn next_change(&self, patience: Seconds) -> PyResult<Operation> {
         let lease = self.0.get()?;
         Ok(Operation::new(async move {
-            let change = lease.next_change_async(patience.0).await;
-            if change.is_none() {
-                lease.check_rights().map_err(exception)?;
-            }
+            let change = lease.try_next_change_async(patience.0).await.map_err(exception)?;
             Ok(change.map(|change| match change {
                 client::Change::Gained(Index(token)) => Change { gained: true, token },
                 client::Change::Lost(Index(token)) => Change { gained: false, token },
