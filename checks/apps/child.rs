@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use diarchy::service::{Application, MAX_MESSAGE, Outputs};
-use diarchy::{apps::Child, protocol::Index};
+use diarchy::{apps::Child, protocol::Index, protocol::Time};
 
 use crate::{apply, reply};
 
@@ -66,4 +66,32 @@ fn a_child_may_open_its_input_and_output_by_name() {
     let mut shell = Command::new("sh");
     shell.args(["-c", "read -r word _ < /dev/stdin; printf 'ok 5\\n%s' $word > /dev/stdout; cat"]);
     assert_eq!(reply(&mut Child::spawn(shell, PATIENCE).unwrap(), b""), "apply");
+}
+
+/// What a program that opts in leaves, after answering a message with these frames.
+fn with_context(frames: &[(&str, &str)]) -> Result<Outputs, String> {
+    let frames: String =
+        frames.iter().map(|(word, body)| format!("{word} {}\n{body}", body.len())).collect();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"printf 'ok 7\ncontext%sok 0\n' "$0"; cat > /dev/null"#, &frames]);
+    let (mut child, mut outputs) = (Child::spawn(shell, PATIENCE).unwrap(), Outputs::default());
+    child.configure("{}").unwrap();
+    child.apply(b"", &mut outputs).map(|_| outputs).map_err(|why| why.to_string())
+}
+
+#[test]
+fn a_timers_id_may_have_spaces_and_its_time_may_be_out_of_range() {
+    let frames = [("timer", "a b 7"), ("timer", "c -1"), ("timer", "d 99999999999999999999")];
+    let outputs = with_context(&[&frames[..], &[("cancel", "e")]].concat()).unwrap();
+    let due =
+        [("a b", Some(Time(7))), ("c", Some(Time::ZERO)), ("d", Some(Time::MAX)), ("e", None)];
+    assert_eq!(outputs.timer_changes(), due.map(|(id, time)| (id.into(), time)));
+    for bad in ["a", "a ", "a 1.5", "a 1e6"] {
+        assert!(with_context(&[("timer", bad)]).unwrap_err().contains("whole number"), "{bad}");
+    }
+}
+
+#[test]
+fn a_program_must_opt_in_before_it_writes_a_topic() {
+    assert!(failure("printf 'topic 1\\na'; cat", b"", PATIENCE).contains("the body `context`"));
 }

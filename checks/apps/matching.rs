@@ -1,7 +1,8 @@
 //! The order book, against worked cases and a plainer version.
 
-use diarchy::apps::Matching;
-use diarchy::service::Application;
+use diarchy::apps::{Matching, Risk};
+use diarchy::protocol::{Index, Time};
+use diarchy::service::{Application, Output, Outputs};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -27,6 +28,54 @@ fn the_image_is_pinned() {
     apply(&mut book, "1,1,7,100,50,-1");
     let image = book.snapshot().unwrap().encode().unwrap();
     assert_eq!(image, [0, 1, 50, 1, 14, 100, 50, 1, 14, 1, 50, 1, 1]);
+}
+
+/// Each output after its topic.
+fn sent(book: &mut Matching, member: &str, row: &str) -> Vec<String> {
+    let mut outputs = Outputs::default();
+    outputs.begin_with(Index(1), Time::ZERO, Some(member));
+    book.apply(row.as_bytes(), &mut outputs).unwrap();
+    let line = |it: Output| format!("{} {}", it.topic, it.bytes.escape_ascii());
+    outputs.take(Index(1)).outputs().map(line).collect()
+}
+
+#[test]
+fn each_member_is_told_of_its_own_orders_and_cannot_touch_anothers() {
+    let book = &mut Matching::default();
+    assert_eq!(sent(book, "ann", "1,1,7,10,50,-1"), ["reports/ann/ accepted,7,10,50"]);
+    let book = &mut restored(book);
+    for row in ["1,3,7,1,1,1", "1,2,7,1,1,1", "1,1,7,1,1,1"] {
+        assert_eq!(sent(book, "bo", row), [r"reports/bo/ rejected,order 7 is another member\'s"]);
+    }
+    let filled = [
+        "reports/bo/ accepted,8,4,60",
+        "trades/ trade,7,4,50",
+        "reports/ann/ fill,7,4,50",
+        "reports/bo/ fill,8,4,50",
+    ];
+    assert_eq!(sent(book, "bo", "1,1,8,4,60,1"), filled);
+    assert_eq!(sent(book, "ann", "1,2,7,1,1,1"), ["reports/ann/ cancelled,7,1"]);
+    assert_eq!(sent(book, "default", "1,3,7,1,1,1"), ["reports/ann/ cancelled,7,5"]);
+    assert_eq!(sent(book, "default", "1,1,7,1,50,-1"), [""; 0]);
+    assert_eq!(sent(book, "default", "1,1,9,1,50,1"), ["trades/ trade,7,1,50"]);
+}
+
+#[test]
+fn each_listed_symbol_has_a_book_and_a_topic() {
+    let (book, settings) = (&mut Matching::default(), r#"{"symbols": ["A", "AB"], "other": 1}"#);
+    assert!(apply(book, "1,1,1,5,50,-1,A").0.ends_with("price, side), and this has 7"));
+    book.configure(settings).unwrap();
+    assert_eq!(outputs(book, "1,1,1,5,50,-1,A\n1,1,2,5,50,1,AB"), [""; 0]);
+    assert_eq!(apply(book, "1,1,3,5,50,1,C").0, "rejected: the symbol \"C\" is not listed");
+    assert!(apply(book, "1,1,3,5,50,1").0.ends_with("side, symbol), and this has 6"));
+    let book = &mut restored(book);
+    book.configure(settings).unwrap();
+    assert_eq!(sent(book, "default", "1;1;3;2;50;1; \"A\""), ["trades/A/ trade,1,2,50,A"]);
+    assert!(book.configure(r#"{"symbols": ["A/B"]}"#).unwrap_err().to_string().contains("A/B"));
+
+    let risk = &mut Risk::default();
+    risk.configure(r#"{"symbols": ["A"]}"#).unwrap();
+    assert_eq!(outputs(risk, "1,1,1,5,50,-1,A\n1,1,2,5,50,1,AB"), ["1,1,1,5,50,-1,A"]);
 }
 
 /// Type, id, size, price and side.

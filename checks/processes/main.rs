@@ -29,5 +29,7 @@ mod status;
 mod strain;
 mod strangers;
 mod tailing;
+mod timers;
+mod topics;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;

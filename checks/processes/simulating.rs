@@ -110,3 +110,15 @@ fn bad_usage_is_explained() {
     simulate(MESSAGES, &[], &[]).exits(2).says("PROGRAM");
     simulate(MESSAGES, &["--lying-disks"], &program).exits(2).says("cannot be used with");
 }
+
+#[test]
+fn timers_fire_and_they_and_topics_are_compared() {
+    let run = |line: &str, flawed: &str| {
+        let program = format!("import os\n{}", crate::timers::EXAMPLE.replace(line, flawed));
+        simulate("in a 0\nin b 5\ndrop b\n", &["--seeds=4..5"], &[python(), "-S", "-c", &program])
+    };
+    run("due/", "due/").exits(0);
+    let topic = "the topic of output 1 of the timer \"a\" before it was";
+    run("\"due/\"", "str(os.getpid())").exits(1).says("fails deterministic").says(topic);
+    run("\"timer\", f\"{name}", "\"timer\", f\"{os.getpid()}").exits(1).says("change of timers 1");
+}

@@ -9,4 +9,5 @@ mod harness;
 mod release;
 mod service;
 mod stored;
+mod topics;
 mod upgrade;

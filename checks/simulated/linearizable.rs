@@ -40,6 +40,7 @@ fn call(
         answered: Some(answered),
         index: Index(index),
         reply: Some(reply.into()),
+        ..Call::default()
     }
 }
 

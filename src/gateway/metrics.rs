@@ -55,6 +55,7 @@ impl Page<'_> {
             ("recent_faults", "The faults that now lower its rank.", status.faults.into()),
             ("refusing_messages", "Whether it would refuse one.", status.busy.is_some().into()),
             ("linked_peers", "The nodes to which it has a link.", status.linked.len() as u64),
+            ("pending_timers", "The application's timers.", sample.pending_timers as u64),
             ("sessions", "The client sessions that are kept.", status.sessions as u64),
         ];
         gauges.into_iter().try_for_each(|(name, help, it)| self.one(name, help, gauge(it)))?;

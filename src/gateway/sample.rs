@@ -15,6 +15,7 @@ pub struct Sample {
     pub meters: Meters,
     /// If it is the sequencer: how many entries each replica has yet to acknowledge.
     pub lags: Vec<(NodeId, u64)>,
+    pub pending_timers: usize,
     pub is_stopping: bool,
     /// Its application has failed, and has yet to get past the place.
     pub has_failed: bool,

@@ -169,7 +169,7 @@ impl Outputs {
         }
     }
 
-    pub(super) fn was_time_read(&self) -> bool {
+    pub(crate) fn was_time_read(&self) -> bool {
         self.was_time_read.load(Relaxed)
     }
 

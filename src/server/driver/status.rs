@@ -95,6 +95,10 @@ impl<E: Environment + 'static> Driver<E> {
         self.disk.faults()
     }
 
+    pub fn pending_timers(&self) -> usize {
+        self.state.summary().pending_timers
+    }
+
     pub fn is_stopping(&self) -> bool {
         self.stop_by.is_some()
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::client::{Conversation, Reading, Routes, TailState, TailStep};
-use crate::service::TailEnd;
+use crate::service::{Output, TailEnd, Topics};
 use crate::simulation::checks::outputs::OutputCheck;
-use crate::simulation::{Actor, Birth, Cast, Failure, Reach, Scene};
+use crate::simulation::{Actor, Birth, Cast, Dice, Failure, Reach, Scene};
 
 struct Reader {
     state: TailState,
@@ -25,6 +25,17 @@ pub fn reader(site: String) -> Cast {
     Cast { name: "a reader".into(), cluster: 0, site, drift: 20, make: Arc::new(make) }
 }
 
+/// Prefixes of some topics so far, and one that may never match.
+fn draw_topics(dice: &mut Dice, outputs: &[Output]) -> Topics {
+    let mut prefixes = vec!["none/"];
+    for _ in 0..dice.below(3).min(outputs.len() as u64) {
+        let topic = &outputs[dice.below(outputs.len() as u64) as usize].topic;
+        let length = topic.len().saturating_sub(dice.below(2) as usize);
+        prefixes.push(&topic[..topic.floor_char_boundary(length)]);
+    }
+    Topics::new(prefixes).expect("they are few, and parts of topics")
+}
+
 impl Actor for Reader {
     fn conversation(&mut self) -> &mut dyn Conversation {
         &mut self.state
@@ -32,13 +43,16 @@ impl Actor for Reader {
 
     fn turn(&mut self, scene: &mut Scene) -> Result<(), Failure> {
         let truth = scene.oracle.outputs();
-        if let Some((routes, timeout)) = self.unbegun.take()
-            && let place = scene.dice.below(2 * truth.len() as u64) as usize
-            && let Some(output) = truth.get(place)
-        {
-            let reading = Reading { after: Some(output.position), follow: true, node: None };
+        if let Some((routes, timeout)) = self.unbegun.take() {
+            let place = scene.dice.below(2 * truth.len() as u64 + 1) as usize;
+            let after = truth.get(place).map(|output| output.position);
+            let check =
+                after.map_or(OutputCheck::new(self.keeps_all), |_| OutputCheck::after(place));
+            let topics = scene.dice.percent(40).then(|| draw_topics(scene.dice, truth));
+            let state =
+                TailState::new(routes, timeout, Reading { after, follow: true, node: None });
             (self.state, self.output_check) =
-                (TailState::new(routes, timeout, reading), OutputCheck::after(place));
+                (state.with_topics(topics.clone()), check.with_topics(topics));
         }
         loop {
             match self.state.step() {
@@ -46,6 +60,9 @@ impl Actor for Reader {
                     let count =
                         self.output_check.check("a reader", &page, scene.oracle.outputs())?;
                     scene.oracle.tally(Reach::OutputRead, count);
+                    scene
+                        .oracle
+                        .tally(Reach::OutputPassedOver, self.output_check.take_passed_over());
                     scene.restart |= !scene.is_calm && scene.dice.percent(8);
                 }
                 TailStep::Waiting => return Ok(()),

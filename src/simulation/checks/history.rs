@@ -7,13 +7,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use porcupine_rs::{Model, Operation, check_operations};
 
+use super::calls::{Calls, Occasion};
 use crate::client::Reply;
 use crate::protocol::Index;
 use crate::service::{ClientId, Outputs, SessionId};
 use crate::simulation::{Factory, Failure};
 
-/// One message that committed, as its client saw it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One message that committed, as its client saw it, or a timer that fired.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Call {
     pub message: Bytes,
     pub sent: i64,
@@ -22,6 +23,7 @@ pub struct Call {
     pub index: Index,
     /// None if its client never got it.
     pub reply: Option<Bytes>,
+    pub occasion: Occasion,
 }
 
 /// Whether one copy of the application, taking each call at some moment between its sending and
@@ -64,8 +66,9 @@ impl Ranked {
         image.map_or(Ok(()), |image| application.restore(image)).ok()?;
         application.configure(&self.settings).ok()?;
         let mut outputs = Outputs::default();
-        outputs.begin(self.call.index);
-        let reply = application.apply(&self.call.message, &mut outputs).ok()?;
+        let Call { message, index, occasion, .. } = &self.call;
+        outputs.begin_with(*index, occasion.time, occasion.sender.as_deref());
+        let reply = occasion.call(message).make(&mut *application, &mut outputs).ok()?;
         self.call.reply.as_ref().is_none_or(|told| *told == reply).then_some(())?;
         Some(application.snapshot().ok()?.encode().ok()?.into())
     }
@@ -102,9 +105,7 @@ pub struct History {
 impl History {
     pub fn sent(&mut self, ticket: Ticket, message: Bytes) {
         self.events += 1;
-        let call =
-            Call { message, sent: self.events, answered: None, index: Index::ZERO, reply: None };
-        self.sent.insert(ticket, call);
+        self.sent.insert(ticket, Call { message, sent: self.events, ..Call::default() });
     }
 
     pub fn committed(&mut self, ticket: Ticket, index: Index) -> Result<(), Failure> {
@@ -132,10 +133,14 @@ impl History {
     }
 
     /// A message that is in doubt counts if the log has it, and otherwise never happened.
-    pub fn calls(&self) -> Vec<Call> {
+    pub fn calls(&self, made: &Calls) -> Vec<Call> {
         let placed = |(ticket, call): (&Ticket, &Call)| {
-            Some(Call { index: *self.committed.get(ticket)?, ..call.clone() })
+            let index = *self.committed.get(ticket)?;
+            let occasion = made.occasion(index).cloned().unwrap_or_default();
+            Some(Call { index, occasion, ..call.clone() })
         };
-        self.sent.iter().filter_map(placed).collect()
+        let fired =
+            |(index, it): (_, &Occasion)| Call { index, occasion: it.clone(), ..Call::default() };
+        self.sent.iter().filter_map(placed).chain(made.fired().map(fired)).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! What a run must show, and the count of what it reached.
 
+pub(super) mod calls;
 pub(super) mod history;
 pub(super) mod oracle;
 pub(super) mod outputs;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::calls::Calls;
 use super::history::{History, Ticket, is_linearizable};
 use super::revocations::Revocations;
 use super::tenures::{Tenure, Tenures};
@@ -17,7 +18,7 @@ use crate::protocol::{
 use crate::server::Setup;
 use crate::service::access::AccessTable;
 use crate::service::{
-    Answer, ClientId, Command, Operation, Output, Outputs, Position, Response, Service, SessionId,
+    Answer, ClientId, Command, Internal, Operation, Output, Outputs, Position, Response, Service, SessionId,
 };
 use crate::simulation::outcome::Digester;
 use crate::simulation::{ClusterPlan, Failure, Reach, Reached, Trigger};
@@ -36,6 +37,7 @@ pub struct Oracle {
     digest: Digester,
     reached: Reached,
     history: History,
+    calls: Calls,
     tenures: Tenures,
     revocations: Revocations,
     moments: Option<Vec<Moment>>,
@@ -63,6 +65,7 @@ impl Oracle {
             digest: Digester::default(),
             reached: Reached::default(),
             history: History::default(),
+            calls: Calls::default(),
             tenures: Tenures::default(),
             revocations: Revocations::default(),
             moments: is_recording.then(Vec::new),
@@ -147,9 +150,24 @@ impl Oracle {
                 });
             }
         }
-        let mut outputs = Outputs::default();
+        let (mut outputs, calls_before) = (Outputs::default(), self.reference.messages());
         let answer = self.reference.apply(self.applied, entry, &mut outputs);
         let answer = answer.map_err(|why| Failure::new("keeps-running", why.to_string()))?;
+        if let Kind::Command(bytes) = &entry.kind
+            && let Some(Command { operation, payload, .. }) = Command::decode(bytes)
+        {
+            let is_timer = operation == Operation::Internal(Internal::Fire);
+            let was_called = self.reference.messages() > calls_before;
+            self.tally(
+                if was_called { Reach::TimerFired } else { Reach::TimerNotDue },
+                is_timer.into(),
+            );
+            if was_called {
+                let message = (!is_timer).then_some(payload);
+                self.calls.record(message, &outputs, self.reference.timers())?;
+                self.tally(Reach::TimeHeld, (outputs.time() > entry.time).into());
+            }
+        }
         self.outputs.extend(outputs.take(self.applied).outputs());
         if let Kind::Command(bytes) = &entry.kind
             && let Some(command) = Command::decode(bytes)
@@ -234,6 +252,10 @@ impl Oracle {
         &self.outputs
     }
 
+    pub fn calls(&self) -> &Calls {
+        &self.calls
+    }
+
     pub fn tenures(&self) -> &[Tenure] {
         self.tenures.all()
     }
@@ -292,8 +314,9 @@ impl Oracle {
     }
 
     pub fn check_history(&mut self, plan: &ClusterPlan) -> Result<(), Failure> {
-        let calls = self.history.calls();
-        let in_doubt = calls.iter().filter(|call| call.answered.is_none());
+        let calls = self.history.calls(&self.calls);
+        let in_doubt =
+            calls.iter().filter(|call| call.answered.is_none() && call.occasion.timer.is_none());
         self.tally(Reach::InDoubt, in_doubt.count() as u64);
         if is_linearizable(&plan.application, &plan.setup.app_settings, calls) {
             return Ok(());

@@ -1,23 +1,45 @@
 //! Holds a stream of outputs against the true ones.
 
-use crate::protocol::Index;
-use crate::service::{self, Output, Outputs, Page};
-use crate::simulation::{ClusterPlan, Failure};
+use super::oracle::Oracle;
+use crate::service::{Output, Page, Position, Topics};
+use crate::simulation::Failure;
 
 pub struct OutputCheck {
     /// How many of the true outputs lie behind it. None until the first, if any may be gone.
     next: Option<usize>,
+    topics: Option<Topics>,
+    /// How many were of other topics.
+    passed_over: u64,
 }
 
 impl OutputCheck {
     /// For a stream from the oldest output kept.
     pub fn new(keeps_all: bool) -> Self {
-        Self { next: keeps_all.then_some(0) }
+        Self { next: keeps_all.then_some(0), topics: None, passed_over: 0 }
     }
 
     /// For a stream from just after the true output at this place.
     pub fn after(place: usize) -> Self {
-        Self { next: Some(place + 1) }
+        Self { next: Some(place + 1), ..Self::new(true) }
+    }
+
+    #[must_use]
+    pub fn with_topics(self, topics: Option<Topics>) -> Self {
+        Self { topics, ..self }
+    }
+
+    pub fn take_passed_over(&mut self) -> u64 {
+        std::mem::take(&mut self.passed_over)
+    }
+
+    /// It asks the prefixes one by one, so as not to trust the node's search.
+    fn pass_over(&mut self, truth: &[Output], through: Position) {
+        let (Some(next), Some(topics)) = (&mut self.next, &self.topics) else { return };
+        let is_other = |it: &&Output| {
+            it.position <= through && !topics.prefixes().iter().any(|to| it.topic.starts_with(to))
+        };
+        let count = truth[*next..].iter().take_while(is_other).count();
+        (*next, self.passed_over) = (*next + count, self.passed_over + count as u64);
     }
 
     /// Whether it has read the first `count` outputs, or those of them that were kept.
@@ -32,6 +54,7 @@ impl OutputCheck {
         let mut count = 0;
         for output in page.outputs() {
             let at = output.position;
+            self.pass_over(truth, at);
             let next =
                 self.next.get_or_insert_with(|| truth.partition_point(|it| it.position < at));
             match truth.get(*next) {
@@ -42,6 +65,7 @@ impl OutputCheck {
                 _ => return wrong(format!("{who} has an output {at} that is not the true one")),
             }
         }
+        self.pass_over(truth, page.reached);
         match self.next.and_then(|next| truth.get(next)) {
             Some(due) if due.position <= page.reached => {
                 wrong(format!("{who} skips output {}", due.position))
@@ -51,21 +75,13 @@ impl OutputCheck {
     }
 }
 
-/// A stage's outputs must be those of one copy of its application that was given each of its
-/// upstream's outputs once, in order.
-pub fn check_stage(plan: &ClusterPlan, given: &[Output], own: &[Output]) -> Result<(), Failure> {
-    let (mut application, mut due) = ((plan.application)(), Outputs::default());
-    let failed = |why: service::Failure| Failure::new("keeps-running", why.to_string());
-    application.configure(&plan.setup.app_settings).map_err(failed)?;
-    for output in given {
-        due.begin(Index(1));
-        application.apply(&output.bytes, &mut due).map_err(failed)?;
-    }
-    if due.take(Index(1)).outputs().map(|it| it.bytes).eq(own.iter().map(|it| &it.bytes)) {
+/// A stage's application must have been given each of its upstream's outputs once, in order, and with
+/// the sender of the message that gave it.
+pub fn check_stage(upstream: &Oracle, stage: &Oracle) -> Result<(), Failure> {
+    let sender = |it: &Output| upstream.calls().occasion(it.position.index)?.sender.as_deref();
+    if upstream.outputs().iter().map(|it| (sender(it), &it.bytes)).eq(stage.calls().messages()) {
         return Ok(());
     }
-    Err(Failure::new(
-        "exactly-once",
-        "a stage's outputs are not those that its upstream's would give",
-    ))
+    let sentence = "a stage's messages and their senders are not its upstream's outputs and theirs";
+    Err(Failure::new("exactly-once", sentence))
 }

@@ -109,6 +109,11 @@ pub struct Process {
 }
 
 impl Machine {
+    /// As of its last turn.
+    pub fn wall_clock(&self) -> Option<Time> {
+        self.process.as_ref().map(|process| process.driver.clock().wall())
+    }
+
     pub fn node(&self) -> Option<&Node> {
         self.process.as_ref().map(|process| process.driver.node())
     }

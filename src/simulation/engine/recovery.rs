@@ -128,6 +128,9 @@ impl World<'_> {
             self.replace(cluster, id)?;
             return Ok(Some(format!("{name} cannot be replaced")));
         }
+        if let Some(lack) = self.overdue_timer(cluster) {
+            return Ok(Some(lack));
+        }
         if let Some(lack) = self.drain_upstream(cluster)? {
             return Ok(Some(lack));
         }
@@ -158,6 +161,16 @@ impl World<'_> {
             lack = Some(format!("{} {what}", member.name));
         }
         Ok(lack)
+    }
+
+    /// Each timer must fire that is due, by every host's clock, up to 2 T after the calm.
+    fn overdue_timer(&self, cluster: usize) -> Option<String> {
+        let (oracle, timeout) = (self.oracle(cluster), self.clusters[cluster].plan.timeout());
+        let (due, id) = oracle.calls().next_timer()?;
+        let wall = self.machines_of(cluster).filter_map(Machine::wall_clock).min()?;
+        let at_calm = wall.saturating_sub((self.now() - self.plan.calm).as_micros() as u64);
+        let is_owed = *due <= at_calm + 2 * timeout.as_micros() as u64;
+        is_owed.then(|| format!("the timer {id:?} has not fired"))
     }
 
     /// Reads all of a node's outputs as a client would, and says whether that has reached `goal`.
@@ -220,6 +233,6 @@ impl World<'_> {
         if self.clusters[upstream].recovery != Recovery::Done {
             return Ok(Some("the upstream has not recovered".into()));
         }
-        check_stage(self.clusters[cluster].plan, given.outputs(), own.outputs()).map(|()| None)
+        check_stage(&given, &own).map(|()| None)
     }
 }

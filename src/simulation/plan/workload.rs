@@ -34,7 +34,7 @@ impl Workload {
     }
 }
 
-/// An application whose every reply and output depends on all the messages before it.
+/// An application whose every reply, output, topic and timer depends on all that went before.
 impl Default for Workload {
     fn default() -> Self {
         Self::new(Chain::default)
@@ -53,14 +53,34 @@ fn digits(dice: &mut Dice) -> Vec<u8> {
 #[derive(Default)]
 struct Chain(Digest);
 
+impl Chain {
+    fn take(&mut self, input: &[u8], outputs: &mut Outputs) -> Result<Vec<u8>, service::Failure> {
+        let sender = outputs.sender().unwrap_or_default();
+        self.0 = self.0.with(input).with(sender.as_bytes()).with(&outputs.time().0.to_le_bytes());
+        let state = postcard::to_stdvec(&self.0)?;
+        for ordinal in 0..state[1] % 4 {
+            outputs.set_topic(["", "a/1", "a/2", "b"][usize::from(state[2] >> (2 * ordinal)) % 4]);
+            outputs.push([&state, input].concat());
+        }
+        // So few ids that timers replace one another.
+        let id = [b'a' + state[3] % 8];
+        match state[4] % 16 {
+            0 => outputs.cancel_timer(id),
+            1 => outputs.set_timer(id, outputs.time()),
+            2 | 3 => outputs.set_timer(id, outputs.time() + u64::from(state[5] % 128).pow(3) / 4),
+            _ => {}
+        }
+        Ok(state)
+    }
+}
+
 impl Application for Chain {
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, service::Failure> {
-        self.0 = self.0.with(message);
-        let state = postcard::to_stdvec(&self.0)?;
-        for _ in 0..state[1] % 4 {
-            outputs.push([&state, message].concat());
-        }
-        Ok(state.into())
+        self.take(message, outputs).map(Bytes::from)
+    }
+
+    fn fire(&mut self, id: &str, outputs: &mut Outputs) -> Result<(), service::Failure> {
+        self.take(id.as_bytes(), outputs).map(drop)
     }
 
     fn snapshot(&mut self) -> Result<Image, service::Failure> {

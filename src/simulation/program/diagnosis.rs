@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::Program;
-use super::replica::{Host, Results, play};
+use super::replica::{Host, Part, Results, play};
 use super::script::{Disturbance, Disturbances, Script};
 
 /// How many single restarts are tried, from the latest back.
@@ -145,8 +145,14 @@ fn first_difference(expected: &Results, found: &Results) -> Option<(usize, Strin
     let mut pairs = expected.given.iter().zip(&found.given).enumerate();
     let (place, (expected, found)) = pairs.find(|(_, (expected, found))| expected != found)?;
     let part = common_length(expected, found);
-    let name = if part == 0 { "the reply".into() } else { format!("output {part}") };
-    let (expected, found) = (expected.get(part), found.get(part));
+    // Where the two have parts of different names, one has a part that the other lacks.
+    let has = |parts: &'_ [Part], name: &str| parts.iter().skip(part).any(|it| it.0 == name);
+    let own = expected
+        .get(part)
+        .filter(|it| found.get(part).is_none_or(|other| other.0 == it.0 || !has(found, &it.0)));
+    let name = &own.or(found.get(part))?.0;
+    let [expected, found] =
+        [expected, found].map(|it| it.get(part).filter(|it| it.0 == *name).map(|it| &it.1));
     let at = expected.zip(found).map_or(0, |(expected, found)| common_length(expected, found));
     let [expected, found] =
         [expected, found].map(|it| it.map_or("missing".into(), |it| excerpt(it, at)));

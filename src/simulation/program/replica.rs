@@ -2,7 +2,7 @@
 
 use std::process::{Command as Process, Stdio};
 use std::time::Duration;
-use std::{iter, mem, thread};
+use std::{mem, thread};
 
 use bytes::Bytes;
 
@@ -23,6 +23,9 @@ const SESSION: SessionId = SessionId(Index(2));
 /// Longer than any run, by the log's clock.
 const EXPIRY: Duration = Duration::from_secs(30 * 86_400);
 
+/// Between two messages. Any more wait, as they would on a busy cluster.
+const MOST_TIMERS_FIRED: usize = 16;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Host {
     First,
@@ -32,10 +35,13 @@ pub enum Host {
     Watched,
 }
 
+/// One thing that a program gave, and its name.
+pub type Part = (String, Bytes);
+
 /// What a run gave.
 pub struct Results {
-    /// For each message, its reply and then its outputs.
-    pub given: Vec<Vec<Bytes>>,
+    /// For each message, all that came of it, and of the timers that fired just before it.
+    pub given: Vec<Vec<Part>>,
     /// Why the next message has none.
     pub failure: Option<String>,
 }
@@ -71,6 +77,19 @@ pub fn play(
     Results { given, failure }
 }
 
+fn parts_of(mut outputs: Outputs, whose: &str) -> Vec<Part> {
+    let mut parts = Vec::new();
+    for (number, output) in (1..).zip(outputs.take(outputs.index()).outputs()) {
+        parts.push((format!("output {number}{whose}"), output.bytes));
+        parts.push((format!("the topic of output {number}{whose}"), output.topic.into()));
+    }
+    for (number, (id, time)) in (1..).zip(outputs.timer_changes()) {
+        let frame = time.map_or(format!("cancel {id}"), |time| format!("timer {id} {}", time.0));
+        parts.push((format!("change of timers {number}{whose}"), frame.into()));
+    }
+    parts
+}
+
 struct Replica<'a> {
     program: &'a Program,
     host: Host,
@@ -78,28 +97,44 @@ struct Replica<'a> {
     /// It is as the last catch-up left it.
     behind: Option<Service>,
     applied: Index,
+    submitted: u64,
 }
 
 impl<'a> Replica<'a> {
     fn start(program: &'a Program, host: Host, time: Time) -> Result<Self, Failure> {
         let service = Service::new(Box::new(spawn(program, host)?));
-        let mut replica = Self { program, host, service, behind: None, applied: Index::ZERO };
+        let mut replica =
+            Self { program, host, service, behind: None, applied: Index::ZERO, submitted: 0 };
         let configure = Operation::Internal(Internal::Configure { replaces: None });
         replica.apply(configure, program.settings.as_bytes(), time)?;
         replica.apply(Operation::Open { tag: 0, which: Which::New, expiry: EXPIRY }, &[], time)?;
         Ok(replica)
     }
 
-    fn submit(&mut self, message: &[u8], time: Time) -> Result<Vec<Bytes>, Failure> {
-        let answered = self.applied.since(SESSION.0);
-        let submit = Operation::Submit { session: SESSION, number: answered + 1, answered };
-        let (Some(Answer::Committed { reply, .. }), mut outputs) =
-            self.apply(submit, message, time)?
+    fn submit(&mut self, message: &[u8], time: Time) -> Result<Vec<Part>, Failure> {
+        let mut parts = self.fire_timers(time)?;
+        self.submitted += 1;
+        let (number, answered) = (self.submitted, self.submitted - 1);
+        let (Some(Answer::Committed { reply, .. }), outputs) =
+            self.apply(Operation::Submit { session: SESSION, number, answered }, message, time)?
         else {
             unreachable!("the session is open, and this is its next message");
         };
-        let page = outputs.take(self.applied);
-        Ok(iter::once(reply).chain(page.outputs().map(|output| output.bytes)).collect())
+        parts.push(("the reply".into(), reply));
+        parts.extend(parts_of(outputs, ""));
+        Ok(parts)
+    }
+
+    fn fire_timers(&mut self, until: Time) -> Result<Vec<Part>, Failure> {
+        let mut parts = Vec::new();
+        for _ in 0..MOST_TIMERS_FIRED {
+            let next = self.service.timers().iter().next().filter(|&(due, _)| due <= until);
+            let Some((due, id)) = next else { break };
+            let whose = format!(" of the timer {id:?} before it");
+            let (_, outputs) = self.apply(Operation::Internal(Internal::Fire), &[], due)?;
+            parts.extend(parts_of(outputs, &whose));
+        }
+        Ok(parts)
     }
 
     fn apply(

@@ -64,6 +64,7 @@ fn sample(driver: &Driver<Host>) -> Sample {
         status: driver.status(),
         meters: driver.meters(),
         lags: replicas.filter(|_| node.role() == Role::Sequencer).map(lag).collect(),
+        pending_timers: driver.pending_timers(),
         is_stopping: driver.is_stopping(),
         has_failed: driver.application_failure().is_some(),
     }
