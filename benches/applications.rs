@@ -77,10 +77,7 @@ impl Node {
         let (dir, http) = (folder.path(), net::TcpListener::bind("127.0.0.1:0")?.local_addr()?);
         let mut init = Command::new(DIARCHY);
         init.arg("init").arg(dir).args(["--app=reminders", &format!("--node=a=here@{http}")]);
-        ensure!(init.output()?.status.success());
-        let file = fs::read_to_string(dir.join("cluster.toml"))?;
-        let with_http = format!("name = \"a\"\nhttp = \"{http}\"\n");
-        fs::write(dir.join("cluster.toml"), file.replace("name = \"a\"\n", &with_http))?;
+        ensure!(init.arg(format!("--http=a={http}")).output()?.status.success());
         let mut node = Command::new(if is_in_rust { env::current_exe()? } else { DIARCHY.into() });
         node.arg("node").arg(dir).args(["a", "--", "python3", REMINDERS]);
         let process = node.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;

@@ -90,6 +90,13 @@ impl<E: Environment + ?Sized> Context<E> {
         self.linked.intersection(self.node.roster().everyone())
     }
 
+    /// Whether a member was last seen to run release 0.1.0. To wait for word from every member would
+    /// stop a cluster in which one has been down since this node started.
+    pub fn has_released_member(&self) -> bool {
+        let released = self.environment.released();
+        !released.is_empty() && !released.intersection(self.node.roster().everyone()).is_empty()
+    }
+
     pub fn environment(&self) -> &E {
         &self.environment
     }

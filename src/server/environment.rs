@@ -76,6 +76,11 @@ pub trait Environment {
         None
     }
 
+    /// The peers that ran release 0.1.0 when their links last opened.
+    fn released(&self) -> NodeSet {
+        NodeSet::EMPTY
+    }
+
     /// Whether `observe` should be called, which costs a copy of each input.
     fn is_observing(&self) -> bool {
         false

@@ -70,8 +70,6 @@ impl Uploads {
         let upload = self.by_peer.get(&peer).filter(|it| it.credit > 0)?;
         let is_wanted = match upload.next {
             Piece::Outputs(_) if state.withholds_outputs(cx) => false,
-            // Its release decides whether it gets labels.
-            Piece::Outputs(_) if state.divergence().is_upgraded(peer).is_none() => false,
             Piece::Outputs(after) => {
                 let end = Position::end_of(upload.through.min(state.outputs().through()));
                 upload.is_first || after < end
@@ -106,7 +104,7 @@ impl Uploads {
         let reached = page.as_ref().ok().map(|page| page.reached).filter(|&it| it > after);
         if self.advance(peer, Piece::Outputs(after), reached.map(Piece::Outputs)) {
             let snapshot = state.snapshots().newest();
-            let has_labels = state.divergence().is_upgraded(peer) == Some(true);
+            let has_labels = !cx.environment().released().contains(peer);
             let page = page.map(|page| page.select(&Selection { topics: None, has_labels }));
             cx.tell(peer, &PeerMessage::Outputs { after, page, snapshot });
         }

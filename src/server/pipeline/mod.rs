@@ -48,7 +48,7 @@ impl Pipeline {
     }
 
     pub fn propose(&mut self, cx: &mut Context, state: &State) {
-        self.upstream.iter_mut().for_each(|it| it.propose(cx, state));
+        self.upstream.iter_mut().for_each(|it| it.propose(cx, state.coordination().intake()));
         self.downstream.propose(cx);
     }
 

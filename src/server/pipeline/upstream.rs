@@ -6,7 +6,6 @@ use crate::client::{Conversation, Feeder, Source};
 use crate::protocol::{Order, Term, Txid};
 use crate::server::Context;
 use crate::server::admission::EntryClass;
-use crate::server::state::State;
 use crate::service::{Intake, Internal, UpstreamStatus};
 
 #[derive(Debug)]
@@ -39,10 +38,9 @@ impl Upstream {
         }
     }
 
-    pub(super) fn propose(&mut self, cx: &mut Context, state: &State) {
-        let intake = state.coordination().intake();
+    pub(super) fn propose(&mut self, cx: &mut Context, intake: &Intake) {
         self.observe(cx, intake);
-        let may_name = !state.divergence().has_released_member(cx);
+        let may_name = !cx.has_released_member();
         while cx.may_propose(EntryClass::Message).is_ok()
             && let Some(command) = self.feeder.next_command(cx.now(), may_name)
         {

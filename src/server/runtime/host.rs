@@ -37,6 +37,7 @@ pub(super) struct Host {
     timeout: Duration,
     /// Those of linked peers that are shorter than its own.
     shorter_timeouts: BTreeMap<NodeId, Duration>,
+    released: NodeSet,
     /// The cluster file's addresses go before the roster's, so that an operator can correct one.
     listed: BTreeMap<NodeId, String>,
     members: BTreeMap<NodeId, String>,
@@ -65,6 +66,7 @@ impl Host {
             settings: cluster.settings_in_words(),
             timeout: cluster.timeout,
             shorter_timeouts: BTreeMap::new(),
+            released: NodeSet::EMPTY,
             listed: cluster.contacts().map(|node| (node.id, node.address.clone())).collect(),
             members: BTreeMap::new(),
             id,
@@ -92,7 +94,10 @@ impl Host {
     pub(super) fn greet(&mut self, peer: Peer, hello: &[u8]) {
         let Peer::Node(id) = peer else { return };
         let theirs = codec::decode::<Fingerprint>(hello);
-        let timeout = theirs.as_ref().ok().and_then(Fingerprint::timeout).unwrap_or(UNTOLD_TIMEOUT);
+        let told = theirs.as_ref().ok().and_then(Fingerprint::timeout);
+        self.released =
+            if told.is_none() { self.released.with(id) } else { self.released.without(id) };
+        let timeout = told.unwrap_or(UNTOLD_TIMEOUT);
         let differences = theirs.map_or(MUST_AGREE.into(), |it| self.fingerprint.differences(&it));
         self.keep_pace(id, differences.contains(&"timeout").then_some(timeout));
         let is_fatal = differences.iter().any(|part| MUST_AGREE.contains(part));
@@ -200,6 +205,10 @@ impl Environment for Host {
             failed_sends: Some(self.pump.socket().failed_sends()),
             ..NodeDetails::default()
         }
+    }
+
+    fn released(&self) -> NodeSet {
+        self.released
     }
 
     fn shorter_timeout(&self) -> Option<Duration> {

@@ -364,7 +364,7 @@ impl State {
 
     fn timers_to_fire(&self, cx: &Context) -> Option<Sighting> {
         let sighting = cx.is_sequencer().then(|| self.timers(cx))?;
-        sighting.filter(|_| !self.divergence.has_released_member(cx))
+        sighting.filter(|_| !cx.has_released_member())
     }
 
     /// The bytes of outputs that the slowest stage downstream has yet to commit.

@@ -71,9 +71,6 @@ pub struct Divergence {
     is_overruled: bool,
     /// Those that have testified since this node started, and so since its program may have changed.
     witnesses: NodeSet,
-    /// Those that have ever claimed, and ever testified. A node of release 0.1.0 only claims.
-    claimants: NodeSet,
-    testifiers: NodeSet,
     due: Duration,
     /// The last index, `backed` and `Served` that were claimed last, and how many rounds ago.
     claimed: (Index, Index, Served),
@@ -272,7 +269,6 @@ impl Divergence {
 
     pub fn on_testimony(&mut self, cx: &Context, from: NodeId, testimony: Testimony) {
         let Testimony { applied, served, settled, is_stopped } = testimony;
-        self.testifiers = self.testifiers.with(from);
         let is_forked = contradicts(cx.log(), applied);
         let peer = self.peers.entry(from).or_default();
         // The results of other entries say nothing of this node's application.
@@ -303,7 +299,6 @@ impl Divergence {
     }
 
     pub fn on_claim(&mut self, cx: &mut Context, from: NodeId, claim: Claim) {
-        self.claimants = self.claimants.with(from);
         if cx.node().roster().member(from).is_some() {
             let peer = self.peers.entry(from).or_default();
             (peer.settings, peer.backed) = (claim.settings, claim.backed);
@@ -371,18 +366,6 @@ impl Divergence {
     /// The peers that are known to run a later release than 0.1.0.
     pub fn upgraded(&self) -> NodeSet {
         self.those(|peer| peer.served.is_some())
-    }
-
-    /// Whether the peer runs a later release than 0.1.0. None until it has been heard.
-    pub fn is_upgraded(&self, peer: NodeId) -> Option<bool> {
-        let has_testified = self.testifiers.contains(peer);
-        (has_testified || self.claimants.contains(peer)).then_some(has_testified)
-    }
-
-    /// Whether a member was last heard running release 0.1.0. Unlike [`Self::are_all_upgraded`], it
-    /// lets a cluster go on while a member has been down since this node started.
-    pub fn has_released_member(&self, cx: &Context) -> bool {
-        cx.node().roster().everyone().iter().any(|peer| self.is_upgraded(peer) == Some(false))
     }
 
     pub fn are_all_upgraded(&self, cx: &Context) -> bool {
