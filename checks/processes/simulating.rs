@@ -122,3 +122,15 @@ fn timers_fire_and_they_and_topics_are_compared() {
     run("\"due/\"", "str(os.getpid())").exits(1).says("fails deterministic").says(topic);
     run("\"timer\", f\"{name}", "\"timer\", f\"{os.getpid()}").exits(1).says("change of timers 1");
 }
+
+#[test]
+fn the_messages_come_from_the_senders_named() {
+    let program = crate::timers::EXAMPLE
+        .replace("match message", "assert context['sender'] != 'bo'\n    match message");
+    let run = |senders| {
+        simulate("drop a\n", &["--seeds=1..2", senders], &[python(), "-S", "-c", &program])
+    };
+    run("--senders=ann,default,ann").exits(0);
+    run("--senders=ann,bo").exits(1).says("keeps-running");
+    run("--senders=a/b").exits(2).says("a client's name is");
+}

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use crate::harness::{Cluster, Layout, ONE, THREE, eventually};
+use crate::harness::{Cluster, FIVE, Layout, ONE, THREE, eventually};
 
 pub const EXAMPLE: &str = include_str!("../examples/reminders.py");
 
@@ -85,8 +85,8 @@ fn timers_fire_once_and_in_order_through_a_snapshot_a_failover_and_a_restart_of_
 #[test]
 fn timers_fire_though_a_member_has_never_started() {
     let mut cluster = running(EXAMPLE, THREE, &[]);
-    cluster.forget("a3");
-    cluster.start_all();
+    cluster.start("a1");
+    cluster.start("a2");
     cluster.run_with("submit --timeout 60s", "in a 10\n").exits(0);
     assert_all_fired(&cluster);
 }
@@ -94,7 +94,7 @@ fn timers_fire_though_a_member_has_never_started() {
 #[test]
 fn timers_fire_while_the_sequencers_application_is_held_up() {
     let wait = "while os.path.exists(sys.argv[0] + '.hold'): time.sleep(0.01)";
-    let cluster = running(&with_line("apply", wait), THREE, &[]).started();
+    let cluster = running(&with_line("apply", wait), FIVE, &[]).started();
     let status = cluster.await_status("the roles are split", |it| {
         it["can_commit"] == true && it["sequencer"] != it["processor"]
     });

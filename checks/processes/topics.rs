@@ -24,6 +24,8 @@ fn each_interface_filters_by_prefix_and_keeps_the_positions_of_the_whole_log() {
 
     let page = cluster.call("a1", "GET /tail?topic=a/%C3%A9,none", "").json();
     assert_eq!(page["outputs"], json!([four]));
+    assert_eq!(page["next"], *at[3]);
+    let page = cluster.call("a1", &format!("GET /tail?topic=a/&after={}", at[3]), "").json();
     let next = page["next"].as_str().unwrap();
     assert_eq!(cluster.run(&format!("tail --after {next}")).exits(0).text(), "");
     let first = cluster.call("a1", "GET /tail?topic=a&limit=1", "").json();

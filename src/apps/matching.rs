@@ -8,7 +8,8 @@ use serde::Deserialize;
 use super::market::{Market, Publisher};
 use super::row::{Row, reply};
 use super::symbols::Symbols;
-use crate::service::{Application, Failure, Image, Outputs, UNLABELLED_SENDER};
+use crate::service::access::DEFAULT_CLIENT;
+use crate::service::{Application, Failure, Image, Outputs};
 
 /// Matches LOBSTER rows by price and time, and outputs `trade,RESTING_ID,SIZE,PRICE` for each fill.
 /// A named client also gets reports on its own orders.
@@ -33,7 +34,7 @@ impl Application for Matching {
     }
 
     fn apply(&mut self, message: &[u8], outputs: &mut Outputs) -> Result<Bytes, Failure> {
-        let member = outputs.sender().filter(|&name| name != UNLABELLED_SENDER).map(str::to_owned);
+        let member = outputs.sender().filter(|&name| name != DEFAULT_CLIENT).map(str::to_owned);
         let (member, mut to) = (member.as_deref(), Publisher { outputs, symbol: None });
         let outcome = Row::read(message, &self.settings.symbols).and_then(|(row, symbol)| {
             let market = match symbol {

@@ -155,7 +155,6 @@ fn read_page(
 ) -> Result<Value, Error> {
     let follow = !wait.is_zero();
     let mut tail = delegate.client.tail(Reading { after, follow, node: None })?;
-    let is_filtered = topics.is_some();
     if let Some(topics) = topics {
         tail = tail.with_topics(topics);
     }
@@ -175,6 +174,7 @@ fn read_page(
         }
         outputs.push(with_bytes(object, "output", &output.bytes));
     }
-    let reached = if is_filtered { tail.position() } else { reached };
+    // With no output to name, it is as far as the node has passed over other topics.
+    let reached = if outputs.is_empty() { tail.position() } else { reached };
     Ok(json!({ "outputs": outputs, "next": reached.map(|position| position.to_string()) }))
 }

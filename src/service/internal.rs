@@ -3,7 +3,8 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{ClientId, Command, Digest, Operation, Position, UNLABELLED_SENDER};
+use super::access::DEFAULT_CLIENT;
+use super::{ClientId, Command, Digest, Operation, Position};
 use crate::protocol::{Index, Time};
 
 /// These are stored in logs: add new ones at the end.
@@ -51,8 +52,8 @@ pub enum Internal<'a> {
     Access,
 }
 
-/// The client of a `Take` whose sender is [`UNLABELLED_SENDER`]. Release 0.1.0 ignores the field.
-const FROM_UNLABELLED: ClientId = ClientId([1, 0, 0, 0, 0, 0, 0, 0]);
+/// The client of a `Take` whose sender is [`DEFAULT_CLIENT`]. Release 0.1.0 ignores the field.
+const FROM_DEFAULT: ClientId = ClientId([1, 0, 0, 0, 0, 0, 0, 0]);
 
 impl<'a> Internal<'a> {
     /// The command that takes the upstream's output `at`, which follows `after`.
@@ -60,9 +61,9 @@ impl<'a> Internal<'a> {
         let take = Internal::Take { after, at };
         match sender {
             None => take.encode(payload),
-            Some(UNLABELLED_SENDER) => {
+            Some(DEFAULT_CLIENT) => {
                 let operation = Operation::Internal(take);
-                Command { client: FROM_UNLABELLED, operation, payload }.encode()
+                Command { client: FROM_DEFAULT, operation, payload }.encode()
             }
             Some(sender) => Internal::TakeFrom { after, at, sender }.encode(payload),
         }
@@ -80,7 +81,7 @@ impl<'a> Internal<'a> {
     pub fn sender(self, client: ClientId) -> Option<&'a str> {
         match self {
             Self::TakeFrom { sender, .. } => Some(sender),
-            _ => (client == FROM_UNLABELLED).then_some(UNLABELLED_SENDER),
+            _ => (client == FROM_DEFAULT).then_some(DEFAULT_CLIENT),
         }
     }
 

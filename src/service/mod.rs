@@ -56,7 +56,7 @@ pub use self::{
     intake::Intake,
     internal::Internal,
     once::{KeyedRequest, MAX_KEYS},
-    page::{OutputRecord, Page, UNLABELLED_SENDER, without_labels},
+    page::{OutputRecord, Page, without_labels},
     processing::{Call, NO_SETTINGS, Processing},
     sealed_keys::SEALED_KEYS_BUDGET,
     sessions::MAX_SESSIONS,

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 
-use super::page::{UNLABELLED_SENDER, walk, without_labels, write_label, write_record};
+use super::access::DEFAULT_CLIENT;
+use super::page::{walk, without_labels, write_label, write_record};
 use super::{Digest, MAX_MESSAGE, MAX_TIMER_ID, MAX_TOPIC, Page, Position, TimerChange};
 use crate::protocol::{Index, Time};
 
@@ -49,7 +50,7 @@ impl Default for Outputs {
             start: 0,
             time: Time::ZERO,
             was_time_read: AtomicBool::new(false),
-            sender: UNLABELLED_SENDER.into(),
+            sender: DEFAULT_CLIENT.into(),
             label: Vec::new(),
             topic_use: TopicUse::None,
             breach: None,
@@ -138,7 +139,7 @@ fn timer_id(id: &[u8]) -> Option<&str> {
 impl Outputs {
     /// Numbers the outputs that follow as those of the entry at `index`.
     pub fn begin(&mut self, index: Index) {
-        self.begin_with(index, self.time, Some(UNLABELLED_SENDER));
+        self.begin_with(index, self.time, Some(DEFAULT_CLIENT));
     }
 
     /// Likewise, with the rest of the context.

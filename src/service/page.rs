@@ -2,17 +2,16 @@
 //!
 //! A record is a position, a length and the bytes. A label may go before it, which is a record at
 //! index 0: its bytes are the topic and then the sender, and its ordinal is the topic's length.
+//! With no label, the sender is `default`, as release 0.1.0 had no other client.
 
 use std::iter;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::access::DEFAULT_CLIENT;
 use super::{Position, Selection};
 use crate::protocol::Index;
-
-/// The sender of an output that has no label. Release 0.1.0 had no other client.
-pub const UNLABELLED_SENDER: &str = super::access::DEFAULT_CLIENT;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Output {
@@ -59,7 +58,7 @@ pub(super) fn write_record(to: &mut Vec<u8>, position: Position, bytes: &[u8]) {
 }
 
 pub(super) fn write_label(to: &mut Vec<u8>, topic: &[u8], sender: &str) {
-    if !topic.is_empty() || sender != UNLABELLED_SENDER {
+    if !topic.is_empty() || sender != DEFAULT_CLIENT {
         let head = Position { index: Index::ZERO, ordinal: topic.len() as u32 };
         postcard::to_io(&(head, topic.len() + sender.len()), &mut *to).expect("a Vec has room");
         to.extend_from_slice(topic);
@@ -71,7 +70,7 @@ pub(super) fn walk(records: &[u8]) -> impl Iterator<Item = OutputRecord<'_>> {
     let take = |from| postcard::take_from_bytes::<(Position, &[u8])>(from).ok();
     let mut rest = records;
     iter::from_fn(move || {
-        let (mut topic, mut sender) = (&[][..], UNLABELLED_SENDER.as_bytes());
+        let (mut topic, mut sender) = (&[][..], DEFAULT_CLIENT.as_bytes());
         let ((mut position, mut bytes), mut after) = take(rest)?;
         if position.index == Index::ZERO {
             ((topic, sender), rest) = (bytes.split_at_checked(position.ordinal as usize)?, after);

@@ -1,5 +1,6 @@
 //! Named clients, their rights, and TLS.
 
+mod exchange;
 mod granting;
 mod revoking;
 mod rights;

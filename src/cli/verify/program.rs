@@ -1,5 +1,6 @@
 //! `diarchy simulate -- PROGRAM`: tests an application in any language.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
 use diarchy::config::Cluster;
+use diarchy::service::access::{DEFAULT_CLIENT, MAX_CLIENTS, Rights};
 use diarchy::simulation::{Finding, Program, Verdict};
 use indicatif::{HumanCount, ProgressBar};
 use serde_json::json;
@@ -30,6 +32,9 @@ pub struct ProgramArgs {
     /// Give PROGRAM the app_settings of this cluster folder.
     #[arg(long, value_name = "DIR", requires = "program")]
     cluster: Option<PathBuf>,
+    /// The clients who send the messages, at random
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', default_value = DEFAULT_CLIENT, requires = "program")]
+    senders: Vec<String>,
     /// How long PROGRAM may be silent on a message.
     #[arg(long, value_name = "D", default_value = "10s", value_parser = duration::parse, requires = "program")]
     app_timeout: Duration,
@@ -49,7 +54,12 @@ impl ProgramArgs {
         let settings =
             serde_json::to_string(&cluster.map(|it| it.app_settings).unwrap_or_default())?;
         let (command, patience) = (self.program.clone(), self.app_timeout);
-        Ok(Some(Program { command, patience, settings, messages }))
+        let senders = Vec::from_iter(BTreeSet::from_iter(self.senders.iter().cloned()));
+        ensure!(senders.len() <= MAX_CLIENTS, "--senders takes up to {MAX_CLIENTS} names");
+        for name in senders.iter().filter(|&name| name != DEFAULT_CLIENT) {
+            Rights::ALL.check(name).with_context(|| format!("cannot use the sender {name:?}"))?;
+        }
+        Ok(Some(Program { command, patience, settings, messages, senders }))
     }
 }
 

@@ -9,9 +9,10 @@ use super::{Reading, TailState, TailStep};
 use crate::client::transport::{HasRoom, Outgoing};
 use crate::client::{Conversation, Route, Routes};
 use crate::protocol::{NodeId, Term, Time};
+use crate::service::access::DEFAULT_CLIENT;
 use crate::service::{
-    Intake, Internal, NodeStatus, Page, Position, Request, Response, StageToken, UNLABELLED_SENDER,
-    UNREADABLE, UpstreamStatus,
+    Intake, Internal, NodeStatus, Page, Position, Request, Response, StageToken, UNREADABLE,
+    UpstreamStatus,
 };
 
 /// Progress is noted upstream once in T, or sooner after this many bytes.
@@ -157,7 +158,7 @@ impl Feeder {
         }
         let page = Page { records: std::mem::take(&mut active.unproposed), reached: after };
         let output = page.walk().next()?;
-        let sender = output.sender().filter(|&name| may_name || name == UNLABELLED_SENDER);
+        let sender = output.sender().filter(|&name| may_name || name == DEFAULT_CLIENT);
         let (at, command) =
             (output.position, Internal::take(after, output.position, sender, output.bytes));
         active.unproposed = page.records.slice(output.end..);

@@ -41,8 +41,10 @@ pub struct TailState {
     routes: Routes,
     /// Its `after` moves on with each page that arrives.
     reading: Reading,
-    /// With these, a page may be empty, and only tell how far the reading has come.
     topics: Option<Topics>,
+    /// It gives empty pages too, which tell how far the node has passed over other topics. The node
+    /// may do that unasked, for a client whose rights are limited.
+    gives_progress: bool,
     /// That of `reading.node`.
     node_name: Option<String>,
     /// How long a node that is not linked is waited for, when the others lack the position.
@@ -78,7 +80,7 @@ impl TailState {
 
     #[must_use]
     pub fn with_topics(self, topics: Option<Topics>) -> Self {
-        Self { topics, ..self }
+        Self { topics, gives_progress: true, ..self }
     }
 
     pub(super) fn known_routes(&self) -> &Routes {
@@ -168,9 +170,9 @@ impl TailState {
         stream.ran_dry |= at_end;
         let page = self.reading.after.map_or_else(|| page.clone(), |after| page.after(after));
         // With nothing read yet, another node's oldest output may still come before this end.
-        // Where a node passes over other topics, an empty page before its end is progress all the same.
+        let has_begun = self.reading.after.is_some() || self.topics.is_some() || !at_end;
         let is_progress = !page.records.is_empty()
-            || ((self.topics.is_some() || !at_end) && self.reading.after < Some(page.reached));
+            || (self.gives_progress && has_begun && self.reading.after < Some(page.reached));
         if self.reading.after.is_some() || is_progress {
             self.reading.after = Some(page.reached);
         }

@@ -18,7 +18,8 @@ use crate::protocol::{
 use crate::server::Setup;
 use crate::service::access::AccessTable;
 use crate::service::{
-    Answer, ClientId, Command, Internal, Operation, Output, Outputs, Position, Response, Service, SessionId,
+    Answer, ClientId, Command, Internal, Operation, Output, Outputs, Position, Response, Service,
+    SessionId,
 };
 use crate::simulation::outcome::Digester;
 use crate::simulation::{ClusterPlan, Failure, Reach, Reached, Trigger};

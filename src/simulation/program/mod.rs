@@ -35,6 +35,8 @@ pub struct Program {
     pub settings: String,
     /// Each with the number of its line. There must be one at the least.
     pub messages: Vec<(u64, Bytes)>,
+    /// The clients who send them, each once and with a name that could be granted. Likewise.
+    pub senders: Vec<String>,
 }
 
 /// What a sweep of seeds comes to. It ends at the first that fails.

@@ -10,15 +10,13 @@ use super::script::{Disturbance, Disturbances, Script};
 use super::{CLOCK_STEP, Program};
 use crate::apps::Child;
 use crate::protocol::{Entry, Index, Kind, Term, Time};
+use crate::service::access::{AccessChange, DEFAULT_CLIENT, GrantId, NamedClient, Rights};
 use crate::service::{
     Answer, Application, ClientId, Command, Failure, Internal, Operation, Outputs, Service,
     SessionId, Which,
 };
 
 const CLIENT: ClientId = ClientId([1; 8]);
-
-/// The entries are the settings, the opening of this session, and then the messages.
-const SESSION: SessionId = SessionId(Index(2));
 
 /// Longer than any run, by the log's clock.
 const EXPIRY: Duration = Duration::from_secs(30 * 86_400);
@@ -97,26 +95,57 @@ struct Replica<'a> {
     /// It is as the last catch-up left it.
     behind: Option<Service>,
     applied: Index,
+    sessions: Vec<Session>,
+}
+
+/// One for each sender.
+#[derive(Clone, Copy)]
+struct Session {
+    id: SessionId,
+    grant: Option<GrantId>,
     submitted: u64,
 }
 
 impl<'a> Replica<'a> {
     fn start(program: &'a Program, host: Host, time: Time) -> Result<Self, Failure> {
         let service = Service::new(Box::new(spawn(program, host)?));
-        let mut replica =
-            Self { program, host, service, behind: None, applied: Index::ZERO, submitted: 0 };
+        let mut replica = Self {
+            program,
+            host,
+            service,
+            behind: None,
+            applied: Index::ZERO,
+            sessions: Vec::new(),
+        };
         let configure = Operation::Internal(Internal::Configure { replaces: None });
         replica.apply(configure, program.settings.as_bytes(), time)?;
-        replica.apply(Operation::Open { tag: 0, which: Which::New, expiry: EXPIRY }, &[], time)?;
+        program.senders.iter().try_for_each(|name| replica.admit(name, time))?;
         Ok(replica)
+    }
+
+    fn admit(&mut self, name: &str, time: Time) -> Result<(), Failure> {
+        let grant = (name != DEFAULT_CLIENT).then_some(self.applied + 1);
+        if let Some(grant) = grant {
+            let key = std::array::from_fn(|place| grant.0.to_le_bytes()[place % 8]);
+            let client = NamedClient { name: name.into(), key, rights: Rights::ALL };
+            let change = postcard::to_stdvec(&AccessChange::Grant(client))?;
+            self.apply(Operation::Internal(Internal::Access), &change, time)?;
+        }
+        let open = Operation::Open { tag: 0, which: Which::New, expiry: EXPIRY };
+        self.apply_as(grant, open, &[], time)?;
+        self.sessions.push(Session { id: SessionId(self.applied), grant, submitted: 0 });
+        Ok(())
     }
 
     fn submit(&mut self, message: &[u8], time: Time) -> Result<Vec<Part>, Failure> {
         let mut parts = self.fire_timers(time)?;
-        self.submitted += 1;
-        let (number, answered) = (self.submitted, self.submitted - 1);
+        // The times are drawn at random, so they serve to choose.
+        let place = (time.0 % self.sessions.len() as u64) as usize;
+        let Session { id, grant, submitted: answered } = self.sessions[place];
+        self.sessions[place].submitted += 1;
+        let submit = Operation::Submit { session: id, number: answered + 1, answered };
         let (Some(Answer::Committed { reply, .. }), outputs) =
-            self.apply(Operation::Submit { session: SESSION, number, answered }, message, time)?
+            self.apply_as(grant, submit, message, time)?
         else {
             unreachable!("the session is open, and this is its next message");
         };
@@ -143,8 +172,19 @@ impl<'a> Replica<'a> {
         payload: &[u8],
         time: Time,
     ) -> Result<(Option<Answer>, Outputs), Failure> {
+        self.apply_as(None, operation, payload, time)
+    }
+
+    fn apply_as(
+        &mut self,
+        grant: Option<GrantId>,
+        operation: Operation,
+        payload: &[u8],
+        time: Time,
+    ) -> Result<(Option<Answer>, Outputs), Failure> {
         self.applied += 1;
-        let kind = Kind::Command(Command { client: CLIENT, operation, payload }.encode());
+        let command = Command { client: CLIENT, operation, payload }.encode();
+        let kind = Kind::Command(Command::sent_by(command, grant));
         let (entry, mut outputs) = (Entry { term: Term(1), time, kind }, Outputs::default());
         let answer = self.service.apply(self.applied, &entry, &mut outputs)?;
         Ok((answer.map(|(_, answer)| answer), outputs))
