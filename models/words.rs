@@ -20,6 +20,7 @@ fn command(bytes: &[u8]) -> String {
             Operation::Open { .. } => "(a session opens)".into(),
             Operation::Close { .. } => "(a session closes)".into(),
             Operation::Touch { .. } => "(a session is kept alive)".into(),
+            Operation::Write(_) => "(a key is written)".into(),
             Operation::Lease(_) => "(a lease command)".into(),
             Operation::Internal(crate::service::Internal::Access) => "(a change of access)".into(),
             Operation::Internal(_) if !command.payload.is_empty() => text(command.payload),
@@ -280,6 +281,10 @@ impl Narrator<'_> {
             }
             Message::KeepAlive { term } => ("KeepAlive", format!("t{term}"), String::new()),
             Message::Support { term } => ("Support", format!("t{term}"), String::new()),
+            Message::Probe { nonce } => ("Probe", format!("#{nonce}"), String::new()),
+            Message::LogEnd { nonce, last } => {
+                ("LogEnd", format!("#{nonce}"), format!("txid {last}"))
+            }
             Message::Inquire { term, .. } => ("Inquire", format!("t{term}"), String::new()),
             Message::Testify { term, granted, last, sure, .. } => {
                 let granted = if *granted { " granted" } else { "" };
@@ -319,6 +324,8 @@ impl Narrator<'_> {
             }
             Message::KeepAlive { term } => format!("keep-alive-{term}"),
             Message::Support { term } => format!("support-{term}"),
+            Message::Probe { nonce } => format!("probe-{nonce}"),
+            Message::LogEnd { nonce, last } => format!("log-end-{nonce}-{}", slug(*last)),
             Message::Inquire { nonce, term } => format!("inquire-{nonce}-{term}"),
             Message::Testify { nonce, term, granted, last, sure, .. } => {
                 let granted = if *granted { "-granted" } else { "" };

@@ -30,7 +30,7 @@ fn the_quick_set_covers_every_property_and_witness() {
 #[test]
 fn some_flaw_outside_the_core_breaks_each_of_its_properties() {
     let broken: Properties = of_the_core().flat_map(|about| about.breaks.iter()).collect();
-    assert_eq!(broken, Properties::SAFETY.with(Property::Recovers));
+    assert_eq!(broken, Properties::SAFETY.with(Property::Recovers).with(Property::FreshReads));
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod node;
 mod operations;
 mod pipeline;
 mod privacy;
+mod reads;
 mod record;
 mod replays;
 mod replies;

@@ -20,6 +20,9 @@ class Ledger(Application):
         self.output(f"Σ {self.total}")
         return "ok"
 
+    def query(self, query: bytes) -> str:
+        return str({b"total": self.total}[query])
+
     def snapshot(self) -> str:
         return str(self.total)
 

@@ -5,6 +5,7 @@ mod context;
 mod expiry;
 mod history;
 mod images;
+mod keys;
 mod leases;
 mod lessor;
 mod once;

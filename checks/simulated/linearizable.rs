@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use diarchy::simulation::{Call, Factory, is_linearizable};
+use diarchy::simulation::{
+    Call, Factory, KeyCall, KeyDeed, are_keys_linearizable, is_linearizable,
+};
 use diarchy::{
     protocol::Index,
     service::{Application, Failure, Image, NO_SETTINGS, Outputs},
@@ -72,4 +74,18 @@ fn a_lost_repeated_or_invented_message_is_rejected() {
     for reply in ["b", "aab", "axb"] {
         assert!(!passes([call("a", [1, 2], 7, "a"), call("b", [3, 4], 9, reply)]), "{reply}");
     }
+}
+
+#[test]
+fn a_stale_read_or_a_wrong_comparison_of_a_key_is_rejected() {
+    let at =
+        |sent, answered, deed| KeyCall { key: "k".into(), sent, answered: Some(answered), deed };
+    let put = |if_version, outcome| KeyDeed::Write { value: Some("v".into()), if_version, outcome };
+    let first = at(2, 4, put(None, Ok(Some(Index(7)))));
+    let passes = |second| are_keys_linearizable(vec![first.clone(), second]);
+    assert!(passes(at(3, 5, KeyDeed::Read(None))));
+    assert!(!passes(at(5, 6, KeyDeed::Read(None))));
+    assert!(passes(at(5, 6, KeyDeed::Read(Some((Index(7), "v".into()))))));
+    assert!(passes(at(5, 6, put(Some(Index(7)), Ok(Some(Index(8)))))));
+    assert!(!passes(at(5, 6, put(Some(Index(0)), Ok(Some(Index(8)))))));
 }

@@ -82,6 +82,12 @@ impl World {
             covers.push(format!("one restart of {} {how}", self.names(nodes, " and of ")));
         }
         leaves_out.extend(scope.dead.iter().map(|&it| format!("the return of {}", self.name(it))));
+        if !scope.readers.is_empty() {
+            covers.push(format!(
+                "at any moment, a read by {}",
+                self.names(&scope.readers, " and by ")
+            ));
+        }
         let narrator = Narrator(&self.everyone);
         let orders = scope.orders.iter().map(|(to, input)| narrator.step(*to, input, &[]));
         covers.extend(orders.map(|step| format!("at any moment, {}", step.choice.words)));

@@ -8,7 +8,7 @@ use super::disk::Disk;
 use crate::models::Refinement;
 use crate::models::invariants::{Fact, Watch};
 use crate::protocol::{
-    Effect, Entry, Envelope, Incarnation, Index, Input, Kind, Node, NodeId, NodeSet, Roster,
+    Effect, Entry, Envelope, Incarnation, Index, Input, Kind, Node, NodeId, NodeSet, Reads, Roster,
     Settings, Timer, Write,
 };
 
@@ -16,6 +16,7 @@ use crate::protocol::{
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Host {
     pub node: Node,
+    pub reads: Reads,
     pub disk: Arc<Disk>,
     /// The outstanding flush.
     pub write: Option<Arc<Write>>,
@@ -42,6 +43,7 @@ pub struct Used {
     pub heartbeats: u8,
     pub resends: u8,
     pub inquiries: u8,
+    pub reads: u8,
     /// Its starts in doubt, each of which needs a new nonce.
     pub doubts: u8,
     /// It is in a burst, in which so many inputs have followed the first.
@@ -73,6 +75,7 @@ pub enum Cause {
     Flush,
     BatchEnd,
     Propose,
+    Read,
     /// One of the scope's orders.
     Give(Input),
     /// See [`super::Choosing::Anyone`].
@@ -143,6 +146,7 @@ impl Outcome {
         facts.extend(verdict.err().map(Fact::Misstepped));
         let host = Host {
             node,
+            reads: Reads::new(used.reads.into()),
             disk,
             write: None,
             loads: BTreeSet::new(),
@@ -176,6 +180,21 @@ impl Outcome {
         let verdict = refinement.step(settings, node, &input, effects);
         self.facts.extend(verdict.err().map(Fact::Misstepped));
         self.facts.extend(watch.step(&input, effects));
+        self.carry_out(first);
+        let Host { node, reads, used, .. } = &mut self.host;
+        if let Input::Message(mail) = &input {
+            reads.on_message(mail);
+        }
+        while let Some(seen) = reads.take_fresh(node) {
+            self.facts.push(Fact::Read(used.reads - reads.open_rounds() as u8, seen));
+        }
+    }
+
+    pub fn begin_read(&mut self) {
+        let (first, Host { node, reads, used, .. }) = (self.effects.len(), &mut self.host);
+        used.reads += 1;
+        self.facts.push(Fact::ReadBegan(used.reads));
+        self.effects.extend(reads.begin(node));
         self.carry_out(first);
     }
 

@@ -31,6 +31,8 @@ pub struct Scope {
     pub damaged: Vec<NodeId>,
     /// Nodes that may once restart with the disk that they had in the first state, and know it.
     pub rolled_back: Vec<NodeId>,
+    /// Nodes that may begin a read at any moment, as often as they are named.
+    pub readers: Vec<NodeId>,
     pub flaw: Option<Flaw>,
     /// The witnesses to reach, and `recovers` if that is wanted. Safety is always checked.
     pub expects: Properties,
@@ -113,6 +115,7 @@ impl Scope {
             wiped: Vec::new(),
             damaged: Vec::new(),
             rolled_back: Vec::new(),
+            readers: Vec::new(),
             flaw: None,
             expects: Properties::NONE,
             breaks: Properties::NONE,
@@ -145,12 +148,13 @@ impl Scope {
                 return Err(ScopeError::Name(name.clone()));
             }
         }
-        let judged = Properties::SAFETY.with(Property::Recovers);
+        let judged = Properties::SAFETY.with(Property::Recovers).with(Property::FreshReads);
         let asked = self.expects.union(self.breaks).invariants();
         if let Some(property) = asked.iter().find(|&it| !judged.contains(it)) {
             return Err(ScopeError::Unjudged(property));
         }
         let mut named = [&self.dead[..], &self.wiped, &self.damaged, &self.rolled_back].concat();
+        named.extend(&self.readers);
         named.extend(self.orders.iter().map(|(node, _)| node));
         for act in &self.opening {
             match act {

@@ -128,6 +128,9 @@ impl World {
         let orders = scope.orders.iter().filter(|(to, _)| *to == node.id());
         causes.extend(orders.map(|(_, input)| Cause::Give(input.clone())));
         causes.extend(host.loads.iter().map(|&(peer, first, last)| Cause::Load(peer, first, last)));
+        if scope.readers.iter().filter(|&&id| id == node.id()).count() > host.used.reads.into() {
+            causes.push(Cause::Read);
+        }
         if scope.bounds.snapshots {
             causes.push(Cause::Compact);
         }
@@ -297,6 +300,10 @@ impl World {
             }
             &Cause::Timer(timer) => Input::Timer(timer),
             Cause::Propose => host.proposal(),
+            Cause::Read => {
+                outcome.begin_read();
+                return Some(());
+            }
             Cause::Give(input) => input.clone(),
             &Cause::Endorse(to) => call_to_endorse(host.node.term(), to),
             &Cause::Load(peer, first, last) => {

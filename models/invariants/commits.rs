@@ -142,6 +142,19 @@ impl History {
         }
     }
 
+    /// `fresh-reads`.
+    pub(super) fn is_fresh(&mut self, charter: &Charter, node: NodeId, number: u8, seen: Txid) {
+        self.reach(Property::ReadAnswered);
+        let due = self.reads[&(node, number)];
+        if seen.index < due.index {
+            let name = self.name(charter, node);
+            let sentence = format!(
+                "{name} answers a read as of entry {seen}, though {due} had committed before it began"
+            );
+            self.violate(Property::FreshReads, sentence, vec![name]);
+        }
+    }
+
     /// Every term begins with a roster, so the one in force is of the entry's own term.
     fn roster_at(&self, txid: Txid) -> Option<Arc<Roster>> {
         let (at, roster) = self.rosters.range(..=txid).next_back()?;

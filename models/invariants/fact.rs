@@ -34,6 +34,10 @@ pub enum Fact {
     Restored(Txid),
     /// It did what the proof does not cover.
     Misstepped(Misstep),
+    /// It began its read of this number.
+    ReadBegan(u8),
+    /// It answered that read from the entries up to here.
+    Read(u8, Txid),
     /// An operator waived the site clause.
     Waived,
     /// It reached a witness.

@@ -30,6 +30,8 @@ pub struct History {
     pub(super) rosters: BTreeMap<Txid, Arc<Roster>>,
     pub(super) committed: Txid,
     pub(super) waived: bool,
+    /// What had committed when each node began each of its reads.
+    pub(super) reads: BTreeMap<(NodeId, u8), Txid>,
     found: Properties,
     violations: Vec<Violation>,
 }
@@ -65,6 +67,7 @@ impl History {
     pub fn seen_by(&self, node: NodeId) -> Self {
         let mut seen = self.clone();
         seen.reigns.values_mut().for_each(|reign| reign.stored.retain(|&id, _| id == node));
+        seen.reads.retain(|&(id, _), _| id == node);
         seen
     }
 
@@ -105,6 +108,10 @@ impl History {
                 let name = self.name(charter, node);
                 self.violate(Property::MeetsGuards, format!("{name} {misstep}"), vec![name]);
             }
+            Fact::ReadBegan(number) => {
+                self.reads.entry((node, number)).or_insert(self.committed);
+            }
+            Fact::Read(number, seen) => self.is_fresh(charter, node, number, seen),
             Fact::Waived => self.waived = true,
             Fact::Reached(witness) => self.reach(witness),
         }

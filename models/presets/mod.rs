@@ -7,6 +7,7 @@ mod layout;
 mod operations;
 mod phases;
 mod races;
+mod reads;
 mod repairs;
 
 pub use layout::LayoutModels;
@@ -20,8 +21,9 @@ pub fn all() -> impl Iterator<Item = (Scope, bool)> {
         .into_iter()
         .chain(operations::all())
         .chain(races::all())
-        .chain(repairs::all());
-    let rest = deep::all().into_iter().chain(flawed::all());
+        .chain(repairs::all())
+        .chain(reads::quick());
+    let rest = deep::all().into_iter().chain(flawed::all()).chain([reads::flawed()]);
     quick.map(|scope| (scope, true)).chain(rest.map(|scope| (scope, false)))
 }
 

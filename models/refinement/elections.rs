@@ -88,6 +88,10 @@ impl Refinement {
                     let has_testified = is_flushed(Promise::Testified(term, last, voters));
                     step.expect(has_testified, "sends testimony that is not on its disk");
                 }
+                Message::LogEnd { last, .. } => {
+                    let is_whole = self.ballot.lost.is_none() && last == self.log.last();
+                    step.expect(is_whole, "tells a reader of less than it may have acknowledged");
+                }
                 _ => {}
             }
         }

@@ -9,7 +9,7 @@ use super::intern::{Id, Memo};
 use super::tables::{Addressed, Edge, Inbox, Output, Post, Tables};
 use super::unfold::shrink;
 use crate::models::cluster::{Cause, Host, MOST_NODES, Outcome, Parcel, Stall, Start, World};
-use crate::models::invariants::History;
+use crate::models::invariants::{Fact, History};
 use crate::models::model::{Narrated, Space};
 use crate::models::run::{self, Goal};
 use crate::models::view::listed;
@@ -200,6 +200,7 @@ impl Narrated for Plain {
             Cause::Flush => input(Input::Flushed),
             Cause::BatchEnd => input(Input::BatchEnd),
             Cause::Propose => input(host.proposal()),
+            Cause::Read => other(StepKind::Local, "read", "begins a read"),
             Cause::Give(given) => input(given),
             Cause::Endorse(to) => {
                 let to = narrator.name(to);
@@ -232,6 +233,9 @@ impl Narrated for Plain {
             }
         };
         let (old, new) = (&host.node, &outcome.host.node);
+        if outcome.facts.iter().any(|fact| matches!(fact, Fact::Read(..))) {
+            step.outcomes.push(format!("answers a read as of {}", new.log().checkpoint().last));
+        }
         if let Some(round) = new.round().filter(|_| new.round() != old.round()) {
             step.outcomes.insert(0, format!("enters round {round}"));
         }

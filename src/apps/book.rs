@@ -52,6 +52,14 @@ impl Book {
         left
     }
 
+    /// The best price on that side, and the size that rests there.
+    pub(super) fn best(&self, side: Side) -> Option<(Price, u64)> {
+        let queue = self.queues[side as usize].values();
+        let price = queue.clone().next()?.price;
+        let level = queue.take_while(|order| order.price == price);
+        Some((price, level.fold(0, |size, order| order.size.saturating_add(size))))
+    }
+
     /// No resting order may have its id.
     pub(super) fn rest(&mut self, Order { id, size, price, side }: Order) {
         self.arrivals += 1;

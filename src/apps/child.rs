@@ -32,6 +32,9 @@ const LONGEST_ANSWER: u64 = 256 << 20;
 const NOT_OPTED_IN: &str =
     "wrote a topic or a timer, for which its `ok` to `configure` must have the body `context`";
 
+const NO_QUERIES: &str =
+    "the program gets queries only if its `ok` to `configure` has the body `context`";
+
 /// A process that speaks frames of `WORD LENGTH\n` and that many bytes.
 pub struct Child {
     command: Command,
@@ -99,9 +102,12 @@ impl Child {
             if outputs.is_some() { self.patience } else { self.patience.max(LONG_PATIENCE) };
         let (word, running) = (request.word, self.running.as_mut().ok_or("it is not running")?);
         let outcome = running.send(request, outputs.as_deref(), patience);
-        let Err(error) = outcome.and_then(|()| running.receive(outputs, answer)) else {
-            return Ok(());
-        };
+        let outcome = outcome.and_then(|()| running.receive(outputs, answer));
+        outcome.map_err(|error| self.give_up(word, patience, &error))
+    }
+
+    fn give_up(&mut self, word: &str, patience: Duration, error: &io::Error) -> Failure {
+        let mut running = self.running.take().expect("it was asked");
         let what = match error.kind() {
             ErrorKind::TimedOut => format!("was silent for {patience:?}"),
             ErrorKind::Other => error.to_string(),
@@ -110,8 +116,7 @@ impl Child {
                 _ => "ended".into(),
             },
         };
-        self.running = None;
-        Err(format!("asked to {word}, the child process {what}").into())
+        format!("asked to {word}, the child process {what}").into()
     }
 
     fn call(
@@ -162,6 +167,17 @@ impl Running {
         writeln!(self.input, "{} {}", request.word, request.length)?;
         io::copy(request.body, &mut self.input)?;
         self.input.flush()
+    }
+
+    /// Its `ok`, or else its `error`, which for a query is no failure.
+    fn query(&mut self, mut body: &[u8], patience: Duration) -> io::Result<Result<Bytes, Failure>> {
+        let (length, mut ok, mut why) = (body.len() as u64, Vec::new(), Vec::new());
+        self.send(Request { word: "query", length, body: &mut body }, None, patience)?;
+        match read_frame(&mut (&mut self.output).take(LONGEST_ANSWER), &mut ok, &mut why)? {
+            Word::Ok => Ok(Ok(ok.into())),
+            Word::Error => Ok(Err(String::from_utf8_lossy(&why).into())),
+            _ => Err(io::Error::other("wrote an output, a topic or a timer")),
+        }
     }
 
     fn receive(&mut self, mut outputs: Option<&mut Outputs>, ok: &mut dyn Write) -> io::Result<()> {
@@ -300,6 +316,15 @@ impl Application for Child {
 
     fn restore_from(&mut self, body: &mut dyn Read, length: u64) -> Result<(), Failure> {
         self.ask(Request { word: "restore", length, body }, None, &mut io::sink())
+    }
+
+    fn query_process(&mut self, query: &[u8]) -> Result<Result<Bytes, Failure>, Failure> {
+        let running = self.running.as_mut().ok_or("it is not running")?;
+        if !running.has_context {
+            return Ok(Err(NO_QUERIES.into()));
+        }
+        let outcome = running.query(query, self.patience);
+        outcome.map_err(|error| self.give_up("query", self.patience, &error))
     }
 
     fn is_process(&self) -> bool {

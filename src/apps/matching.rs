@@ -6,10 +6,12 @@ use bytes::Bytes;
 use serde::Deserialize;
 
 use super::market::{Market, Publisher};
-use super::row::{Row, reply};
+use super::row::{Row, Side, reply};
 use super::symbols::Symbols;
 use crate::service::access::DEFAULT_CLIENT;
 use crate::service::{Application, Failure, Image, Outputs};
+
+const QUERIES: &str = "matching answers `best`, or `best SYMBOL` if its settings list symbols";
 
 /// Matches LOBSTER rows by price and time, and outputs `trade,RESTING_ID,SIZE,PRICE` for each fill.
 /// A named client also gets reports on its own orders.
@@ -45,6 +47,22 @@ impl Application for Matching {
             market.take(row, member, &mut to)
         });
         Ok(reply(outcome.inspect_err(|why| to.report(member, format_args!("rejected,{why}")))))
+    }
+
+    fn query(&self, query: &[u8]) -> Result<Bytes, Failure> {
+        let words: Vec<_> = str::from_utf8(query).unwrap_or_default().split_whitespace().collect();
+        let market = match words[..] {
+            ["best"] if self.settings.symbols.is_empty() => Some(&self.sole),
+            ["best", symbol] if self.settings.symbols.find(symbol).is_some() => {
+                self.by_symbol.get(symbol)
+            }
+            _ => return Err(QUERIES.into()),
+        };
+        let level = |side| match market.and_then(|market| market.book.best(side)) {
+            Some((price, size)) => format!("{size},{price}"),
+            None => ",".into(),
+        };
+        Ok(format!("bid,{},ask,{}", level(Side::Buy), level(Side::Sell)).into())
     }
 
     fn snapshot(&mut self) -> Result<Image, Failure> {

@@ -33,6 +33,20 @@ impl Records {
         self.out.write_all(b"\n")
     }
 
+    /// For the only record, which may have lines of its own. A pipe gets the bytes as they are.
+    pub fn whole(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if !self.is_terminal {
+            return self.out.write_all(bytes).and_then(|()| self.out.write_all(b"\n"));
+        }
+        bytes
+            .split(|&byte| byte == b'\n')
+            .try_for_each(|it| writeln!(self.out, "{}", printable(it)))
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.is_terminal
+    }
+
     pub fn json(&mut self, value: &impl serde::Serialize) -> io::Result<()> {
         let mut line = serde_json::to_string(value)?;
         if line.contains(is_command) {

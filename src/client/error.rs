@@ -35,6 +35,15 @@ pub enum Error {
     OrderInDoubt,
     #[error("{}", Stall::Superseded)]
     Superseded,
+    #[error("the query failed: {0}")]
+    QueryFailed(String),
+    /// Neither the processor's application nor the sequencer's can answer queries just now.
+    #[error("{0}")]
+    ApplicationDown(String),
+    #[error(transparent)]
+    Key(#[from] crate::service::kv::BadKey),
+    #[error(transparent)]
+    Rejected(#[from] crate::service::kv::Rejection),
     /// The client is revoked, or lacks a right. A message that was already sent may have committed.
     #[error(transparent)]
     Forbidden(#[from] Forbidden),

@@ -32,6 +32,7 @@ mod admin;
 mod api;
 mod calls;
 mod error;
+mod kv;
 mod leases;
 mod sessions;
 mod tail;
@@ -41,6 +42,7 @@ pub use admin::{Hindrance, Report};
 pub use api::Client;
 pub use calls::Caller;
 pub use error::Error;
+pub use kv::{KeyEvent, KeyWatch, Keys};
 pub use leases::{Change, Grant, Lease, LeaseWatch, Renewed};
 pub use sessions::{Ended, NotTaken, Opened, Reply, Session, Ticket};
 pub use tail::{Reading, Tail};
@@ -56,3 +58,8 @@ pub use self::{
 };
 
 pub(crate) use admin::DirectLinks;
+#[cfg(feature = "simulate")]
+pub(crate) use {
+    calls::{Call, Calls, Role, Subject},
+    transport::Task,
+};

@@ -24,7 +24,7 @@ const MOST_OUTPUTS: usize = 10_000;
 const PAGE_BYTES: usize = 1 << 20;
 
 /// Bytes that are not UTF-8 go under `hex`, as they do in `tail --json`.
-fn with_bytes(mut object: Value, field: &str, bytes: &[u8]) -> Value {
+pub(super) fn with_bytes(mut object: Value, field: &str, bytes: &[u8]) -> Value {
     object[field] = json!(str::from_utf8(bytes).ok());
     if object[field].is_null() {
         object["hex"] = json!(hex::encode(bytes));
@@ -50,11 +50,7 @@ fn unquoted(value: &[u8]) -> Vec<u8> {
     parse().unwrap_or_else(|| value.into())
 }
 
-pub(super) async fn submit(
-    Extension(delegate): Extension<Arc<Delegate>>,
-    headers: HeaderMap,
-    message: Result<Bytes, BytesRejection>,
-) -> Result<Json<Value>, Problem> {
+pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<Vec<u8>>, Problem> {
     let key =
         headers.get_all("idempotency-key").iter().map(|it| unquoted(it.as_bytes())).at_most_one();
     let key = key.map_err(|_| Problem::bad_request("send one Idempotency-Key, not several"))?;
@@ -63,6 +59,15 @@ pub(super) async fn submit(
             "an Idempotency-Key is 1 to {LONGEST_KEY} bytes"
         )));
     }
+    Ok(key)
+}
+
+pub(super) async fn submit(
+    Extension(delegate): Extension<Arc<Delegate>>,
+    headers: HeaderMap,
+    message: Result<Bytes, BytesRejection>,
+) -> Result<Json<Value>, Problem> {
+    let key = idempotency_key(&headers)?;
     let message = message?;
     let commit = move |delegate: &Delegate| match key {
         Some(key) => submit_once(delegate, &key, &message),

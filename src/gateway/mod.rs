@@ -4,11 +4,13 @@
 //! left for them; all else goes through an ordinary client of the cluster, with the caller's rights.
 
 mod delegate;
+mod keys;
 mod leases;
 mod messages;
 mod metrics;
 mod probes;
 mod problem;
+mod queries;
 mod routes;
 mod sample;
 mod shared;

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::client::Error;
 use crate::service::access::Forbidden;
+use crate::service::kv::{BadKey, Rejection};
 use crate::service::{MAX_MESSAGE, SessionRefusal, TailEnd};
 
 pub(super) struct Problem(pub(super) StatusCode, pub(super) String);
@@ -36,7 +37,12 @@ impl From<Error> for Problem {
         let status = match &error {
             Error::Forbidden(Forbidden::Revoked) => StatusCode::UNAUTHORIZED,
             Error::Forbidden(_) | Error::Denied(_) => StatusCode::FORBIDDEN,
-            Error::Terms(_) => StatusCode::BAD_REQUEST,
+            Error::Key(BadKey::Value(_)) => StatusCode::PAYLOAD_TOO_LARGE,
+            Error::Terms(_) | Error::Key(_) => StatusCode::BAD_REQUEST,
+            Error::QueryFailed(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Rejected(Rejection::Full) => StatusCode::INSUFFICIENT_STORAGE,
+            Error::Rejected(Rejection::Forgotten) => StatusCode::GATEWAY_TIMEOUT,
+            Error::Rejected(_) => StatusCode::PRECONDITION_FAILED,
             Error::Tail(TailEnd::Gone { .. } | TailEnd::Abandoned(_)) => StatusCode::GONE,
             Error::Ended(ended) if ended.why == SessionRefusal::FedByUpstream => {
                 StatusCode::CONFLICT

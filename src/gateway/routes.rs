@@ -14,7 +14,7 @@ use axum::routing::{get, post};
 use super::problem::Problem;
 use super::shared::{MOST_WAITING, Shared, lock};
 use super::tokens::Tokens;
-use super::{Sample, leases, messages, probes};
+use super::{Sample, keys, leases, messages, probes, queries};
 use crate::client::{Access, Client};
 use crate::config::Cluster;
 use crate::net::http::{Limits, Listener, Tls};
@@ -60,10 +60,15 @@ impl Gateway {
 }
 
 fn router(shared: &Arc<Shared>) -> Router {
-    let paths = "the paths are /health, /ready, /status, /metrics, /submit, /tail and /leases";
+    let paths = "the paths are /health, /ready, /status, /metrics, /submit, /tail, /query, /leases, \
+                 /keys and /changes";
     Router::new()
         .route("/submit", post(messages::submit))
         .route("/tail", get(messages::tail))
+        .route("/query", post(queries::query))
+        .route("/keys", get(keys::list))
+        .route("/keys/{*key}", get(keys::get).put(keys::put).delete(keys::delete))
+        .route("/changes", get(keys::changes))
         .route("/leases", get(leases::list))
         .route("/leases/{name}", post(leases::renew).delete(leases::release))
         // It guards the routes above, and none below.

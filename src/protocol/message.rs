@@ -82,6 +82,10 @@ pub enum Message {
     Support { term: Term },
     /// The heartbeat on a congested link. It names no entry, so it can pass those that wait.
     KeepAlive { term: Term },
+    /// I have reads to answer: where does your log end?
+    Probe { nonce: u64 },
+    /// The answer to `Probe`, from a node that has lost nothing.
+    LogEnd { nonce: u64, last: Txid },
 }
 
 /// No cluster holds this many elections, and a term below it can always be followed by another.
@@ -130,7 +134,9 @@ impl Message {
             | Self::Inquire { .. }
             | Self::Testify { .. }
             | Self::Canvass { .. }
-            | Self::Support { .. } => None,
+            | Self::Support { .. }
+            | Self::Probe { .. }
+            | Self::LogEnd { .. } => None,
         }
     }
 

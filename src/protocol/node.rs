@@ -189,6 +189,9 @@ impl Node {
                 let answer = Answer { incarnation, term, last, voters, sure };
                 self.on_testify(step, from, nonce, granted, answer);
             }
+            Message::Probe { nonce } => self.on_probe(step, from, nonce),
+            // It is for the node's `Reads`.
+            Message::LogEnd { .. } => {}
             Message::Fetch { round, after } => self.on_fetch(step, from, round, after),
             Message::Credential { credential, .. } if self.needs_repair_from_peers() => {
                 self.repair_on_credential(from, credential);

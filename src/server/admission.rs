@@ -15,11 +15,16 @@ const LONGEST_LABEL: usize = 260;
 /// enough contenders would otherwise keep out.
 const LEASE_SHARE: usize = 6;
 
+/// Likewise for writes of keys, which must not keep renewals out.
+const KEY_SHARE: usize = 12;
+
 /// From the first to be refused to the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EntryClass {
     /// Work for the application.
     Message,
+    /// A write of a key. It waits for no application and no stage.
+    Key,
     /// Keeps a session or ends it. It gives no outputs, and a session must outlast any wait.
     Session,
     /// A disk that is merely short stops messages, but must not stop the controllers too.
@@ -56,9 +61,28 @@ pub struct Admission {
     /// The messages that the application has yet to finish, as runs: the last index, and how many.
     messages: VecDeque<(Index, u64)>,
     message_count: u64,
-    /// The index and the weight of each lease command that is not applied.
-    leases: VecDeque<(Index, usize)>,
-    lease_weight: usize,
+    leases: Unapplied,
+    keys: Unapplied,
+}
+
+/// The entries of one class that the core has yet to apply.
+#[derive(Debug, Default)]
+struct Unapplied {
+    weights: VecDeque<(Index, usize)>,
+    weight: usize,
+}
+
+impl Unapplied {
+    fn add(&mut self, index: Index, weight: usize) {
+        self.weights.push_back((index, weight));
+        self.weight += weight;
+    }
+
+    fn forget(&mut self, applied: Index) {
+        while let Some((_, weight)) = self.weights.pop_front_if(|(index, _)| *index <= applied) {
+            self.weight -= weight;
+        }
+    }
 }
 
 impl Admission {
@@ -74,14 +98,18 @@ impl Admission {
         let Pressure { is_short, is_exhausted, is_stage_behind, window } = self.pressure;
         let is_full = match class {
             EntryClass::Upkeep => return None,
-            EntryClass::Message | EntryClass::Session if is_short => return Some(Busy::NoSpace),
+            EntryClass::Message | EntryClass::Key | EntryClass::Session if is_short => {
+                return Some(Busy::NoSpace);
+            }
             EntryClass::Message if is_stage_behind => return Some(Busy::StageBehind),
             EntryClass::Message => {
-                let backlog = node.log().backlog().saturating_sub(self.lease_weight);
+                let backlog =
+                    node.log().backlog().saturating_sub(self.leases.weight + self.keys.weight);
                 (node.role() == Role::Sequencer && backlog >= setup.message_backlog)
                     || window.is_some_and(|(_, most)| self.message_count >= most.into())
             }
-            EntryClass::Lease => self.lease_weight >= setup.settings.limits.backlog / LEASE_SHARE,
+            EntryClass::Key => self.keys.weight >= setup.settings.limits.backlog / KEY_SHARE,
+            EntryClass::Lease => self.leases.weight >= setup.settings.limits.backlog / LEASE_SHARE,
             EntryClass::Session | EntryClass::Mark => false,
         };
         (is_full || is_exhausted).then_some(Busy::Overloaded)
@@ -89,8 +117,9 @@ impl Admission {
 
     pub fn note(&mut self, class: EntryClass, index: Index, weight: usize) {
         if class == EntryClass::Lease {
-            self.leases.push_back((index, weight));
-            self.lease_weight += weight;
+            self.leases.add(index, weight);
+        } else if class == EntryClass::Key {
+            self.keys.add(index, weight);
         } else if class == EntryClass::Message {
             let run = self.messages.pop_back_if(|(last, _)| *last + 1 == index);
             self.messages.push_back((index, run.map_or(1, |(_, count)| count + 1)));
@@ -104,9 +133,8 @@ impl Admission {
             return *self = Self { pressure, ..Self::default() };
         }
         let applied = node.log().applied();
-        while let Some((_, weight)) = self.leases.pop_front_if(|(index, _)| *index <= applied) {
-            self.lease_weight -= weight;
-        }
+        self.leases.forget(applied);
+        self.keys.forget(applied);
         let processed = pressure.window.map_or(applied, |(processed, _)| processed);
         while let Some((last, count)) = self.messages.pop_front() {
             let left = last.since(processed).min(count);

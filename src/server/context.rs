@@ -9,7 +9,8 @@ use super::peers::PeerMessage;
 use super::timers::Timers;
 use super::{Clock, Environment, Job, Setup};
 use crate::protocol::{
-    Durable, Effect, Event, Input, Log, Node, NodeId, NodeSet, Order, Role, Time, Timer,
+    Durable, Effect, Envelope, Event, Index, Input, Log, Node, NodeId, NodeSet, Order, Reads, Role,
+    Time, Timer,
 };
 use crate::service::{Busy, Response};
 use crate::wire::{Class, LinkId, Peer, codec};
@@ -19,6 +20,7 @@ pub struct Context<E: ?Sized = dyn Environment> {
     setup: Setup,
     clock: Clock,
     node: Node,
+    reads: Reads,
     effects: Vec<Effect>,
     timers: Timers,
     admission: Admission,
@@ -31,7 +33,8 @@ pub struct Context<E: ?Sized = dyn Environment> {
 }
 
 impl<E: Environment> Context<E> {
-    pub fn new(setup: Setup, clock: Clock, durable: Durable, environment: E) -> Self {
+    /// No earlier run of the node may have had `random`.
+    pub fn new(setup: Setup, clock: Clock, durable: Durable, random: u64, environment: E) -> Self {
         let mut effects = Vec::new();
         let node =
             Node::restart(setup.id, setup.incarnation, durable, &setup.settings, &mut effects);
@@ -39,6 +42,7 @@ impl<E: Environment> Context<E> {
             setup,
             clock,
             node,
+            reads: Reads::new(random),
             effects,
             timers: Timers::default(),
             admission: Admission::default(),
@@ -155,6 +159,24 @@ impl<E: Environment + ?Sized> Context<E> {
         if let Some(input) = observed {
             self.environment.observe(&self.node, input, &self.effects[before..]);
         }
+    }
+
+    /// Opens a round for the reads that have come so far. See [`Reads`].
+    pub fn begin_read(&mut self) {
+        self.effects.extend(self.reads.begin(&self.node));
+    }
+
+    pub fn probe_again(&mut self) {
+        self.effects.extend(self.reads.ask(&self.node));
+    }
+
+    pub fn on_log_end(&mut self, mail: &Envelope) {
+        self.reads.on_message(mail);
+    }
+
+    /// The entry from which on the oldest round's reads may be answered, if it has become fresh.
+    pub fn take_fresh_read(&mut self) -> Option<Index> {
+        self.reads.take_fresh(&self.node).map(|txid| txid.index)
     }
 
     /// A frozen node's results are of another history, and say nothing of its peers'.

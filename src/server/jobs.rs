@@ -10,7 +10,7 @@ use super::disk::{ArchiveWorker, JournalWorker};
 use super::peers::Piece;
 use super::state::{Applied, Batch, EvidenceRecord, Outline, Runner};
 use crate::protocol::{Entry, Index, NodeId, Write};
-use crate::service::{Capture, Page, Position, Selection, TailEnd};
+use crate::service::{Capture, Found, Page, Position, Selection, TailEnd};
 use crate::storage::{Block, Disk, RunState};
 use crate::wire::LinkId;
 
@@ -93,6 +93,7 @@ pub enum AppJob {
     Restore(Index),
     Apply(Batch),
     Snapshot,
+    Query(Vec<Bytes>),
     /// Copies the state for a backup, as it would be after the entries `ahead`.
     Capture {
         link: LinkId,
@@ -107,6 +108,13 @@ pub enum Done {
     Continue(BackgroundJob),
     Disk(DiskDone),
     State(StateDone),
+    /// Answers to the first of the job's queries, as of the entry `index`.
+    Queried {
+        index: Index,
+        found: Vec<Found>,
+        /// The last of them has cost the application its process.
+        is_lost: bool,
+    },
     TailRead {
         link: LinkId,
         stream: u64,

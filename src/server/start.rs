@@ -85,10 +85,11 @@ impl Started {
         clock: Clock,
     ) -> Result<Driver<E>, Error> {
         let Self { durable, setup, state, run_state, free_space, random } = self;
-        let mut cx = Context::new(setup, clock, durable, environment);
-        let disk = disk::Disk::new(&mut cx, &state, run_state, free_space);
         // A simulated disk that is rolled back draws the same number again.
-        Driver::new(cx, Peers::new(random ^ clock.wall().0), state, disk)
+        let random = random ^ clock.wall().0;
+        let mut cx = Context::new(setup, clock, durable, random.reverse_bits(), environment);
+        let disk = disk::Disk::new(&mut cx, &state, run_state, free_space);
+        Driver::new(cx, Peers::new(random), state, disk)
     }
 }
 

@@ -40,6 +40,12 @@ pub trait Application: Send {
         Ok(())
     }
 
+    /// Answers a query from the present state. It runs on one node, and makes no log entry. An
+    /// error or a panic goes to the asker, and stops nothing.
+    fn query(&self, _query: &[u8]) -> Result<Bytes, Failure> {
+        Err("the application answers no queries".into())
+    }
+
     /// Writes the state straight to its file, so that a large one is never in memory twice. What
     /// it returns is written after that. By default it writes nothing, and returns `snapshot()`.
     fn snapshot_to(&mut self, _image: &mut dyn Write) -> Result<Image, Failure> {
@@ -58,6 +64,12 @@ pub trait Application: Send {
     /// event loop, which saves each reply two hops between threads.
     fn is_quick(&self) -> bool {
         false
+    }
+
+    /// What the node calls for [`Self::query`]. The outer error says that a process has been lost.
+    #[doc(hidden)]
+    fn query_process(&mut self, query: &[u8]) -> Result<Result<Bytes, Failure>, Failure> {
+        Ok(self.query(query))
     }
 
     /// Whether [`Self::respawn`] gives the initial state.

@@ -6,8 +6,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::access::GrantId;
+use super::kv::{KeyWrite, WriteId, WriteOutcome};
 use super::leases::{LeaseAnswer, LeaseCommand};
-use super::{Internal, KeyedOutcome, KeyedRequest};
+use super::{Found, Internal, KeyedOutcome, KeyedRequest};
 use crate::protocol::Index;
 
 /// How many of a session's messages may be unanswered at once.
@@ -61,6 +62,8 @@ pub enum Operation<'a> {
     Mark { tag: u64 },
     /// Put in by the sequencer, ahead of the operation of a named client. It is taken from no client.
     SentBy(GrantId),
+    /// Made by the sequencer from a [`super::Request::Write`].
+    Write(Box<KeyWrite>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,12 +143,24 @@ pub enum Answer {
         tag: u64,
         index: Index,
     },
+    /// It is as of the entry at `index`.
+    Read {
+        tag: u64,
+        index: Index,
+        found: Found,
+    },
+    /// `index` is that of this copy of the write.
+    Written {
+        id: WriteId,
+        index: Index,
+        outcome: WriteOutcome,
+    },
 }
 
 impl Answer {
     /// It is the same whatever the application does.
     pub fn needs_no_application(&self) -> bool {
-        matches!(self, Self::Lease(_) | Self::Marked { .. })
+        matches!(self, Self::Lease(_) | Self::Marked { .. } | Self::Written { .. })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The part of the replicated state that needs no application: leases, history and subscriptions.
+//! The part of the replicated state that needs no application: leases, keys, history and subscriptions.
 //!
 //! A node keeps one copy beside its core, which is never behind the log, and another inside the
 //! [`super::Service`], which goes at the application's pace and into snapshots.
@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::access::{AccessTable, Sender};
+use super::kv::KeyValues;
 use super::leases::{LeaseCommand, Leases};
 use super::{
     Abandoned, Answer, ClientId, Command, Consumers, History, Intake, Internal, Operation, Skips,
@@ -19,6 +20,7 @@ pub struct Coordination {
     pub(super) clock: LogClock,
     pub(super) born: Option<Time>,
     pub(super) leases: Leases,
+    pub(super) keys: KeyValues,
     pub(super) history: History,
     pub(super) abandoned: Vec<Abandoned>,
     pub(super) intake: Intake,
@@ -69,6 +71,10 @@ impl Coordination {
         &self.leases
     }
 
+    pub fn keys(&self) -> &KeyValues {
+        &self.keys
+    }
+
     pub fn history(&self) -> &History {
         &self.history
     }
@@ -112,8 +118,16 @@ impl Coordination {
         let client = command.client;
         Ok(match &command.operation {
             Operation::Lease(lease) => {
+                let held = self.keys.is_in_use().then(|| self.leases.token(lease.name())).flatten();
                 let answer = self.leases.apply_for(sender, index, self.clock.now, client, lease);
+                if held.is_some() && held != self.leases.token(lease.name()) {
+                    self.keys.withdraw_address(index, lease.name());
+                }
                 answer.map_or(Routed::Done, |it| Routed::Answer(client, Answer::Lease(it)))
+            }
+            Operation::Write(write) => {
+                let outcome = self.keys.apply(index, grant, write, &self.leases);
+                Routed::Answer(client, Answer::Written { id: write.id, index, outcome })
             }
             &Operation::Mark { tag } => Routed::Answer(client, Answer::Marked { tag, index }),
             &Operation::Internal(Internal::Note(roster)) => {

@@ -14,6 +14,7 @@ mod history;
 mod image;
 mod intake;
 mod internal;
+pub mod kv;
 pub mod leases;
 mod once;
 mod outputs;
@@ -46,6 +47,7 @@ pub use topics::{MAX_PREFIXES, MAX_TOPIC, TooManyTopics, Topics};
 pub use self::{
     api::admin::{AdminRequest, Capture},
     api::meters::{Latencies, Meters, Timing},
+    api::read::{Found, Read},
     api::request::{Request, Response, StageToken, UNREADABLE, View},
     api::stage_status::{DownstreamStatus, StageStatus, UpstreamStatus, place_of},
     command::{Answer, ClientId, Command, MAX_IN_FLIGHT, MAX_SESSION_NAME, Operation, Which},

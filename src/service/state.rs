@@ -159,6 +159,17 @@ impl Service {
         Ok(answer.map(|answer| (client, answer)))
     }
 
+    /// The application, once it has the settings in force.
+    pub fn configured(&mut self) -> Result<&mut dyn Application, Failure> {
+        if let Some(settings) = self.state.processing.settings()
+            && !self.hosted.is_configured
+        {
+            self.hosted.application.configure(settings)?;
+            self.hosted.is_configured = true;
+        }
+        Ok(self.application())
+    }
+
     /// Writes the start of the image, and gives the rest.
     pub fn snapshot_to(&mut self, image: &mut dyn Write) -> Result<Image, Failure> {
         image.write_all(&self.state.encode()?)?;

@@ -30,6 +30,7 @@ pub use sweep::{Sweep, sweep};
 pub use self::{
     actors::{Actor, Birth, Cast, Identity, Scene, count_crossings},
     checks::history::{Call, is_linearizable},
+    checks::keys::{KeyCall, KeyDeed, are_keys_linearizable},
     checks::reached::{Reach, Reached},
     checks::tenures::Tenure,
     engine::{SimDisk, SimFile, Weather, Withholding},

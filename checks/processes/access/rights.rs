@@ -158,3 +158,32 @@ fn no_right_stands_in_for_the_node_key() {
         assert_eq!(answer, Response::Denied("changing the cluster needs the node key".into()));
     }
 }
+
+#[test]
+fn a_query_needs_read_for_all_topics() {
+    let cluster = ONE.create_with(&["--app", "matching"]).with_http().started();
+    cluster.grant("with", "read");
+    cluster.grant("without", "submit,lease,read --topics own/");
+    cluster.only_with(Need::ReadAll, |it| it.query(b"best").map(drop));
+    cluster.command_only_with("read", "query DIR best");
+    cluster.route_only_with("read", "POST /query", "", "best");
+}
+
+#[test]
+fn writing_keys_needs_lease_and_reading_them_that_or_read() {
+    let cluster = with_and_without("lease");
+    cluster.only_with(Need::Lease, |it| it.keys()?.put("k", b"v", <_>::default()).map(drop));
+    cluster.command_only_with("lease", "kv put DIR k v");
+    cluster.command_only_with("lease", "kv delete DIR other");
+    cluster.route_only_with("lease", "PUT /keys/k", "", "v");
+    cluster.route_only_with("lease", "DELETE /keys/other", "", "");
+    assert_eq!(cluster.run_as("without", "kv get DIR k").exits(0).text(), "v\n");
+
+    cluster.grant("without", "submit,read --topics k");
+    cluster.only_with(Need::ListLeases, |it| it.keys()?.get("k").map(drop));
+    cluster.only_with(Need::ListLeases, |it| it.keys()?.follow("")?.next_event().map(drop));
+    cluster.command_only_with("lease", "kv list DIR");
+    for request in ["GET /keys/k", "GET /keys", "GET /changes?after=0"] {
+        cluster.route_only_with("lease", request, "", "");
+    }
+}

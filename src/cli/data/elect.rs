@@ -37,6 +37,9 @@ pub struct Elect {
     /// A file with one whole number; of those that wait, the highest goes first
     #[arg(long, value_name = "FILE")]
     progress_file: Option<PathBuf>,
+    /// While it holds the lease, the key _address/NAME has this value
+    #[arg(long, value_name = "TEXT")]
+    address: Option<String>,
     /// With json, each line that diarchy writes to standard error is one object. RUST_LOG sets the level
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: Format,
@@ -69,7 +72,9 @@ impl Elect {
         let client = Client::connect(&self.dir)?;
         let id = self.id.map_or_else(host_name, Ok)?;
         let terms = Terms { lease: self.name, id, ttl: self.ttl, priority: self.priority };
-        Supervisor::new(&client, terms, self.progress_file, self.command)?.run()?.exit()
+        let supervisor = Supervisor::new(&client, terms, self.progress_file, self.command)?;
+        self.address.map(|address| supervisor.publish(&address)).transpose()?;
+        supervisor.run()?.exit()
     }
 }
 

@@ -4,14 +4,19 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_lock::{Semaphore, SemaphoreGuard};
 use futures_channel::oneshot;
 use futures_lite::future::or;
 
 use super::state::{CallId, Calls, Outcome};
 use super::{Call, Role, Subject};
 use crate::client::transport::Engine;
-use crate::client::{Access, Conversation, Error};
+use crate::client::{Access, Conversation, Error, boot_time};
+use crate::protocol::Index;
 use crate::service::{Answer, ClientId, Command, Operation, Request, Response};
+
+/// How many reads and writes of keys are under way at once. More would only be refused.
+const PLACES: usize = 1024;
 
 /// Makes single requests that belong to no session. Threads and tasks may share it. Each call is
 /// retried through failover until the timeout.
@@ -20,6 +25,7 @@ pub struct Caller {
     engine: Arc<Engine<Calls>>,
     client: ClientId,
     timeout: Duration,
+    places: Arc<Semaphore>,
 }
 
 /// Ends a call whose future is dropped, so that it is sent no more.
@@ -38,12 +44,34 @@ impl Caller {
             client = id;
             Calls::new(access.routes(), access.timeout())
         })?;
-        Ok(Self { engine: Arc::new(engine), client, timeout })
+        Ok(Self {
+            engine: Arc::new(engine),
+            client,
+            timeout,
+            places: Semaphore::new(PLACES).into(),
+        })
     }
 
     /// A number that this connection has never used.
     pub(in crate::client) fn new_tag(&self) -> u64 {
         self.engine.update(Calls::new_number)
+    }
+
+    /// One that no connection has used.
+    pub(in crate::client) fn new_id(&self) -> [u8; 16] {
+        (u128::from(u64::from_be_bytes(self.client.0)) << 64 | u128::from(self.new_tag()))
+            .to_be_bytes()
+    }
+
+    /// An entry that was shown to have committed no more than `age` ago.
+    pub(in crate::client) fn commit_within(&self, age: Duration) -> Option<Index> {
+        let (index, seen) = self.engine.read(|calls| calls.commit)?;
+        (boot_time() <= seen + age).then_some(index)
+    }
+
+    pub(in crate::client) async fn place(&self) -> Result<SemaphoreGuard<'_>, Error> {
+        let place = self.engine.within(self.timeout, self.places.acquire()).await;
+        place.ok_or_else(|| Error::stalled(self.engine.read(Calls::stall)))
     }
 
     pub(in crate::client) async fn ask(&self, call: Call) -> Result<Response, Error> {

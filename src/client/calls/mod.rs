@@ -5,10 +5,13 @@
 
 mod caller;
 mod once;
+mod reads;
 mod state;
 mod subject;
 
 pub use caller::Caller;
 
-pub(super) use state::{Call, Role};
-pub(super) use subject::Subject;
+#[cfg(feature = "simulate")]
+pub(crate) use state::Calls;
+pub(crate) use state::{Call, Role};
+pub(crate) use subject::Subject;

@@ -9,7 +9,7 @@ use futures_channel::oneshot::Sender;
 use super::Subject;
 use crate::client::transport::{Completion, HasRoom, Outgoing, Task};
 use crate::client::{Conversation, Routes, Stall};
-use crate::protocol::NodeId;
+use crate::protocol::{Index, NodeId};
 use crate::service::access::Forbidden;
 use crate::service::{Answer, Busy, Request, Response};
 
@@ -59,12 +59,14 @@ pub struct Calls {
     /// Numbers calls, tags and attempts.
     counter: u64,
     refused: Option<Busy>,
+    /// The latest commit that a read or a write of a key has shown, and when.
+    pub commit: Option<(Index, Duration)>,
 }
 
 impl Calls {
     pub fn new(routes: Routes, timeout: Duration) -> Self {
         let (open, queues, completions) = Default::default();
-        Self { routes, timeout, open, queues, completions, counter: 0, refused: None }
+        Self { routes, timeout, open, queues, completions, counter: 0, refused: None, commit: None }
     }
 
     pub fn new_number(&mut self) -> u64 {
@@ -156,11 +158,14 @@ impl Conversation for Calls {
         }
     }
 
-    fn on_response(&mut self, _: Duration, _: NodeId, response: Response) {
+    fn on_response(&mut self, now: Duration, _: NodeId, response: Response) {
         match response {
             Response::Answers(answers) => {
                 for answer in answers {
                     self.refused.take_if(|_| matches!(answer, Answer::Once(..)));
+                    if let Answer::Read { index, .. } | Answer::Written { index, .. } = answer {
+                        (self.commit, self.refused) = (self.commit.max(Some((index, now))), None);
+                    }
                     self.complete(Response::Answers(vec![answer]));
                 }
             }

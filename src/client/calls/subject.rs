@@ -1,5 +1,6 @@
 //! How an answer finds its call.
 
+use crate::service::kv::WriteId;
 use crate::service::{Answer, KeyedRequest, Response};
 
 /// What a request and its answer have in common. An answer ends every open call of its subject.
@@ -16,6 +17,7 @@ pub enum Subject {
         number: u64,
     },
     LeaseList,
+    Write(WriteId),
 }
 
 impl Subject {
@@ -23,7 +25,8 @@ impl Subject {
     pub fn of(response: &Response) -> Option<Self> {
         Some(match response {
             Response::Answers(answers) => match *answers.first()? {
-                Answer::Marked { tag, .. } => Self::Tag(tag),
+                Answer::Marked { tag, .. } | Answer::Read { tag, .. } => Self::Tag(tag),
+                Answer::Written { id, .. } => Self::Write(id),
                 Answer::Once(KeyedRequest { key, message }, _) => Self::Once { key, message },
                 Answer::Lease(ref it) => Self::Lease { instance: it.instance, number: it.number },
                 _ => return None,

@@ -22,6 +22,7 @@ const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
 /// Ask for the [`token`](Self::token) before each action, and send it along. Dropping it frees the
 /// lease at once, so stop acting first.
 pub struct Lease {
+    name: String,
     engine: Engine<Renewer>,
 }
 
@@ -44,10 +45,10 @@ impl Lease {
     pub(in crate::client) fn new(access: &Access, terms: Terms) -> Result<Self, Error> {
         terms.check()?;
         let instance = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
-        let (ttl, holder) = (terms.ttl, Holder::new(terms, instance));
+        let (name, ttl, holder) = (terms.lease.clone(), terms.ttl, Holder::new(terms, instance));
         let contender = Contender::new(access.routes(), holder);
         let renewer = Renewer { contender, ttl, told: None, stop_at: None };
-        Ok(Self { engine: Engine::start(access, |_| renewer)? })
+        Ok(Self { name, engine: Engine::start(access, |_| renewer)? })
     }
 
     pub(in crate::client) fn detached(mut self) -> Self {
@@ -108,6 +109,12 @@ impl Lease {
     /// How far this controller has got. Of those that wait, the furthest gets the lease next.
     pub fn set_progress(&self, progress: u64) {
         self.engine.update(|renewer| renewer.contender.holder_mut().set_progress(progress));
+    }
+
+    /// Has the key [`address_key`](crate::service::kv::address_key) give this address whenever this
+    /// contender holds the lease, from one commit after it is gained.
+    pub fn publish(&self, address: &str) -> Result<(), Error> {
+        Ok(self.engine.update(|renewer| renewer.contender.publish(&self.name, address))?)
     }
 
     /// Gives up this token's lease as a fault, and waits for another. Stop acting first.

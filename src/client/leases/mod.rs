@@ -1,5 +1,6 @@
 //! Contends for leases, and lists them. `docs/controllers.md` is the guide.
 
+mod address;
 mod contender;
 mod holder;
 mod lease;

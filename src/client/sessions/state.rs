@@ -187,7 +187,11 @@ impl SessionState {
             Answer::Opened { tag, session: id, committed, digest } => {
                 self.on_opened(now, Handle(tag), Opened { id, committed, digest });
             }
-            Answer::Lease(_) | Answer::Once(..) | Answer::Marked { .. } => {}
+            Answer::Lease(_)
+            | Answer::Once(..)
+            | Answer::Marked { .. }
+            | Answer::Read { .. }
+            | Answer::Written { .. } => {}
             Answer::NotOpened { tag, why } => {
                 if self.sessions.get(&Handle(tag)).is_some_and(|session| session.id.is_none()) {
                     self.end(now, Handle(tag), why);

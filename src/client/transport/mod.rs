@@ -23,6 +23,7 @@ pub use routes::{Contact, Route, Routes, Stall};
 pub(super) use clock::after;
 pub(super) use connection::Connection;
 pub(super) use conversation::{HasRoom, Outgoing};
-pub(super) use engine::{Completion, Engine, Task};
+pub(crate) use engine::Task;
+pub(super) use engine::{Completion, Engine};
 pub(super) use probe::Probe;
 pub(super) use timers::Timer;

@@ -101,6 +101,11 @@ impl Supervisor {
     }
 
     /// Until the program ends, or a signal asks for that. The lease is then given up.
+    /// See [`Lease::publish`].
+    pub fn publish(&self, address: &str) -> anyhow::Result<()> {
+        Ok(self.lease.publish(address)?)
+    }
+
     pub fn run(mut self) -> anyhow::Result<Exit> {
         let ended = self.serve();
         if !matches!(ended, Ok((_, false))) {

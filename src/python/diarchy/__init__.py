@@ -3,13 +3,15 @@
 `Client` blocks, and `diarchy.aio.Client` is the same for asyncio. Both are the Rust client.
 """
 
-from ._native import Change, Contender, LeaseStatus, Output, Position, Reply, Tail, Ticket
+from ._native import Change, Contender, Item, KeyChange, LeaseStatus, Output, Position, Reply, Tail, Ticket
 from .application import Application, Context
 from .blocking import Client, Lease, Session
 from .errors import (
+    ConditionFailed,
     ConfigError,
     Denied,
     Error,
+    QueryFailed,
     ReplyForgotten,
     SessionEnded,
     Superseded,
@@ -21,15 +23,19 @@ __all__ = [
     "Application",
     "Change",
     "Client",
+    "ConditionFailed",
     "ConfigError",
     "Contender",
     "Context",
     "Denied",
     "Error",
+    "Item",
+    "KeyChange",
     "Lease",
     "LeaseStatus",
     "Output",
     "Position",
+    "QueryFailed",
     "Reply",
     "ReplyForgotten",
     "Session",

@@ -71,6 +71,10 @@ class BaseLease:
         """How far this controller has got. Of those that wait, the furthest goes next."""
         self._lease.set_progress(progress)
 
+    def publish(self, address: str) -> None:
+        """Has the key `_address/LEASE` give this address whenever this contender is the holder."""
+        self._lease.publish(address)
+
     def resign(self, token: int) -> None:
         """Gives up this token's lease as a fault, and waits for another. Stop acting first."""
         self._lease.resign(token)

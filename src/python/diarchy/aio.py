@@ -5,7 +5,7 @@ import math
 from collections.abc import AsyncIterator, Iterable
 
 from . import _native
-from ._native import Change, LeaseStatus, Output, Position, Reply, Ticket
+from ._native import Change, Item, KeyChange, LeaseStatus, Output, Position, Reply, Ticket
 from ._reactor import finish
 from ._shared import BaseClient, BaseLease, BaseSession, Data, is_failure
 
@@ -113,6 +113,50 @@ class Client(BaseClient):
         `topic` is a prefix, or several: the node passes over the outputs of other topics.
         """
         return Tail(self._tail(after, follow, node, topic))
+
+    async def query(self, query: Data) -> Reply:
+        """Asks the application. It sees every message that was answered before the call began."""
+        return await finish(self._client.query(query))
+
+    async def get(self, key: str) -> Item | None:
+        """The key's value and version, if there is such a key."""
+        return await finish(self._client.get(key))
+
+    async def put(
+        self,
+        key: str,
+        value: Data,
+        *,
+        lease: str | None = None,
+        token: int | None = None,
+        if_version: int | None = None,
+    ) -> int:
+        """Returns the new version, or raises `ConditionFailed`. Version 0 means no such key.
+
+        It takes effect at most once. After `TimedOut` it may have done so, or may yet.
+        """
+        return await finish(self._client.put(key, value, (lease, token, if_version)))
+
+    async def delete(
+        self,
+        key: str,
+        *,
+        lease: str | None = None,
+        token: int | None = None,
+        if_version: int | None = None,
+    ) -> bool:
+        """Returns whether there was such a key. Otherwise it is like `put`."""
+        return await finish(self._client.delete(key, (lease, token, if_version)))
+
+    async def items(self, prefix: str = "") -> list[Item]:
+        """The keys that begin with `prefix`, in order, as they all were at one moment."""
+        return await finish(self._client.items(prefix))
+
+    async def follow(self, prefix: str = "") -> AsyncIterator[list[Item] | KeyChange]:
+        """The keys, then each change. If any were missed, a list of all the keys comes again."""
+        watch = self._client.follow(prefix)
+        while True:
+            yield await finish(watch.next_event())
 
     def contend(self, lease: str, id: str, *, ttl: float = 5, priority: int = 0) -> Lease:
         """Starts to contend for a lease. `id` is what is listed, and carries the fault count."""

@@ -54,6 +54,10 @@ class Application(ABC):
         """Takes a timer that `set_timer` set, as `apply` takes a message."""
         raise NotImplementedError(f"the timer {id!r} is due, but `fire` is not defined")
 
+    def query(self, query: bytes) -> Data:
+        """Answers from the state, and must change nothing. An exception goes to the asker alone."""
+        raise NotImplementedError("the application answers no queries")
+
     @property
     def context(self) -> Context:
         """The index, the time and the sender, within `apply` and `fire`."""
@@ -104,6 +108,8 @@ class Application(ABC):
                 return self.apply(body)
             case b"fire":
                 self.fire(body.decode())
+            case b"query":
+                return self.query(body)
             case b"snapshot":
                 return self.snapshot()
             case b"restore":

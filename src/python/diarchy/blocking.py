@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from ._native import Change, LeaseStatus, Position, Reply, Tail, Ticket
+from ._native import Change, Item, KeyChange, LeaseStatus, Position, Reply, Tail, Ticket
 from ._shared import BaseClient, BaseLease, BaseSession, Data, is_failure
 
 
@@ -66,6 +66,50 @@ class Client(BaseClient):
         `topic` is a prefix, or several: the node passes over the outputs of other topics.
         """
         return self._tail(after, follow, node, topic)
+
+    def query(self, query: Data) -> Reply:
+        """Asks the application. It sees every message that was answered before the call began."""
+        return self._client.query(query).wait()
+
+    def get(self, key: str) -> Item | None:
+        """The key's value and version, if there is such a key."""
+        return self._client.get(key).wait()
+
+    def put(
+        self,
+        key: str,
+        value: Data,
+        *,
+        lease: str | None = None,
+        token: int | None = None,
+        if_version: int | None = None,
+    ) -> int:
+        """Returns the new version, or raises `ConditionFailed`. Version 0 means no such key.
+
+        It takes effect at most once. After `TimedOut` it may have done so, or may yet.
+        """
+        return self._client.put(key, value, (lease, token, if_version)).wait()
+
+    def delete(
+        self,
+        key: str,
+        *,
+        lease: str | None = None,
+        token: int | None = None,
+        if_version: int | None = None,
+    ) -> bool:
+        """Returns whether there was such a key. Otherwise it is like `put`."""
+        return self._client.delete(key, (lease, token, if_version)).wait()
+
+    def items(self, prefix: str = "") -> list[Item]:
+        """The keys that begin with `prefix`, in order, as they all were at one moment."""
+        return self._client.items(prefix).wait()
+
+    def follow(self, prefix: str = "") -> Iterator[list[Item] | KeyChange]:
+        """The keys, then each change. If any were missed, a list of all the keys comes again."""
+        watch = self._client.follow(prefix)
+        while True:
+            yield watch.next_event().wait()
 
     def contend(self, lease: str, id: str, *, ttl: float = 5, priority: int = 0) -> Lease:
         """Starts to contend for a lease. `id` is what is listed, and carries the fault count."""

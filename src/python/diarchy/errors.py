@@ -40,5 +40,13 @@ class Denied(Error):
     """
 
 
+class QueryFailed(Error):
+    """The application failed on the query, or is not running."""
+
+
+class ConditionFailed(Error):
+    """The key has another version, or the token does not hold the lease. Nothing was changed."""
+
+
 class Superseded(Error):
     """A takeover or a restore has founded a new cluster, whose cluster.toml is needed."""

@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 
 use super::errors::{class, exception};
 use super::handle::Handle;
+use super::keys::{Item, KeyWatch, Only, conditions, items};
 use super::leases::{Lease, LeaseWatch};
 use super::operation::{Operation, block_on};
 use super::session::{Reply, Session};
@@ -35,6 +36,10 @@ impl Client {
         F: Future<Output = PyResult<T>> + Send + 'static,
     {
         Ok(Operation::new(work(self.0.get()?)))
+    }
+
+    fn keys(&self) -> PyResult<client::Keys> {
+        self.0.get()?.keys().map_err(exception)
     }
 }
 
@@ -78,6 +83,42 @@ impl Client {
                 }
             }
         })
+    }
+
+    fn query(&self, query: Data) -> PyResult<Operation> {
+        self.start(|client| async move {
+            client.query_async(&query).await.map(Reply::from).map_err(exception)
+        })
+    }
+
+    fn get(&self, key: String) -> PyResult<Operation> {
+        let keys = self.keys()?;
+        Ok(Operation::new(async move {
+            Ok(keys.get_async(&key).await.map_err(exception)?.map(Item::from))
+        }))
+    }
+
+    fn put(&self, key: String, value: Data, only: Only) -> PyResult<Operation> {
+        let (keys, only) = (self.keys()?, conditions(only)?);
+        Ok(Operation::new(async move {
+            Ok(keys.put_async(&key, &value, only).await.map_err(exception)?.0)
+        }))
+    }
+
+    fn delete(&self, key: String, only: Only) -> PyResult<Operation> {
+        let (keys, only) = (self.keys()?, conditions(only)?);
+        Ok(Operation::new(async move { keys.delete_async(&key, only).await.map_err(exception) }))
+    }
+
+    fn items(&self, prefix: String) -> PyResult<Operation> {
+        let keys = self.keys()?;
+        Ok(Operation::new(
+            async move { keys.list_async(&prefix).await.map(items).map_err(exception) },
+        ))
+    }
+
+    fn follow(&self, prefix: &str) -> PyResult<KeyWatch> {
+        self.keys()?.follow(prefix).map(KeyWatch::from).map_err(exception)
     }
 
     fn tail(

@@ -3,6 +3,7 @@
 use std::error::Error as _;
 
 use diarchy::client::{Ended, Error, NotTaken, Stall};
+use diarchy::service::kv::Rejection;
 use pyo3::PyErr;
 use pyo3::exceptions::PyValueError;
 
@@ -10,8 +11,10 @@ pub mod class {
     use pyo3::import_exception;
 
     import_exception!(diarchy.errors, Error);
+    import_exception!(diarchy.errors, ConditionFailed);
     import_exception!(diarchy.errors, ConfigError);
     import_exception!(diarchy.errors, Denied);
+    import_exception!(diarchy.errors, QueryFailed);
     import_exception!(diarchy.errors, ReplyForgotten);
     import_exception!(diarchy.errors, SessionEnded);
     import_exception!(diarchy.errors, Superseded);
@@ -26,14 +29,22 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
     match error {
         Error::Config(_) => class::ConfigError::new_err(text),
         Error::Superseded | Error::TimedOut(Stall::Superseded) => class::Superseded::new_err(text),
-        Error::TimedOut(_) => class::TimedOut::new_err(text),
+        Error::TimedOut(_) | Error::Rejected(Rejection::Forgotten) => {
+            class::TimedOut::new_err(text)
+        }
         Error::Ended(Ended { in_doubt, .. }) => {
             class::SessionEnded::new_err((text, in_doubt.start, in_doubt.end))
         }
         Error::ReplyForgotten => class::ReplyForgotten::new_err(text),
         Error::Tail(_) => class::TailEnded::new_err(text),
-        Error::Denied(_) | Error::Forbidden(_) => class::Denied::new_err(text),
-        Error::NotTaken(NotTaken::TooLarge(_)) | Error::Terms(_) => PyValueError::new_err(text),
+        Error::Denied(_) | Error::Forbidden(_) | Error::Rejected(Rejection::Full) => {
+            class::Denied::new_err(text)
+        }
+        Error::Rejected(_) => class::ConditionFailed::new_err(text),
+        Error::QueryFailed(_) | Error::ApplicationDown(_) => class::QueryFailed::new_err(text),
+        Error::NotTaken(NotTaken::TooLarge(_)) | Error::Terms(_) | Error::Key(_) => {
+            PyValueError::new_err(text)
+        }
         _ => class::Error::new_err(text),
     }
 }

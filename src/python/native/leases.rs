@@ -30,6 +30,10 @@ impl Lease {
         self.0.get().map(|lease| lease.set_progress(progress))
     }
 
+    fn publish(&self, address: &str) -> PyResult<()> {
+        self.0.get()?.publish(address).map_err(exception)
+    }
+
     fn resign(&self, token: u64) -> PyResult<()> {
         self.0.get().map(|lease| lease.resign(Index(token)))
     }

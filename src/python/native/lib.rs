@@ -5,6 +5,7 @@
 mod client;
 mod errors;
 mod handle;
+mod keys;
 mod leases;
 mod operation;
 mod session;
@@ -17,6 +18,7 @@ mod _native {
     use super::{
         client::Client,
         handle::note_fork,
+        keys::{Item, KeyChange, KeyWatch},
         leases::{Change, Contender, Lease, LeaseStatus, LeaseWatch},
         operation::{Notifier, Operation},
         session::{Reply, Session, Ticket},

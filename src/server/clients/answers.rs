@@ -12,6 +12,9 @@ const MESSAGE: usize = 64 << 10;
 /// Beyond this many bytes waiting in all, the client with the most loses its link, and asks again.
 const MOST_WAITING: usize = 16 << 20;
 
+/// With this many bytes waiting for a client, its reads wait too.
+const BACKED_UP: usize = 1 << 20;
+
 #[derive(Debug, Default)]
 pub struct Answers(BTreeMap<ClientId, Queue>);
 
@@ -26,6 +29,8 @@ fn size(answer: &Answer) -> usize {
     match answer {
         Answer::Committed { reply, .. } => 48 + reply.len(),
         Answer::Once(_, KeyedOutcome::Committed { reply, .. }) => 96 + reply.len(),
+        Answer::Read { found, .. } => 64 + found.size(),
+        Answer::Written { .. } => 48,
         _ => 512,
     }
 }
@@ -35,6 +40,10 @@ impl Answers {
         let queue = self.0.entry(client).or_default();
         queue.size += size(&answer);
         queue.answers.push_back(answer);
+    }
+
+    pub(super) fn is_backed_up(&self, client: ClientId) -> bool {
+        self.0.get(&client).is_some_and(|queue| queue.size >= BACKED_UP)
     }
 
     pub(super) fn send(&mut self, cx: &mut Context, links: &Links) {

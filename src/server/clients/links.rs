@@ -93,7 +93,7 @@ impl Links {
                 _ => None,
             };
             let class = match &operation {
-                None | Some(Operation::Lease(_) | Operation::Internal(_)) => {
+                None | Some(Operation::Lease(_) | Operation::Internal(_) | Operation::Write(_)) => {
                     let why = "a command is malformed, too long or in another client's name";
                     return cx.deny(link, why);
                 }

@@ -7,8 +7,10 @@ mod lease_queue;
 mod leases;
 mod links;
 mod orders;
+mod reads;
 mod receipts;
 mod tails;
+mod writes;
 
 use std::time::Duration;
 
@@ -23,6 +25,7 @@ use self::door::Door;
 use self::leases::Leasing;
 use self::links::Links;
 use self::orders::Orders;
+use self::reads::Reading;
 use self::receipts::Receipts;
 use super::admission::EntryClass;
 use super::disk::Disk;
@@ -31,7 +34,8 @@ use super::{Context, Error};
 use crate::protocol::{Index, Term};
 use crate::service::access::Need;
 use crate::service::{
-    Command, Condition, Operation, Position, Request, Response, Selection, Topics, UNREADABLE, View,
+    Command, Condition, Found, Operation, Position, Request, Response, Selection, Topics,
+    UNREADABLE, View,
 };
 use crate::wire::{Key, LinkId, PublicKey, codec};
 
@@ -42,6 +46,7 @@ pub struct Clients {
     answers: Answers,
     tails: Tails,
     leasing: Leasing,
+    reading: Reading,
     receipts: Receipts,
     orders: Orders,
     admin: Admin,
@@ -67,6 +72,7 @@ impl Clients {
         self.links.end(link);
         self.tails.end(link);
         self.leasing.end(link);
+        self.reading.end(link);
         self.receipts.end(link);
         self.orders.end(link);
         self.admin.end(cx, link);
@@ -122,6 +128,10 @@ impl Clients {
                 self.leasing.on_request(cx, state, link, (client, grant), request)
             }
             Request::Leases { name, after } => self.leasing.on_list(cx, state, link, name, after),
+            Request::Read { tag, read } => {
+                self.reading.on_request(cx, state, (link, client), tag, read);
+            }
+            Request::Write(write) => writes::propose(cx, state, link, (client, grant), write),
             // One that cannot be logged is dropped, since its sender repeats it.
             Request::Mark(tag) => {
                 let mark = Command { client, operation: Operation::Mark { tag }, payload: &[] };
@@ -199,6 +209,14 @@ impl Clients {
         self.admin.serve(cx, state, disk)
     }
 
+    pub fn advance_reads(&mut self, cx: &mut Context, state: &mut State) {
+        self.reading.advance(cx, state, &self.answers);
+    }
+
+    pub fn on_queried(&mut self, index: Index, found: Vec<Found>) {
+        self.reading.on_queried(&mut self.answers, index, found);
+    }
+
     /// Tells each client what the turn has brought it.
     pub fn publish(&mut self, cx: &mut Context, state: &mut State) {
         self.door.follow(cx, state);
@@ -207,7 +225,9 @@ impl Clients {
         }
         self.leasing.follow(cx, state, &mut self.answers);
         self.receipts.end_turn(cx);
+        self.reading.serve(cx, state, &mut self.answers);
         self.answers.send(cx, &self.links);
+        self.reading.start_queries(cx, state, &self.answers);
         self.orders.tell_outcomes(cx);
         self.tails.feed(cx, state);
     }
@@ -247,6 +267,7 @@ impl Clients {
             self.leasing.deadline(),
             self.receipts.deadline(cx),
             self.tails.deadline(cx),
+            self.reading.deadline(cx, &self.answers),
         ];
         deadlines.into_iter().flatten().min()
     }

@@ -81,6 +81,7 @@ impl<E: Environment + 'static> Driver<E> {
         // The application gets what has committed, and then its results go out.
         let Self { cx, peers, clients, state, disk, pipeline, .. } = self;
         let held = clients.serve_operators(cx, state, disk);
+        clients.advance_reads(cx, state);
         state.run(cx, clients.answers(), held, disk.is_short());
         clients.publish(cx, state);
         pipeline.observe(cx, state);

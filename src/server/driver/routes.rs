@@ -88,6 +88,10 @@ impl<E: Environment + 'static> Driver<E> {
                 disk.on_done(cx, state, done);
             }
             Done::State(done) => state.on_done(cx, clients.answers(), done),
+            Done::Queried { index, found, is_lost } => {
+                state.on_queried(cx, is_lost);
+                clients.on_queried(index, found);
+            }
             Done::TailRead { link, stream, page } => {
                 if page.is_err() {
                     disk.scrub_now();

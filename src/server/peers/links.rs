@@ -37,6 +37,7 @@ impl Links {
         match &envelope.message {
             // To the sequencer this is loss, and it goes on without this node.
             Message::Sync { slice, .. } if is_disk_full && !slice.entries.is_empty() => return,
+            Message::LogEnd { .. } => return cx.on_log_end(&envelope),
             Message::Credential { .. } | Message::Reject { .. } | Message::Inquire { .. } => {
                 self.disown_if_stranger(cx, &envelope)
             }

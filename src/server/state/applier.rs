@@ -40,6 +40,8 @@ pub struct Applier {
     /// When a turn is needed to go on.
     due: Option<Duration>,
     failure: Option<AppFailure>,
+    /// When its queries began. It stays until the application has got over one that it died of.
+    queried_at: Option<Duration>,
     /// The time taken, and the messages in 1/256, with the older ones counting less.
     pace: (Duration, u64),
 }
@@ -69,6 +71,7 @@ impl Applier {
             restore_at: Some(Duration::ZERO),
             due: None,
             failure: None,
+            queried_at: None,
             pace: (Duration::ZERO, 0),
         }
     }
@@ -154,6 +157,9 @@ impl Applier {
         if matches!(&job, AppJob::Capture { ahead, .. } if !ahead.is_empty()) {
             self.discard(cx.now());
         }
+        if matches!(job, AppJob::Query(_)) {
+            self.queried_at = Some(cx.now());
+        }
         self.job = Some((cx.now(), Index::ZERO));
         cx.submit(Job::App(job));
     }
@@ -161,6 +167,22 @@ impl Applier {
     /// Gives the time that the job took.
     pub(super) fn on_free(&mut self, now: Duration) -> Duration {
         self.job.take().map_or(Duration::ZERO, |(began, _)| now.saturating_sub(began))
+    }
+
+    /// A query is no fault of the node's, so a lost process is started again with no pause.
+    pub(super) fn on_queried(&mut self, now: Duration, is_lost: bool) {
+        self.on_free(now);
+        if is_lost {
+            tracing::warn!("a query has ended the application; it will be started again");
+            self.discard(now);
+        } else {
+            self.queried_at = None;
+        }
+    }
+
+    /// Whether a query has kept it from its messages for `patience`. It would do so on any node.
+    pub(super) fn is_held_by_query(&self, now: Duration, patience: Duration) -> bool {
+        self.failure.is_none() && self.queried_at.is_some_and(|began| now >= began + patience)
     }
 
     /// The entry before the batch. None if a restore has made its results moot.
@@ -185,6 +207,7 @@ impl Applier {
         self.position = position;
         if position >= self.processed {
             (self.processed, self.summary) = (position, applied.summary);
+            self.queried_at = None;
         }
         if self.failure.take_if(|it| it.index <= Some(position)).is_some() {
             tracing::info!(%position, "the application goes on");

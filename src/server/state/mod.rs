@@ -14,6 +14,8 @@ mod upkeep;
 
 use std::time::Duration;
 
+use bytes::Bytes;
+
 pub use applier::Applier;
 pub use divergence::{Claim, Divergence, Evidence, EvidenceRecord, Testimony};
 pub use output_cache::{BLOCK, OutputCache};
@@ -216,6 +218,9 @@ impl State {
             snapshot: self.snapshots.progress(),
             timers: self.summary().timers,
         };
+        if self.applier.is_held_by_query(cx.now(), cx.timeout() / 4) {
+            self.peer_apps.excuse();
+        }
         self.peer_apps.end_turn(cx, report, self.snapshots.is_taking());
     }
 
@@ -263,6 +268,15 @@ impl State {
     pub fn capture(&mut self, cx: &mut Context, through: Index, job: AppJob) -> bool {
         let is_ready = self.applier.is_free() && self.applier.settled_position() >= Some(through);
         is_ready.then(|| self.applier.begin(cx, job)).is_some()
+    }
+
+    /// Only while it has a [`Self::queryable_position`].
+    pub fn begin_queries(&mut self, cx: &mut Context, queries: Vec<Bytes>) {
+        self.applier.begin(cx, AppJob::Query(queries));
+    }
+
+    pub fn on_queried(&mut self, cx: &Context, is_lost: bool) {
+        self.applier.on_queried(cx.now(), is_lost);
     }
 
     pub fn outputs_mut(&mut self) -> &mut OutputCache {
@@ -316,6 +330,27 @@ impl State {
 
     fn is_running(&self) -> bool {
         !self.has_failed() && self.divergence.stopped_at().is_none()
+    }
+
+    pub fn is_quick(&self) -> bool {
+        self.applier.is_quick()
+    }
+
+    /// The entry as of which the application could answer queries now, if it could.
+    pub fn queryable_position(&self, cx: &Context) -> Option<Index> {
+        let is_able = self.applier.is_free() && self.is_running() && !self.withholds_outputs(cx);
+        self.applier.settled_position().filter(|_| is_able)
+    }
+
+    /// Why queries should not wait for this node's application.
+    pub fn query_obstacle(&self) -> Option<String> {
+        match (self.divergence.stopped_at(), self.applier.failure()) {
+            (Some(entries), _) => {
+                Some(format!("the application has stopped {}", place_of(entries)))
+            }
+            (_, Some(failure)) => Some(format!("the application {failure}")),
+            _ => self.is_unfit().then(|| "the application is behind the log".into()),
+        }
     }
 
     /// Damage took outputs that only a snapshot covers, so replay cannot make them again.

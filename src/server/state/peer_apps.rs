@@ -123,6 +123,11 @@ impl PeerApps {
         }
     }
 
+    /// Its lag so far does not count.
+    pub(super) fn excuse(&mut self) {
+        self.behind = None;
+    }
+
     pub(super) fn is_behind(&self) -> bool {
         self.behind.is_some()
     }

@@ -4,19 +4,24 @@ use std::collections::VecDeque;
 use std::io::BufReader;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use bytes::Bytes;
+
 use super::BLOCK;
 use crate::protocol::{Checkpoint, Entry, Index, Kind, Txid};
 use crate::server::jobs::CopyReader;
 use crate::server::{AppJob, Done, Error, StateDone};
 use crate::service::{
-    Answer, Application, Capture, ClientId, Coordination, Digest, Failure, Outputs, Page, Service,
-    Summary,
+    Answer, Application, Capture, ClientId, Coordination, Digest, Failure, Found, MAX_MESSAGE,
+    Outputs, Page, Service, Summary,
 };
 use crate::storage::{Disk, Draft, Snapshot, Snapshots};
 use crate::wire::LinkId;
 
 /// A batch ends once it has given this many runs of outputs.
 const MOST_RUNS: usize = 16;
+
+/// An application's reason for not answering a query is cut to this many bytes.
+const LONGEST_REASON: usize = 1024;
 
 /// How much of a copy a backup is sent for each request.
 const COPY_PART: usize = 1 << 20;
@@ -136,6 +141,7 @@ impl<D: Disk> Runner<D> {
                     (index > Index::ZERO).then(|| self.snapshots.load(index)).transpose()?;
                 self.attempt(|runner| runner.restore(snapshot)).map(|()| StateDone::Restored)
             }
+            AppJob::Query(queries) => return Ok(self.query(&queries, should_yield)),
             AppJob::Snapshot => self.attempt(Self::snapshot),
             AppJob::Capture { link, ahead, in_memory } => {
                 self.attempt(|runner| runner.capture(link, &ahead, in_memory))
@@ -180,6 +186,30 @@ impl<D: Disk> Runner<D> {
         runs.push(Run { results, page: self.outputs.take(self.checkpoint.last.index) });
         let (summary, messages) = (self.service.summary(), self.service.messages() - before);
         Applied { runs, rest, weight, summary, messages, failure: outcome.err() }
+    }
+
+    /// It ends early once it has about a message's worth of answers.
+    fn query(&mut self, queries: &[Bytes], mut should_yield: impl FnMut() -> bool) -> Done {
+        let (mut found, mut size, mut is_lost) = (Vec::new(), 0, false);
+        for query in queries {
+            // A panic leaves the state whole, since a query only reads it.
+            let outcome = guarded(|| {
+                let asked = self.service.configured().and_then(|it| it.query_process(query));
+                asked.inspect_err(|_| is_lost = true)?
+            });
+            let answer = match outcome {
+                Ok(reply) if reply.len() <= MAX_MESSAGE => Found::Reply(reply),
+                Ok(_) => Found::Failed("the application's answer is longer than 1 MiB".into()),
+                Err(why) => Found::Failed(why[..why.floor_char_boundary(LONGEST_REASON)].into()),
+            };
+            size += answer.size();
+            found.push(answer);
+            if is_lost || size >= MAX_MESSAGE || should_yield() {
+                break;
+            }
+        }
+        self.is_spoilt |= is_lost;
+        Done::Queried { index: self.checkpoint.last.index, found, is_lost }
     }
 
     fn attempt<T>(

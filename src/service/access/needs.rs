@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::service::{Command, Operation, Request};
+use crate::service::{Command, Operation, Read, Request};
 
 /// Why a node serves no reader just now. Clients compare it, so it must not change.
 pub const OUT_OF_TOUCH: &str = "the node is out of touch with its cluster, and cannot tell \
@@ -92,8 +92,10 @@ impl<B: AsRef<[u8]>> Request<B> {
             // A stream carries only the topics that its client may read.
             Self::Tail { .. } | Self::TailTopics { .. } => Need::Read,
             Self::Consumed { .. } | Self::Progress { .. } => Need::ReadAll,
-            Self::Lease(_) | Self::Mark(_) => Need::Lease,
-            Self::Leases { .. } => Need::ListLeases,
+            // An answer may show any of the application's state.
+            Self::Read { read: Read::Query(_), .. } => Need::ReadAll,
+            Self::Lease(_) | Self::Mark(_) | Self::Write(_) => Need::Lease,
+            Self::Leases { .. } | Self::Read { .. } => Need::ListLeases,
             Self::Order(_)
             | Self::Admin(_)
             | Self::Detach(_)
@@ -116,7 +118,7 @@ impl Operation<'_> {
             | Self::Once(_) => Need::Submit,
             Self::Mark { .. } => Need::Lease,
             // No client may propose these, whatever its rights.
-            Self::Lease(_) | Self::Internal(_) | Self::SentBy(_) => Need::Submit,
+            Self::Lease(_) | Self::Internal(_) | Self::SentBy(_) | Self::Write(_) => Need::Submit,
         }
     }
 }

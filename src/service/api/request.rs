@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Index, NodeId, NodeSet, Order, Refusal, Term, Time, Txid};
 use crate::service::access::{AccessChange, AccessTable};
+use crate::service::kv::KeyWrite;
 use crate::service::leases::{LeaseList, LeaseRequest};
 use crate::service::{
-    Abandoned, AdminRequest, Answer, Capture, HistoryPage, NodeStatus, Page, Position, Skip, Topics,
+    Abandoned, AdminRequest, Answer, Capture, HistoryPage, NodeStatus, Page, Position, Read, Skip,
+    Topics,
 };
 
 /// Why a node denies a request that it cannot decode. Clients compare it, so it must not change.
@@ -89,6 +91,13 @@ pub enum Request<B = Bytes> {
     ChangeAccess(AccessChange),
     /// The clients, as far as the node has applied the log.
     ListAccess,
+    /// For any node. `tag` comes back in the answer.
+    Read {
+        tag: u64,
+        read: Read,
+    },
+    /// For the sequencer, which answers as the processor does.
+    Write(Box<KeyWrite>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -48,6 +48,15 @@ pub enum LeaseCommand {
     Lapse(Lapse),
 }
 
+impl LeaseCommand {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Request { request, .. } => &request.terms.lease,
+            Self::Lapse(lapse) => &lapse.lease,
+        }
+    }
+}
+
 /// A ttl has passed since the renewal at index `renewed`. It is void if a later one came first.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lapse {

@@ -46,7 +46,7 @@ pub(super) struct Lease {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Grant {
     pub(super) instance: u64,
-    token: Token,
+    pub(super) token: Token,
     /// The number of the request that claimed it.
     number: u64,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::lease::{Contender, Lease, Moment, Renewal};
-use super::{Intent, LeaseAnswer, LeaseCommand, LeaseList, LeaseRequest, Standing};
+use super::{Intent, LeaseAnswer, LeaseCommand, LeaseList, LeaseRequest, Standing, Token};
 use crate::protocol::Index;
 use crate::service::access::Sender;
 use crate::service::{ClientId, FaultWindow};
@@ -37,17 +37,20 @@ impl Leases {
     ) -> Option<LeaseAnswer> {
         (self.applied, self.now) = (index, now);
         let at = Moment { index, now };
-        let (name, answer) = match command {
-            LeaseCommand::Request { request, fault_window } => {
-                let standing = self.answer(at, client, request, *fault_window);
-                let LeaseRequest { instance, number, .. } = *request;
-                (&request.terms.lease, Some(LeaseAnswer { instance, number, index, standing }))
-            }
-            LeaseCommand::Lapse(lapse) => {
-                self.by_name.get_mut(&lapse.lease)?.lapse(at, lapse.renewed);
-                (&lapse.lease, None)
-            }
-        };
+        let (name, answer) = (
+            command.name(),
+            match command {
+                LeaseCommand::Request { request, fault_window } => {
+                    let standing = self.answer(at, client, request, *fault_window);
+                    let LeaseRequest { instance, number, .. } = *request;
+                    Some(LeaseAnswer { instance, number, index, standing })
+                }
+                LeaseCommand::Lapse(lapse) => {
+                    self.by_name.get_mut(&lapse.lease)?.lapse(at, lapse.renewed);
+                    None
+                }
+            },
+        );
         self.changed =
             self.changed.max(self.by_name.get(name).map_or(Index::ZERO, |lease| lease.changed));
         answer
@@ -120,6 +123,11 @@ impl Leases {
                 *instance = instance.wrapping_add(index.0);
             }
         }
+    }
+
+    /// The token that holds the lease.
+    pub fn token(&self, name: &str) -> Option<Token> {
+        Some(self.by_name.get(name)?.grant?.token)
     }
 
     pub fn contenders(&self, name: &str) -> usize {

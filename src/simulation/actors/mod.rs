@@ -1,5 +1,6 @@
 //! Anything that talks to a cluster as a client.
 
+mod asker;
 mod controller;
 mod crossings;
 mod named;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::crossings::count_crossings;
-pub(super) use self::{reader::reader, subscribed::once_subscribed, writer::writer};
+pub(super) use self::{asker::asker, reader::reader, subscribed::once_subscribed, writer::writer};
 use crate::client::{Conversation, Routes};
 use crate::service::ClientId;
 use crate::simulation::checks::oracle::Oracle;

@@ -2,6 +2,7 @@
 
 pub(super) mod calls;
 pub(super) mod history;
+pub(super) mod keys;
 pub(super) mod oracle;
 pub(super) mod outputs;
 pub(super) mod quorum;

@@ -1,5 +1,6 @@
 //! Watches every step of one cluster, and keeps the one true account of what has committed.
 
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use bytes::Bytes;
 
 use super::calls::Calls;
 use super::history::{History, Ticket, is_linearizable};
+use super::keys::{KeyHistory, are_keys_linearizable};
 use super::revocations::Revocations;
 use super::tenures::{Tenure, Tenures};
 use crate::client::Reply;
@@ -39,6 +41,9 @@ pub struct Oracle {
     reached: Reached,
     history: History,
     calls: Calls,
+    keys: KeyHistory,
+    /// The answer to a query at each entry, from the first query on.
+    answers: BTreeMap<Index, Option<Bytes>>,
     tenures: Tenures,
     revocations: Revocations,
     moments: Option<Vec<Moment>>,
@@ -67,6 +72,8 @@ impl Oracle {
             reached: Reached::default(),
             history: History::default(),
             calls: Calls::default(),
+            keys: KeyHistory::default(),
+            answers: BTreeMap::new(),
             tenures: Tenures::default(),
             revocations: Revocations::default(),
             moments: is_recording.then(Vec::new),
@@ -177,7 +184,15 @@ impl Oracle {
             let is_void = self.revocations.committed(self.applied, &command, answer)?;
             self.tally(Reach::VoidEntry, is_void.into());
         }
+        if !self.answers.is_empty() {
+            self.expect_queries();
+        }
         match answer {
+            Some((_, Answer::Written { id, outcome, .. })) => {
+                let is_repeat = self.keys.committed(id, outcome)?;
+                self.tally(Reach::WriteRepeated, is_repeat.into());
+                Ok(())
+            }
             Some((client, Answer::Committed { session, number, index, .. })) => {
                 self.history.committed((client, session, number), index)
             }
@@ -226,6 +241,24 @@ impl Oracle {
 
     pub fn received(&self, client: ClientId, response: &Response) -> Result<(), Failure> {
         self.revocations.received(client, response)
+    }
+
+    pub fn keys(&mut self) -> &mut KeyHistory {
+        &mut self.keys
+    }
+
+    pub fn expect_queries(&mut self) {
+        self.answers.insert(self.applied, self.reference.application().query(b"state").ok());
+    }
+
+    pub fn queried(&mut self, index: Index, reply: &Bytes) -> Result<(), Failure> {
+        self.note(Reach::QueryAnswered);
+        if self.answers.get(&index).is_none_or(|due| due.as_ref() != Some(reply)) {
+            let sentence =
+                format!("a query's answer is stale, or not that of the state at {index}");
+            return Err(Failure::new("linearizable", sentence));
+        }
+        Ok(())
     }
 
     pub fn acted(&mut self, tenure: Tenure) -> Result<(), Failure> {
@@ -277,6 +310,10 @@ impl Oracle {
         self.reference.coordination().access()
     }
 
+    pub fn has_keys(&self) -> bool {
+        self.reference.coordination().keys().is_in_use()
+    }
+
     pub fn has_downstream(&self) -> bool {
         !self.reference.coordination().subscriptions().stages().is_empty()
     }
@@ -315,6 +352,10 @@ impl Oracle {
     }
 
     pub fn check_history(&mut self, plan: &ClusterPlan) -> Result<(), Failure> {
+        if !are_keys_linearizable(self.keys.calls()) {
+            let sentence = "no single copy of the keys gives the answers that the clients got";
+            return Err(Failure::new("linearizable", sentence));
+        }
         let calls = self.history.calls(&self.calls);
         let in_doubt =
             calls.iter().filter(|call| call.answered.is_none() && call.occasion.timer.is_none());

@@ -63,6 +63,10 @@ impl Application for Hosted {
         self.inner.restore_from(image, length)
     }
 
+    fn query_process(&mut self, query: &[u8]) -> Result<Result<Bytes, Failure>, Failure> {
+        if self.crash.0.load(Relaxed) { Err(CRASH.into()) } else { self.inner.query_process(query) }
+    }
+
     fn is_quick(&self) -> bool {
         self.is_quick
     }

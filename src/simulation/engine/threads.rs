@@ -44,7 +44,7 @@ impl World<'_> {
         let (usual, pace) = (plan.disk_time, plan.pace.unwrap_or_default());
         let work = machine.process.as_ref().and_then(|it| it.threads[job.thread].jobs.front());
         let slowness = match work {
-            Some(Job::App(AppJob::Apply(_))) => pace.batch,
+            Some(Job::App(AppJob::Apply(_) | AppJob::Query(_))) => pace.batch,
             Some(Job::App(_)) => pace.snapshot,
             _ if now < ills.slow_until => ills.slowness,
             _ => Duration::ZERO,
@@ -90,6 +90,7 @@ impl World<'_> {
         process.crash.set(pace.is_some_and(|pace| machine.dice.percent(pace.crashes)));
         let done = process.perform(work, pace.map_or(u64::MAX, |_| 1 + machine.dice.below(8)));
         let reach = match &done {
+            Ok(Done::Queried { is_lost: true, .. }) => Reach::QueryCrash,
             Ok(Done::ChunkStored) => Reach::Chunk,
             Ok(Done::State(StateDone::Applied(it))) if it.failure.is_some() => Reach::AppCrash,
             Ok(Done::State(StateDone::Loaded { .. })) => Reach::AppLoad,

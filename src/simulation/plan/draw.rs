@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::protocol::{Limits, NodeId, Roster, Settings};
 use crate::server::Setup;
-use crate::simulation::actors::{reader, writer};
+use crate::simulation::actors::{asker, reader, writer};
 use crate::simulation::{
     ClusterPlan, Dice, Fault, Harm, Pace, Plan, SteadyLoad, Target, TrafficSet, Trigger, Weather,
     Withholding, Workload,
@@ -114,6 +114,12 @@ impl Plan {
         }
         if dice.percent(12) {
             plan.add_named_clients(dice, workload);
+        }
+        if workload.has_askers && dice.percent(25) {
+            for number in 0..dice.pick(&[1, 2, 3]) {
+                let site = plan.any_site(dice, 0);
+                plan.actors.push(asker(number, site));
+            }
         }
         plan
     }

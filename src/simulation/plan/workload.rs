@@ -16,12 +16,18 @@ type Messages = Arc<dyn Fn(&mut Dice) -> Vec<u8> + Send + Sync>;
 pub struct Workload {
     pub(super) application: Factory,
     message: Messages,
+    /// Its application answers queries, so some runs ask them, and use keys too.
+    pub(super) has_askers: bool,
 }
 
 impl Workload {
     /// Its messages are random digits, mostly a few and now and then up to 60,000.
     pub fn new<A: Application + 'static>(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
-        Self { application: Arc::new(move || Box::new(make())), message: Arc::new(digits) }
+        Self {
+            application: Arc::new(move || Box::new(make())),
+            message: Arc::new(digits),
+            has_askers: false,
+        }
     }
 
     #[must_use]
@@ -37,7 +43,7 @@ impl Workload {
 /// An application whose every reply, output, topic and timer depends on all that went before.
 impl Default for Workload {
     fn default() -> Self {
-        Self::new(Chain::default)
+        Self { has_askers: true, ..Self::new(Chain::default) }
     }
 }
 
@@ -81,6 +87,10 @@ impl Application for Chain {
 
     fn fire(&mut self, id: &str, outputs: &mut Outputs) -> Result<(), service::Failure> {
         self.take(id.as_bytes(), outputs).map(drop)
+    }
+
+    fn query(&self, _: &[u8]) -> Result<Bytes, service::Failure> {
+        Ok(postcard::to_stdvec(&self.0)?.into())
     }
 
     fn snapshot(&mut self) -> Result<Image, service::Failure> {

@@ -1,0 +1,5 @@
+//! Queries, and keys and values.
+
+mod keys;
+mod queries;
+mod stale;
