@@ -54,7 +54,7 @@ pub fn start<D: Disk>(
     let padded = if next <= applied { journal.size_after(newest) } else { 0 };
     while next <= applied {
         for entry in &journal.load(next, applied, 1 << 20)? {
-            coordination.apply(next, entry)?;
+            coordination.follow(next, entry)?;
             (next, weight) = (next + 1, weight + Entry::weight(entry) as u64);
         }
     }

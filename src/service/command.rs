@@ -90,6 +90,11 @@ impl<'a> Command<'a> {
         Self::decode_with_grant(bytes).map(|(command, _)| command)
     }
 
+    /// Whether it is an [`Operation::Submit`], which one byte tells.
+    pub(super) fn is_submit(bytes: &[u8]) -> bool {
+        bytes.get(size_of::<ClientId>()) == Some(&0)
+    }
+
     /// Also gives the grant under which it was let in, if a named client sent it.
     pub fn decode_with_grant(bytes: &'a [u8]) -> Option<(Self, Option<GrantId>)> {
         let ((client, first), rest) = postcard::take_from_bytes(bytes).ok()?;

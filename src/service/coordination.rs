@@ -100,9 +100,27 @@ impl Coordination {
         &self.access
     }
 
-    pub fn apply<'a>(&mut self, index: Index, entry: &'a Entry) -> Result<Routed<'a>, NewerEntry> {
+    /// Like [`Self::apply`], for a copy that has no application beside it. It decodes no message.
+    pub fn follow(
+        &mut self,
+        index: Index,
+        entry: &Entry,
+    ) -> Result<Option<(ClientId, Answer)>, NewerEntry> {
+        if matches!(&entry.kind, Kind::Command(bytes) if Command::is_submit(bytes)) {
+            self.keep_time(entry);
+        } else if let Routed::Answer(client, answer) = self.apply(index, entry)? {
+            return Ok(Some((client, answer)));
+        }
+        Ok(None)
+    }
+
+    fn keep_time(&mut self, entry: &Entry) {
         self.born.get_or_insert(entry.time);
         self.clock.advance(entry);
+    }
+
+    pub fn apply<'a>(&mut self, index: Index, entry: &'a Entry) -> Result<Routed<'a>, NewerEntry> {
+        self.keep_time(entry);
         let (command, grant) = match &entry.kind {
             Kind::Command(bytes) => Command::decode_with_grant(bytes).ok_or(NewerEntry(index))?,
             Kind::Roster(roster) => {

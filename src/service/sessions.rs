@@ -1,12 +1,12 @@
 //! Applies each client's messages once and in order, however often they are retried.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use bytes::Bytes;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::access::Sender;
 use super::spent_names::SpentNames;
@@ -29,7 +29,10 @@ const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Sessions {
-    open: BTreeMap<SessionId, Session>,
+    /// Every message looks here, and a tree would cost it several cache misses. Whatever walks
+    /// it must sort, since replicas must agree.
+    #[serde(serialize_with = "in_order")]
+    open: HashMap<SessionId, Session, ahash::RandomState>,
     by_name: BTreeMap<String, SessionId>,
     pub(super) spent_names: SpentNames,
     reply_weight: usize,
@@ -55,6 +58,13 @@ struct Session {
     replies: VecDeque<(Index, Bytes)>,
     used: Duration,
     expiry: Duration,
+}
+
+fn in_order<S: Serializer, H>(
+    open: &HashMap<SessionId, Session, H>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.collect_map(open.iter().sorted_by_key(|&(id, _)| id))
 }
 
 /// One message, as its command names it.
@@ -92,7 +102,7 @@ impl Sessions {
     /// Of the sessions that named clients have.
     pub(super) fn senders(&self) -> Vec<(SessionId, Sender)> {
         let named = self.open.iter().filter(|(_, session)| session.sender.is_some());
-        named.map(|(&id, session)| (id, session.sender.clone())).collect()
+        named.map(|(&id, session)| (id, session.sender.clone())).sorted_by_key(|it| it.0).collect()
     }
 
     pub(super) fn restore_senders(&mut self, senders: Vec<(SessionId, Sender)>) {
@@ -107,7 +117,7 @@ impl Sessions {
             self.next_sweep = now + SWEEP_EVERY;
             self.spent_names.advance_to(now);
             let idle = self.open.iter().filter(|(_, session)| now - session.used > session.expiry);
-            idle.map(|(&id, _)| id).collect_vec().into_iter().for_each(|id| self.expire(id));
+            idle.map(|(&id, _)| id).sorted().for_each(|id| self.expire(id));
         }
     }
 

@@ -32,7 +32,7 @@ use self::upkeep::Upkeep;
 use super::clients::Answers;
 use super::{AppJob, ArchiveJob, Context, Error, Job, StateDone};
 use crate::protocol::{Entry, Index, Input, NodeId};
-use crate::service::{Condition, Coordination, Position, Routed, Summary, TailEnd, place_of};
+use crate::service::{Condition, Coordination, Position, Summary, TailEnd, place_of};
 
 /// How many batches a quick application is given in one turn of the event loop.
 const BATCHES_A_TURN: usize = 8;
@@ -92,7 +92,7 @@ impl State {
         // The sequencer answers too, so a holder that reaches only it keeps its lease.
         let is_answering = cx.node().is_processor() || cx.is_sequencer();
         for (index, entry) in first.onward().zip(&entries) {
-            if let Routed::Answer(client, answer) = self.coordination.apply(index, entry)?
+            if let Some((client, answer)) = self.coordination.follow(index, entry)?
                 && is_answering
             {
                 answers.queue(client, answer);
