@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable
 
 import pytest
+from test_application import LEDGER
 
 from cluster import PATIENCE, Cluster
 from diarchy import Client, ConditionFailed, KeyChange, QueryFailed, aio
-from test_application import LEDGER
 
 
 def test_a_query_sees_the_state_and_an_exception_goes_to_its_asker(

@@ -3,7 +3,18 @@
 `Client` blocks, and `diarchy.aio.Client` is the same for asyncio. Both are the Rust client.
 """
 
-from ._native import Change, Contender, Item, KeyChange, LeaseStatus, Output, Position, Reply, Tail, Ticket
+from ._native import (
+    Change,
+    Contender,
+    Item,
+    KeyChange,
+    LeaseStatus,
+    Output,
+    Position,
+    Reply,
+    Tail,
+    Ticket,
+)
 from .application import Application, Context
 from .blocking import Client, Lease, Session
 from .errors import (
