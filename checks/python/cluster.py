@@ -16,7 +16,7 @@ PATIENCE = 60
 """Only a test that fails waits this long."""
 
 # No other process takes these: the host comes from the process id, and the ports are low.
-_HOST = "127.{}.{}.{}".format(*(os.getpid() + (1 << 16)).to_bytes(3, "big"))
+HOST = "127.{}.{}.{}".format(*(os.getpid() + (1 << 16)).to_bytes(3, "big"))
 _ports = itertools.count(20_000)
 
 
@@ -36,7 +36,7 @@ class Cluster:
         self.names = [f"a{number + 1}" for number in range(size)]
         self.program = ["--", *program] if program else []
         self.running: dict[str, subprocess.Popen[bytes]] = {}
-        nodes = [f"--node={name}=a@{_HOST}:{next(_ports)}" for name in self.names]
+        nodes = [f"--node={name}=a@{HOST}:{next(_ports)}" for name in self.names]
         self.run("init", *nodes, *init, *(["--app=own"] if program else [])).check_returncode()
 
     def run(self, command: str, *words: str) -> subprocess.CompletedProcess[bytes]:

@@ -8,7 +8,15 @@ from cluster import PATIENCE, Cluster
 
 
 @pytest.fixture
-def create(tmp_path: Path) -> Iterator[Callable[..., Cluster]]:
+def watchdog() -> Iterator[None]:
+    """A wait that never ends fails the run, and shows where it was."""
+    faulthandler.dump_traceback_later(3 * PATIENCE, exit=True, file=2)
+    yield
+    faulthandler.cancel_dump_traceback_later()
+
+
+@pytest.fixture
+def create(tmp_path: Path, watchdog: None) -> Iterator[Callable[..., Cluster]]:
     """Writes clusters, whose nodes end with the test."""
     made: list[Cluster] = []
 
@@ -16,10 +24,7 @@ def create(tmp_path: Path) -> Iterator[Callable[..., Cluster]]:
         made.append(Cluster(tmp_path / f"cluster{len(made)}", size, program, init))
         return made[-1]
 
-    # A wait that never ends fails the run, and shows where it was.
-    faulthandler.dump_traceback_later(3 * PATIENCE, exit=True, file=2)
     yield create
-    faulthandler.cancel_dump_traceback_later()
     for cluster in made:
         cluster.kill_all()
 
