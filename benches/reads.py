@@ -11,7 +11,8 @@ from diarchy import aio
 
 SPAN = 0.5
 folder, work, value = sys.argv[1], sys.argv[2], b"x" * int(sys.argv[3])
-arguments = {"query": ["best"], "put": ["k", value], "get": ["k"]}[work]
+works: dict[str, list[str | bytes]] = {"query": ["best"], "put": ["k", value], "get": ["k"]}
+arguments = works[work]
 rates: list[float] = []
 
 
