@@ -55,6 +55,7 @@ impl Node {
             fs::write(&file, fs::read_to_string(&file)?.replace("unless-loopback", "always"))?;
         }
         roots.add(CertificateDer::from_pem_file(root.path().join("default/ca.crt"))?)?;
+        #[allow(deprecated, reason = "it is the node's own provider")]
         let tls = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         let process = diarchy(root.path(), "node default a").spawn()?;
         let node = Self { root, address, tls: has_tls.then(|| tls.into()), process };
