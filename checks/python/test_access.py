@@ -23,21 +23,32 @@ def read(client: Client) -> None:
     assert next(client.tail()).data == b"a"
 
 
+def get(client: Client) -> None:
+    client.get("key")
+
+
+def put(client: Client) -> None:
+    client.put("key", "value")
+
+
 def lease(client: Client) -> None:
     with client.contend("grid", "x") as contender:
         assert contender.next_change()
 
 
 def test_each_right_is_needed_and_is_enough_until_it_is_revoked(one: Cluster) -> None:
-    uses = {"submit": submit, "read": read, "lease": lease}
-    for right in uses:
+    uses = {submit: "submit", read: "read", get: "read", lease: "lease", put: "lease"}
+    for right in ["submit", "read", "lease"]:
         folder = one.folder.with_name(right)
         access(one, "grant", right, "--may", right, "--into", str(folder))
         client = Client(folder)
-        uses[right](client)
-        for other in uses.keys() - {right}:
-            with pytest.raises(Denied, match=f"lacks the right `{other}`"):
-                uses[other](client)
+        for use, need in uses.items():
+            if need == right:
+                use(client)
+                continue
+            with pytest.raises(Denied, match=f"the right `{need}`"):
+                use(client)
         access(one, "revoke", right)
-        with pytest.raises(Denied, match="revoked"):
-            uses[right](client)
+        for use in uses:
+            with pytest.raises(Denied, match="revoked"):
+                use(Client(folder))

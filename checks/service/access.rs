@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use diarchy::protocol::Index;
 use diarchy::service::access::{AccessChange, BadGrant, GrantId, MAX_CLIENTS, NamedClient, Rights};
+use diarchy::service::kv::{Conditions, KeyWrite};
 use diarchy::service::leases::{Intent, LeaseCommand, LeaseRequest, Standing, Terms};
 use diarchy::service::{
     Answer, Application, Command, Failure, FaultWindow, Image, Internal, KeyedOutcome,
@@ -189,4 +190,24 @@ fn a_grant_takes_no_name_or_key_that_is_anothers_and_the_table_is_bounded() {
         replica.change(&change);
     }
     assert_eq!(*replica.service.coordination().access(), before);
+}
+
+#[test]
+fn a_write_that_is_retried_across_a_change_of_rights_takes_effect_once() {
+    let (mut replica, [a, b, _]) = with_clients();
+    let (key, value, conditions) = ("k".into(), Some("v".into()), Conditions::default());
+    let write = KeyWrite { id: [1; 16], after: Index::ZERO, key, value, conditions };
+    let version = |replica: &mut Replica, grant| match replica
+        .send(grant, Operation::Write(write.clone().into()))
+    {
+        Some(Answer::Written { outcome, .. }) => outcome.unwrap(),
+        other => panic!("{other:?}"),
+    };
+    let first = version(&mut replica, a);
+    let rights = Rights { lease: true, ..Rights::default() };
+    let key = std::array::from_fn(|place| [1, 0][place % 2]);
+    let changed =
+        replica.change(&AccessChange::Grant(NamedClient { name: "a".into(), key, rights }));
+    assert_eq!(version(&mut replica, changed), first);
+    assert!(version(&mut replica, b) > first);
 }

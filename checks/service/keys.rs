@@ -25,7 +25,7 @@ struct Table {
 impl Table {
     fn apply(&mut self, write: &KeyWrite) -> WriteOutcome {
         self.last += 1;
-        self.keys.apply(Index(self.last), None, write, &Leases::default())
+        self.keys.apply(Index(self.last), &None, write, &Leases::default())
     }
 
     fn set(&mut self, key: &str, length: Option<usize>) -> WriteOutcome {

@@ -108,12 +108,10 @@ impl<'a> Command<'a> {
     /// An encoded command, as the log keeps it. That of `default` is unchanged.
     pub fn sent_by(command: Bytes, grant: Option<GrantId>) -> Bytes {
         let Some(grant) = grant else { return command };
-        let (client, rest) = command.split_at(size_of::<ClientId>());
-        let mut bytes = Vec::with_capacity(command.len() + 12);
-        bytes.extend_from_slice(client);
-        postcard::to_io(&Operation::SentBy(grant), &mut bytes).expect("a Vec has room");
-        bytes.extend_from_slice(rest);
-        bytes.into()
+        let ((client, rest), mut room) = (command.split_at(size_of::<ClientId>()), [0; 16]);
+        let mark = postcard::to_slice(&Operation::SentBy(grant), &mut room).expect("it is short");
+        // With no spare capacity, `Bytes` takes it without a second allocation.
+        [client, mark, rest].concat().into()
     }
 }
 

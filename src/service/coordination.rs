@@ -144,7 +144,7 @@ impl Coordination {
                 answer.map_or(Routed::Done, |it| Routed::Answer(client, Answer::Lease(it)))
             }
             Operation::Write(write) => {
-                let outcome = self.keys.apply(index, grant, write, &self.leases);
+                let outcome = self.keys.apply(index, &sender, write, &self.leases);
                 Routed::Answer(client, Answer::Written { id: write.id, index, outcome })
             }
             &Operation::Mark { tag } => Routed::Answer(client, Answer::Marked { tag, index }),

@@ -18,12 +18,14 @@ fn revoking_ends_all_that_the_client_has_open_and_disturbs_no_other() {
         "submit DIR",
         "tail DIR --follow",
         "leases DIR --follow",
+        "kv list DIR --follow",
         "elect DIR grid --ttl 2s -- sleep 600",
     ]
     .map(|words| cluster.spawn_as("ann", words));
     let other = cluster.spawn_as("bob", "tail DIR --follow");
+    cluster.run_as("bob", "kv put DIR early 1").exits(0);
     running[0].write("before\n");
-    running[..3].iter().for_each(|process| process.await_lines(1));
+    running[..4].iter().for_each(|process| process.await_lines(1));
     cluster.call_as("ann", "GET /leases", "", "").json();
 
     std::thread::scope(|scope| {
@@ -36,6 +38,7 @@ fn revoking_ends_all_that_the_client_has_open_and_disturbs_no_other() {
     let late = session.submit(b"after").and_then(|mut ticket| ticket.wait());
     assert!(matches!(late, Err(Error::Forbidden(Forbidden::Revoked))), "{late:?}");
     cluster.submit_as("bob", "later\n").exits(0);
+    cluster.run_as("bob", "kv put DIR later 1").exits(0);
     for process in &mut running {
         assert!(!process.finish().exits(1).says("revoked").text().contains("later"));
     }

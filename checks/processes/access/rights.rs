@@ -105,6 +105,9 @@ fn a_lease_instance_is_of_no_use_to_another_client() {
     let instance = held["instance"].as_str().unwrap();
     let renewal = format!(r#"{{"id": "x", "ttl_ms": 60000, "instance": "{instance}"}}"#);
     assert_eq!(cluster.call_as("other", "POST /leases/d", "", &renewal).status, 409);
+    let publish = format!("kv put DIR _address/d here --lease d --token {}", held["token"]);
+    cluster.run_as("other", &publish).exits(1).says("does not hold the lease");
+    cluster.run_as("with", &publish).exits(0);
     let release = format!("DELETE /leases/d?instance={instance}");
     cluster.call_as("other", &release, "", "").fails(403, "another client's");
     assert_eq!(
@@ -170,7 +173,7 @@ fn a_query_needs_read_for_all_topics() {
 }
 
 #[test]
-fn writing_keys_needs_lease_and_reading_them_that_or_read() {
+fn writing_keys_needs_lease_and_reading_them_read_for_all_topics() {
     let cluster = with_and_without("lease");
     cluster.only_with(Need::Lease, |it| it.keys()?.put("k", b"v", <_>::default()).map(drop));
     cluster.command_only_with("lease", "kv put DIR k v");
@@ -179,11 +182,14 @@ fn writing_keys_needs_lease_and_reading_them_that_or_read() {
     cluster.route_only_with("lease", "DELETE /keys/other", "", "");
     assert_eq!(cluster.run_as("without", "kv get DIR k").exits(0).text(), "v\n");
 
-    cluster.grant("without", "submit,read --topics k");
-    cluster.only_with(Need::ListLeases, |it| it.keys()?.get("k").map(drop));
-    cluster.only_with(Need::ListLeases, |it| it.keys()?.follow("")?.next_event().map(drop));
-    cluster.command_only_with("lease", "kv list DIR");
+    cluster.grant("with", "read");
+    cluster.grant("without", "submit,lease,read --topics k");
+    cluster.only_with(Need::ReadAll, |it| it.keys()?.get("k").map(drop));
+    cluster.only_with(Need::ReadAll, |it| block_on(it.keys()?.list_async("k")).map(drop));
+    cluster.only_with(Need::ReadAll, |it| it.keys()?.follow("")?.next_event().map(drop));
+    cluster.command_only_with("read", "kv get DIR k");
+    cluster.command_only_with("read", "kv list DIR");
     for request in ["GET /keys/k", "GET /keys", "GET /changes?after=0"] {
-        cluster.route_only_with("lease", request, "", "");
+        cluster.route_only_with("read", request, "", "");
     }
 }

@@ -112,7 +112,7 @@ impl Calls {
     fn end_forbidden(&mut self) {
         let Some(why) = self.routes.take_forbidden() else { return };
         let is_hit = |open: &Open| match why {
-            Forbidden::Lacks(lacked) => open.call.request.unmet(|need| need != lacked).is_some(),
+            Forbidden::Lacks(lacked) => open.call.request.need() == Some(lacked),
             Forbidden::OtherTopics => false,
             Forbidden::Revoked => true,
         };

@@ -76,11 +76,12 @@ impl Door {
         // A link whose grant has ended closes at the end of the turn.
         let is_live = |it: &&mut Admitted| link.operator || table.rights(it.grant).is_some();
         let Some(admitted) = self.admitted.get_mut(&link).filter(is_live) else { return false };
-        if let Some(need) = request.unmet(|need| admitted.meets(table, link, need)) {
+        let Some(need) = request.need() else { return true };
+        if !admitted.meets(table, link, need) {
             cx.deny(link, Forbidden::Lacks(need).to_string());
             return false;
         }
-        let is_reading = !link.operator && request.unmet(|need| !need.is_to_read()).is_some();
+        let is_reading = !link.operator && need.is_to_read();
         admitted.is_reader |= is_reading;
         if is_reading && self.is_unsure {
             cx.deny(link, OUT_OF_TOUCH);

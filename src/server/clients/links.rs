@@ -93,12 +93,22 @@ impl Links {
                 _ => None,
             };
             let class = match &operation {
-                None | Some(Operation::Lease(_) | Operation::Internal(_) | Operation::Write(_)) => {
+                // These need another right than `submit`, or are the node's own.
+                None
+                | Some(
+                    Operation::Lease(_)
+                    | Operation::Internal(_)
+                    | Operation::Write(_)
+                    | Operation::Mark { .. }
+                    | Operation::SentBy(_),
+                ) => {
                     let why = "a command is malformed, too long or in another client's name";
                     return cx.deny(link, why);
                 }
                 Some(Operation::Touch { .. } | Operation::Close { .. }) => EntryClass::Session,
-                Some(_) => EntryClass::Message,
+                Some(Operation::Submit { .. } | Operation::Open { .. } | Operation::Once(_)) => {
+                    EntryClass::Message
+                }
             };
             if let Some(refusal) = operation.and_then(|it| foregone_refusal(cx, &it)) {
                 answers.queue(*client, refusal);

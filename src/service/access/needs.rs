@@ -1,8 +1,8 @@
-//! The right that each request needs. The matches are exhaustive, so a new request must name one.
+//! The right that each request needs. The match is exhaustive, so a new request must name one.
 
 use std::fmt;
 
-use crate::service::{Command, Operation, Read, Request};
+use crate::service::{Read, Request};
 
 /// Why a node serves no reader just now. Clients compare it, so it must not change.
 pub const OUT_OF_TOUCH: &str = "the node is out of touch with its cluster, and cannot tell \
@@ -71,15 +71,11 @@ impl fmt::Display for Forbidden {
 
 impl std::error::Error for Forbidden {}
 
-impl<B: AsRef<[u8]>> Request<B> {
-    /// The first thing that it needs, and that is not `met`.
-    pub fn unmet(&self, met: impl Fn(Need) -> bool) -> Option<Need> {
-        let need = match self {
-            Self::Propose { .. } if met(Need::Submit) && met(Need::Lease) => return None,
-            Self::Propose { commands, .. } => {
-                let commands = commands.iter().filter_map(|it| Command::decode(it.as_ref()));
-                return commands.map(|it| it.operation.need()).find(|&need| !met(need));
-            }
+impl<B> Request<B> {
+    /// None if any client may make it.
+    pub fn need(&self) -> Option<Need> {
+        Some(match self {
+            Self::Propose { .. } => Need::Submit,
             // How the cluster is doing, and the flow of a stream that has been let in.
             Self::Status
             | Self::Details
@@ -92,33 +88,21 @@ impl<B: AsRef<[u8]>> Request<B> {
             // A stream carries only the topics that its client may read.
             Self::Tail { .. } | Self::TailTopics { .. } => Need::Read,
             Self::Consumed { .. } | Self::Progress { .. } => Need::ReadAll,
-            // An answer may show any of the application's state.
-            Self::Read { read: Read::Query(_), .. } => Need::ReadAll,
+            // No key is empty, so this shows only an index, which a writer of keys needs.
+            Self::Read { read: Read::Get(key), .. } if key.is_empty() => Need::ListLeases,
+            // Neither the application's state nor the keys have topics.
+            Self::Read {
+                read: Read::Query(_) | Read::Get(_) | Read::List { .. } | Read::Changes { .. },
+                ..
+            } => Need::ReadAll,
             Self::Lease(_) | Self::Mark(_) | Self::Write(_) => Need::Lease,
-            Self::Leases { .. } | Self::Read { .. } => Need::ListLeases,
+            Self::Leases { .. } => Need::ListLeases,
             Self::Order(_)
             | Self::Admin(_)
             | Self::Detach(_)
             | Self::Snapshot { .. }
             | Self::ChangeAccess(_)
             | Self::ListAccess => Need::NodeKey,
-        };
-        (!met(need)).then_some(need)
-    }
-}
-
-impl Operation<'_> {
-    /// [`Need::Submit`] or [`Need::Lease`].
-    fn need(&self) -> Need {
-        match self {
-            Self::Submit { .. }
-            | Self::Open { .. }
-            | Self::Close { .. }
-            | Self::Touch { .. }
-            | Self::Once(_) => Need::Submit,
-            Self::Mark { .. } => Need::Lease,
-            // No client may propose these, whatever its rights.
-            Self::Lease(_) | Self::Internal(_) | Self::SentBy(_) | Self::Write(_) => Need::Submit,
-        }
+        })
     }
 }

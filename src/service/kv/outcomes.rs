@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{KeyWrite, Rejection, WriteId, WriteOutcome};
 use crate::protocol::Index;
-use crate::service::access::GrantId;
+use crate::service::access::Sender;
 
 pub const OUTCOMES_KEPT: usize = 100_000;
 
-/// Each client has ids of its own, so none can void another's write.
-type Id = (Option<GrantId>, WriteId);
+/// Each client has ids of its own, so none can void another's write. They go by its name, since a
+/// retry may come after a change of its rights.
+type Id = (Sender, WriteId);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Outcomes {
@@ -24,13 +25,13 @@ pub(super) struct Outcomes {
 
 impl Outcomes {
     /// None if no copy of the write has come before.
-    pub(super) fn recall(&self, grant: Option<GrantId>, write: &KeyWrite) -> Option<WriteOutcome> {
+    pub(super) fn recall(&self, sender: &Sender, write: &KeyWrite) -> Option<WriteOutcome> {
         let may_be_forgotten = (write.after < self.forgotten).then_some(Err(Rejection::Forgotten));
-        self.by_id.get(&(grant, write.id)).copied().or(may_be_forgotten)
+        self.by_id.get(&(sender.clone(), write.id)).copied().or(may_be_forgotten)
     }
 
     pub(super) fn keep(&mut self, index: Index, id: Id, outcome: WriteOutcome) {
-        self.by_id.insert(id, outcome);
+        self.by_id.insert(id.clone(), outcome);
         self.places.push_back((index, id));
         if self.places.len() > OUTCOMES_KEPT
             && let Some((index, id)) = self.places.pop_front()

@@ -10,7 +10,7 @@ use super::changes::Changes;
 use super::outcomes::Outcomes;
 use super::{FRAMING, KeyChange, KeyWrite, Rejection, Version, WriteOutcome, address_key, page};
 use crate::protocol::Index;
-use crate::service::access::GrantId;
+use crate::service::access::Sender;
 use crate::service::leases::Leases;
 
 /// How many keys a cluster keeps.
@@ -48,14 +48,14 @@ impl KeyValues {
     pub fn apply(
         &mut self,
         index: Index,
-        grant: Option<GrantId>,
+        sender: &Sender,
         write: &KeyWrite,
         leases: &Leases,
     ) -> WriteOutcome {
-        self.outcomes.recall(grant, write).unwrap_or_else(|| {
-            let admitted = self.admits(write, leases);
+        self.outcomes.recall(sender, write).unwrap_or_else(|| {
+            let admitted = self.admits(write, sender, leases);
             let outcome = admitted.map(|()| self.set(index, &write.key, write.value.clone()));
-            self.outcomes.keep(index, (grant, write.id), outcome);
+            self.outcomes.keep(index, (sender.clone(), write.id), outcome);
             outcome
         })
     }
@@ -65,9 +65,13 @@ impl KeyValues {
         self.set(index, &address_key(lease), None);
     }
 
-    fn admits(&self, write: &KeyWrite, leases: &Leases) -> Result<(), Rejection> {
+    fn admits(&self, write: &KeyWrite, sender: &Sender, leases: &Leases) -> Result<(), Rejection> {
         let fence = write.conditions.fence.as_ref();
         if fence.is_some_and(|fence| leases.token(&fence.lease) != Some(fence.token)) {
+            return Err(Rejection::NotHolder);
+        }
+        // A token is no secret, and another client must not draw the holder's callers to itself.
+        if write.is_address() && !fence.is_some_and(|it| leases.is_held_for(&it.lease, sender)) {
             return Err(Rejection::NotHolder);
         }
         let old = self.by_key.get(&write.key);

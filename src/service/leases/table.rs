@@ -125,6 +125,13 @@ impl Leases {
         }
     }
 
+    /// Whether a contender of this sender's holds the lease.
+    pub(crate) fn is_held_for(&self, name: &str, sender: &Sender) -> bool {
+        self.by_name.get(name).is_some_and(|lease| {
+            lease.contenders.iter().any(|it| lease.is_held_by(it.instance) && it.sender == *sender)
+        })
+    }
+
     /// The token that holds the lease.
     pub fn token(&self, name: &str) -> Option<Token> {
         Some(self.by_name.get(name)?.grant?.token)

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Identity, reader, writer};
+use super::{Identity, asker, reader, writer};
 use crate::client::{Conversation, Routes};
 use crate::protocol::NodeId;
 use crate::service::access::{AccessChange, NamedClient, Rights};
@@ -39,12 +39,15 @@ impl Plan {
         let mut changes = Vec::new();
         for number in 0..dice.pick(&[2, 3, 4]) {
             let site = dice.pick(&self.clusters[0].setup.founding.members).site;
-            let (cast, rights) = match dice.below(4) {
+            let (cast, rights) = match dice.below(5) {
                 0 => (reader(site), Rights { read: true, ..Rights::default() }),
                 1 if has_controllers => {
                     let terms = Terms::new("grid", format!("named{number}"));
                     let cast = Cast::controller(Terms { ttl: timeout * 2, ..terms }, site, 0);
                     (cast, Rights { lease: true, ..Rights::default() })
+                }
+                2 if workload.has_askers => {
+                    (asker(10 + u32::from(number), site), Rights { submit: false, ..Rights::ALL })
                 }
                 // Their sessions have the names of the other writers' sessions.
                 _ => {

@@ -17,7 +17,7 @@ pub struct Workload {
     pub(super) application: Factory,
     message: Messages,
     /// Its application answers queries, so some runs ask them, and use keys too.
-    pub(super) has_askers: bool,
+    pub(in crate::simulation) has_askers: bool,
 }
 
 impl Workload {
