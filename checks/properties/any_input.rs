@@ -82,7 +82,7 @@ impl Dice {
     fn message(&mut self, node: &Node) -> Message {
         let (term, txid) = (self.near(node.term().0), self.txid(node));
         let (round, index) = (self.near(node.round().unwrap_or(Term(term)).0), txid.index);
-        match self.roll(22) {
+        match self.roll(24) {
             0 => Message::Sync { term: Term(term), slice: self.slice(node, term) },
             1 => Message::RequestVote { term: Term(term), txid },
             2 => Message::Reject { term: Term(term), hint: index },
@@ -105,6 +105,8 @@ impl Dice {
             19 => Message::Canvass { term: Term(term), successor: self.node() },
             20 => Message::Support { term: Term(term) },
             21 => Message::KeepAlive { term: Term(term) },
+            22 => Message::Probe { nonce: 1 },
+            23 => Message::LogEnd { nonce: 1, last: txid },
             12 | 13 => Message::Ack { term: Term(term), index, aside: self.toss() },
             _ => {
                 let (backed, reply) = (self.toss(), self.toss());

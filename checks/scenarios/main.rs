@@ -17,6 +17,7 @@ mod membership;
 mod partitions;
 mod pre_election;
 mod random_faults;
+mod reads;
 mod relayed;
 mod repair;
 mod replication;

@@ -77,6 +77,8 @@ fn envelopes() -> impl Strategy<Value = Envelope> {
                 Message::Canvass { term: Term(term), successor: NodeId::new(index as u8 % 64) },
                 Message::Support { term: Term(term) },
                 Message::KeepAlive { term: Term(term) },
+                Message::Probe { nonce: index },
+                Message::LogEnd { nonce: index, last: txid },
             ];
             envelope(messages[which].clone())
         },

@@ -34,14 +34,21 @@ impl Reads {
 
     /// Opens a round for the reads that have come so far, and gives what to send.
     pub fn begin(&mut self, node: &Node) -> Option<Effect> {
-        let own = node.log_end().map(|last| (node.id(), (node.incarnation(), last)));
-        self.rounds.push_back(own.into_iter().collect());
+        self.rounds.push_back(LogEnds::new());
         self.ask(node)
     }
 
     /// Repeats the newest round's question, whose answers serve the older rounds too.
-    pub fn ask(&self, node: &Node) -> Option<Effect> {
+    pub fn ask(&mut self, node: &Node) -> Option<Effect> {
         let nonce = self.oldest.wrapping_add(self.rounds.len().checked_sub(1)? as u64);
+        if let Some(last) = node.log_end() {
+            let message = Message::LogEnd { nonce, last };
+            self.on_message(&Envelope {
+                from: node.id(),
+                incarnation: node.incarnation(),
+                message,
+            });
+        }
         let to = node.roster().voters.union(node.log().checkpoint().roster.voters);
         let to = to.without(node.id());
         (!to.is_empty()).then_some(Effect::Send { to, message: Message::Probe { nonce } })
@@ -53,8 +60,10 @@ impl Reads {
         let place = nonce.wrapping_sub(self.oldest);
         if place < self.rounds.len() as u64 {
             for round in self.rounds.iter_mut().take(place as usize + 1) {
-                let said = round.entry(mail.from).or_insert((mail.incarnation, last));
-                *said = (mail.incarnation, last).min(*said);
+                // Any answer will do, and under load a later one is only further ahead.
+                let earlier = round.get(&mail.from).filter(|said| said.0 == mail.incarnation);
+                let last = earlier.map_or(last, |said| last.min(said.1));
+                round.insert(mail.from, (mail.incarnation, last));
             }
         }
     }

@@ -38,7 +38,7 @@ impl State {
         let first = (clock, sessions, leases, abandoned, processing, keys, history);
         let mut sections = Sections::default();
         sections.put("sealed keys", &keys.sealed);
-        sections.put("keys", &coordination.keys);
+        sections.put("key values", &coordination.keys);
         sections.put("skips", &coordination.skips);
         sections.put("time", time);
         sections.put("timers", timers);
@@ -77,7 +77,7 @@ impl State {
             abandoned,
             intake,
             subscriptions: consumers.clone(),
-            keys: sections.take("keys")?,
+            keys: sections.take("key values")?,
             skips: sections.take("skips")?,
             access: sections.take("access")?,
         };

@@ -151,7 +151,12 @@ fn a_follower_that_falls_too_far_behind_is_told() {
     // The first change answers the request that the follower has left.
     put(&cluster, "other x");
     kv(&cluster, "delete gone").exits(0);
-    assert!((0..260).all(|_| keys.put("other", &[0; MAX_VALUE], Conditions::default()).is_ok()));
+    // All at once, which is more than the log takes, so they wait their turn.
+    thread::scope(|scope| {
+        for _ in 0..260 {
+            scope.spawn(|| keys.put("other", &[0; MAX_VALUE], Conditions::default()).unwrap());
+        }
+    });
     follower.signal(Signal::CONT);
     follower.await_lines(3);
     let rest = r#"{"missed":true}

@@ -18,6 +18,10 @@ use crate::service::{Answer, ClientId, Command, Operation, Request, Response};
 /// How many reads and writes of keys are under way at once. More would only be refused.
 const PLACES: usize = 1024;
 
+/// The same for those that are longer than this, so that one client cannot fill a node's queue.
+const LARGE_PLACES: usize = 64;
+const LARGE: usize = 4 << 10;
+
 /// Makes single requests that belong to no session. Threads and tasks may share it. Each call is
 /// retried through failover until the timeout.
 #[derive(Clone)]
@@ -25,7 +29,7 @@ pub struct Caller {
     engine: Arc<Engine<Calls>>,
     client: ClientId,
     timeout: Duration,
-    places: Arc<Semaphore>,
+    places: Arc<[Semaphore; 2]>,
 }
 
 /// Ends a call whose future is dropped, so that it is sent no more.
@@ -48,7 +52,7 @@ impl Caller {
             engine: Arc::new(engine),
             client,
             timeout,
-            places: Semaphore::new(PLACES).into(),
+            places: [PLACES, LARGE_PLACES].map(Semaphore::new).into(),
         })
     }
 
@@ -69,8 +73,9 @@ impl Caller {
         (boot_time() <= seen + age).then_some(index)
     }
 
-    pub(in crate::client) async fn place(&self) -> Result<SemaphoreGuard<'_>, Error> {
-        let place = self.engine.within(self.timeout, self.places.acquire()).await;
+    pub(in crate::client) async fn place(&self, size: usize) -> Result<SemaphoreGuard<'_>, Error> {
+        let places = &self.places[usize::from(size > LARGE)];
+        let place = self.engine.within(self.timeout, places.acquire()).await;
         place.ok_or_else(|| Error::stalled(self.engine.read(Calls::stall)))
     }
 

@@ -47,7 +47,7 @@ impl Caller {
         to: Role,
         read: Read,
     ) -> Result<(Index, Found), Error> {
-        let _place = self.place().await?;
+        let _place = self.place(read.size()).await?;
         self.read_in_place(to, read).await
     }
 

@@ -106,7 +106,7 @@ impl Keys {
             }
             None => self.0.new_id(),
         };
-        let _place = self.0.place().await?;
+        let _place = self.0.place(write.value.as_ref().map_or(0, Bytes::len)).await?;
         write.after = self.recent_commit().await?;
         match self.0.log(Subject::Write(write.id), Request::Write(write.into())).await? {
             Answer::Written { outcome, .. } => Ok(outcome?),

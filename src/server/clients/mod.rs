@@ -27,6 +27,7 @@ use self::links::Links;
 use self::orders::Orders;
 use self::reads::Reading;
 use self::receipts::Receipts;
+use self::writes::Writing;
 use super::admission::EntryClass;
 use super::disk::Disk;
 use super::state::State;
@@ -47,6 +48,7 @@ pub struct Clients {
     tails: Tails,
     leasing: Leasing,
     reading: Reading,
+    writing: Writing,
     receipts: Receipts,
     orders: Orders,
     admin: Admin,
@@ -131,7 +133,9 @@ impl Clients {
             Request::Read { tag, read } => {
                 self.reading.on_request(cx, state, (link, client), tag, read);
             }
-            Request::Write(write) => writes::propose(cx, state, link, (client, grant), write),
+            Request::Write(write) => {
+                self.writing.on_request(cx, state, link, (client, grant), write)
+            }
             // One that cannot be logged is dropped, since its sender repeats it.
             Request::Mark(tag) => {
                 let mark = Command { client, operation: Operation::Mark { tag }, payload: &[] };
@@ -195,8 +199,9 @@ impl Clients {
         self.leasing.time_arrivals(cx);
     }
 
-    pub fn propose_lapses(&mut self, cx: &mut Context, state: &State) {
+    pub fn propose(&mut self, cx: &mut Context, state: &State) {
         self.leasing.propose_lapses(cx, state.coordination().leases());
+        self.writing.propose(cx);
     }
 
     /// Gives the first entry that an operator keeps from the application.
@@ -268,6 +273,7 @@ impl Clients {
             self.receipts.deadline(cx),
             self.tails.deadline(cx),
             self.reading.deadline(cx, &self.answers),
+            self.writing.is_due(cx).then(|| cx.now()),
         ];
         deadlines.into_iter().flatten().min()
     }

@@ -71,7 +71,7 @@ impl<E: Environment + 'static> Driver<E> {
         let Self { cx, peers, clients, state, pipeline, reasons, .. } = self;
         peers.relay_into_round(cx);
         reasons.propose(cx);
-        clients.propose_lapses(cx, state);
+        clients.propose(cx, state);
         state.propose_upkeep(cx);
         pipeline.propose(cx, state);
         self.route_effects()?;
