@@ -40,7 +40,7 @@ fn envelopes() -> impl Strategy<Value = Envelope> {
         entry.prop_map(|(term, time, kind)| Entry { term: Term(term), time: Time(time), kind }),
         0..8,
     );
-    (any::<(u64, u64, bool)>(), entries, 0..17_usize).prop_map(
+    (any::<(u64, u64, bool)>(), entries, 0..19_usize).prop_map(
         |((term, index, flag), entries, which)| {
             let (txid, round) = (Txid { term: Term(term), index: Index(index) }, term);
             let slice = LogSlice { previous: txid, entries: entries.into(), commit: Index(index) };
