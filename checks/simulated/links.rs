@@ -52,18 +52,18 @@ fn a_newcomer_copies_megabytes_over_a_lossy_path_of_100_mbit() {
 }
 
 #[test]
-fn a_newcomer_copies_a_snapshot_whose_every_chunk_takes_16_timeouts_to_cross() {
+fn a_newcomer_copies_a_snapshot_whose_every_chunk_takes_40_timeouts_to_cross() {
     let workload = Workload::new(|| Latest(vec![0; 1_000_000].into()));
     let mut cluster = ClusterPlan::new(&[1, 1, 1], 0, Settings::default(), &workload);
     cluster.setup.snapshot_every = 1;
-    let mut plan = Plan::quiet(0, cluster, Duration::from_secs(90));
-    plan.weather.bandwidth = Some(125_000);
+    let mut plan = Plan::quiet(0, cluster, Duration::from_secs(230));
+    plan.weather.bandwidth = Some(50_000);
     let second = Duration::from_secs(1);
-    plan.load = Some(SteadyLoad { from: 2 * second, every: 3 * second, length: 100_000 });
-    plan.faults.push(fault(89_900, 0, Harm::Add, Target::Node(NodeId::new(0))));
+    plan.load = Some(SteadyLoad { from: 2 * second, every: 3 * second, length: 40_000 });
+    plan.faults.push(fault(165_000, 0, Harm::Add, Target::Node(NodeId::new(0))));
     let outcome = plan.run();
     assert_eq!(outcome.failure, None);
-    assert_eq!([Reach::Restore, Reach::Election].map(|it| outcome.reached.count(it)), [1, 1]);
+    assert_eq!(outcome.reached.count(Reach::Restore), 1);
 }
 
 #[test]

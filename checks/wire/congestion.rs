@@ -44,6 +44,26 @@ fn a_link_that_starts_late_gets_its_share() {
 }
 
 #[test]
+fn links_that_share_a_deep_buffer_keep_its_queue_short() {
+    for (rate, links, most) in [(125_000, 2, 600), (1_250_000, 2, 60), (1_250_000, 8, 300)] {
+        let path = Path { bottleneck: Some((rate, ms(5000))), ..Path::of(ms(1)) };
+        let mut network = Network::new(0, path);
+        network.add(node(0), &[]);
+        (1..=links).for_each(|host| _ = network.add(node(host), &[0]));
+        network.run(ms(1000));
+        let (message, mut longest) = (numbered(0, 1 << 20), Duration::ZERO);
+        for host in 1..=links {
+            while network.at(0).send(peer(host), Class::Bulk, message.clone()).is_ok() {}
+        }
+        for _ in 0..150 {
+            network.run(ms(100));
+            longest = longest.max(network.queueing());
+        }
+        assert!(longest < ms(most), "{rate}, {links}: {longest:?}");
+    }
+}
+
+#[test]
 fn bulk_crosses_a_round_trip_of_40_ms_at_over_150_megabytes_a_second_from_a_cold_start() {
     let mut network = Network::pair(0, Path::of(ms(20)));
     let (message, mut received) = (numbered(0, 1_000_000), 0);

@@ -211,6 +211,11 @@ impl Network {
         })
     }
 
+    /// How long the bottleneck's queue is.
+    pub fn queueing(&self) -> Duration {
+        self.bottleneck_free_at.saturating_sub(self.now)
+    }
+
     /// Keeps a class's queue from node 0 to node 1 full of copies of `message`.
     pub fn fill(&mut self, class: Class, message: &Bytes) {
         while self.at(0).send(peer(1), class, message.clone()).is_ok() {}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::round_trip::TICK;
-use super::window::INITIAL;
+use super::window::SMALL;
 
 /// A token bucket.
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Pacer {
         if let paid @ 1.. = bytes_in(now.saturating_sub(self.at)) {
             (self.debt, self.at) = (self.debt.saturating_sub(paid), now);
         }
-        let burst = INITIAL.max(bytes_in(2 * TICK));
+        let burst = SMALL.max(bytes_in(2 * TICK));
         if self.debt >= burst {
             let wait = round_trip * (self.debt - burst) as u32 / bytes as u32;
             self.wake_at = Some(now + wait + TICK / 2);

@@ -47,12 +47,16 @@ impl Queueing {
         self.last_round.unwrap_or_default().saturating_sub(self.base())
     }
 
+    pub fn latest(&self) -> Duration {
+        self.latest.saturating_sub(self.base())
+    }
+
     pub fn is_standing(&self) -> bool {
         self.standing() > self.least_queue()
     }
 
     pub fn is_in_latest_sample(&self) -> bool {
-        self.latest > self.base() + self.least_queue()
+        self.latest() > self.least_queue()
     }
 
     fn least_queue(&self) -> Duration {

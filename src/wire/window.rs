@@ -9,8 +9,10 @@ use std::time::Duration;
 use super::options::SAFE_DATAGRAM;
 use super::queueing::{MEMORY, Queueing};
 
-/// The first window, below which random loss never takes it.
-pub const INITIAL: usize = 32 * SAFE_DATAGRAM;
+const INITIAL: usize = 16 * SAFE_DATAGRAM;
+
+/// Random loss takes no window below this.
+pub const SMALL: usize = 32 * SAFE_DATAGRAM;
 
 /// 300 MB a second over a round trip of 40 ms.
 const MOST: usize = 12 << 20;
@@ -22,8 +24,8 @@ const LEAST: usize = 2;
 const TARGET: Duration = Duration::from_millis(8);
 const TARGET_BYTES: usize = 8 * SAFE_DATAGRAM;
 
-/// The wait for the next trial, after one has found the queue to be another flow's.
-const ROUNDS_BETWEEN_TRIALS: u32 = 8;
+/// One this long is too long, however few its bytes.
+const LONG: Duration = Duration::from_millis(50);
 
 /// In a long queue rounds are slow, so each adds a segment for every one of these, as CUBIC would.
 const QUEUED_GROWTH_STEP: Duration = Duration::from_millis(50);
@@ -52,7 +54,9 @@ pub struct Window {
     queueing: Queueing,
     /// The size and the queue before a cut that is on trial.
     trial: Option<(usize, Duration)>,
-    rounds_to_trial: u32,
+    trial_at: Option<Duration>,
+    /// The last trial did not shorten the queue.
+    is_competing: bool,
     clean_rounds: u32,
     recovery_rounds: u32,
     drain_rounds: u32,
@@ -82,7 +86,8 @@ impl Window {
             is_doubling: true,
             queueing: Queueing::default(),
             trial: None,
-            rounds_to_trial: 0,
+            trial_at: None,
+            is_competing: false,
             clean_rounds: 0,
             recovery_rounds: 0,
             drain_rounds: 0,
@@ -113,15 +118,18 @@ impl Window {
     }
 
     pub fn on_received(&mut self, bytes: usize, segment: usize) {
-        if self.recovery_rounds > 0 || !(self.was_limiting || self.round.is_limiting) {
+        let is_yielding = self.trial_at.is_some() && !self.is_competing;
+        if is_yielding || self.recovery_rounds > 0 || !(self.was_limiting || self.round.is_limiting)
+        {
             return;
         }
         let each_round = if self.queueing.is_standing() || self.queueing.is_in_latest_sample() {
-            segment * steps(self.queueing.standing(), QUEUED_GROWTH_STEP)
+            let steps = steps(self.queueing.standing(), QUEUED_GROWTH_STEP);
+            (segment * steps).min(self.size / 12).max(segment.min(self.size / 6))
         } else if self.is_doubling {
             self.size
         } else {
-            let most = (self.size / 8).max(self.size.min(3 * INITIAL) / 4);
+            let most = (self.size / 8).max(self.size.min(3 * SMALL) / 4);
             (steps(self.queueing.base(), GROWTH_STEP) * SAFE_DATAGRAM).min(most).max(segment)
         };
         self.credit += bytes as u64 * each_round as u64;
@@ -133,7 +141,7 @@ impl Window {
     pub fn on_lost(&mut self, bytes: usize, segment: usize) {
         self.round.lost += bytes;
         self.is_doubling &= self.round.lost * 16 <= self.size;
-        self.size = self.size.saturating_sub(bytes).max(self.size.min(INITIAL));
+        self.size = self.size.saturating_sub(bytes).max(self.size.min(SMALL));
         if self.queueing.is_standing() {
             self.trial = None;
             if self.recovery_rounds == 0 {
@@ -155,38 +163,44 @@ impl Window {
             let next = Round { last_packet: newest, ..Round::default() };
             let round = std::mem::replace(&mut self.round, next);
             self.queueing.end_round(now);
-            self.end_round(&round, segment);
+            self.end_round(&round);
             self.consider_draining(now, &round);
+        }
+        if self.recovery_rounds == 0 {
+            self.shorten_queue(now, segment);
         }
     }
 
-    fn end_round(&mut self, round: &Round, segment: usize) {
+    fn end_round(&mut self, round: &Round) {
         self.was_limiting = round.is_limiting;
         let is_clean = round.lost == 0 && !self.queueing.is_standing();
         self.clean_rounds = if is_clean { self.clean_rounds.saturating_add(1) } else { 0 };
         self.is_doubling &= !self.queueing.is_standing();
         self.is_doubling |= self.clean_rounds >= CLEAN_ROUNDS;
         self.recovery_rounds = self.recovery_rounds.saturating_sub(1);
-        self.rounds_to_trial = self.rounds_to_trial.saturating_sub(1);
-        if self.recovery_rounds == 0 {
-            self.shorten_queue(segment);
-        }
     }
 
     /// A cut that does not shorten the queue is taken back. The queue is then mostly another
     /// flow's, and yielding to that would starve the link.
-    fn shorten_queue(&mut self, segment: usize) {
+    fn shorten_queue(&mut self, now: Duration, segment: usize) {
         let (queue, base) = (self.queueing.standing(), self.queueing.base());
-        if let Some((size, before)) = self.trial.take()
-            && queue > before * 7 / 8
-        {
-            (self.size, self.rounds_to_trial) = (size, ROUNDS_BETWEEN_TRIALS);
+        if let Some((size, before)) = self.trial.take() {
+            self.is_competing = queue > before * 7 / 8;
+            self.size = if self.is_competing { size } else { self.size };
         }
         let is_long = queue > TARGET.max(base / 2)
-            && queue * self.size as u32 > (base + queue) * TARGET_BYTES as u32;
-        if is_long && self.was_limiting && self.rounds_to_trial == 0 {
-            self.trial = Some((self.size, queue));
+            && (queue > LONG || queue * self.size as u32 > (base + queue) * TARGET_BYTES as u32);
+        if !is_long || !self.was_limiting {
+            (self.trial_at, self.is_competing) = (None, false);
+        } else if self.trial_at.take_if(|at| *at <= now).is_some() {
+            self.trial = Some((self.size, self.queueing.latest()));
             self.cut(segment);
+        } else if self.trial_at.is_none() {
+            // At round times, so that a node's links cut together and each sees the queue shorten.
+            let rounds = if self.is_competing { 8 } else { 3 };
+            let period = (((base + queue) * rounds).as_micros() as u64).next_power_of_two();
+            self.trial_at =
+                Some(Duration::from_micros((now.as_micros() as u64 / period + 1) * period));
         }
     }
 
