@@ -150,14 +150,16 @@ impl Node {
 
     /// A replica does not lag for what its link is still carrying, unless that comes at under a
     /// sixteenth of a batch in a heartbeat. One that is out gets no such grace, or it would seem to
-    /// keep up however far behind it was.
+    /// keep up however far behind it was. The grace is not renewed once a quorum has the entry, so
+    /// one slow link cannot hold everyone to its rate.
     pub(super) fn on_congested(&mut self, step: &mut Step, replica: NodeId, taken: usize) {
-        if self.health_mut(replica).is_none() {
-            return;
-        }
+        let Some(owed) = self.health_mut(replica).map(|health| health.owed) else { return };
         step.send(NodeSet::of(replica), Message::KeepAlive { term: self.term() });
-        if taken > step.settings.limits.batch / 16 && self.roster().in_sync.contains(replica) {
-            step.set_timer(Timer::Lag(replica), step.settings.timeout);
+        let in_sync = self.roster().in_sync;
+        let done = in_sync.iter().filter(|&node| self.acknowledged_by(node) >= owed).collect();
+        let is_steady = taken > step.settings.limits.batch / 16;
+        if is_steady && in_sync.contains(replica) && !self.is_quorum(done) {
+            step.set_timer(Timer::Lag(replica), step.settings.timeout * 4);
         }
     }
 

@@ -77,6 +77,10 @@ impl Selection {
     /// so a reader need not know which kind it has reached.
     pub const LABELLED: u64 = 1 << 40;
 
+    /// A stream whose number has this bit is refused, where another would be narrowed to the
+    /// reader's topics. A stage must not pass over any output.
+    pub const WHOLE: u64 = 1 << 41;
+
     pub fn of_stream(stream: u64, topics: Option<Topics>) -> Self {
         Self { topics, has_labels: stream & Self::LABELLED != 0 }
     }

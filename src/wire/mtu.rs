@@ -20,9 +20,9 @@ pub struct Mtu {
     probe: Option<(u64, usize)>,
     probe_at: Duration,
     lost_probes: u32,
-    /// The oldest segment is a large one, and has had to be repeated.
-    is_suspected: bool,
-    /// How often it was lost while a later packet came, since a large one last got through.
+    /// The length of the oldest segment, if that is a large one and has had to be repeated.
+    suspected: Option<usize>,
+    /// How often it was lost while a later packet came, since one as large last got through.
     losses: u32,
 }
 
@@ -34,7 +34,7 @@ impl Mtu {
             probe: None,
             probe_at: Duration::ZERO,
             lost_probes: 0,
-            is_suspected: false,
+            suspected: None,
             losses: 0,
         }
     }
@@ -69,8 +69,8 @@ impl Mtu {
         if let Some((_, length)) = self.probe.take_if(|probe| probe.0 == number) {
             (self.datagram, self.lost_probes) = (length, 0);
         }
-        if datagram > SAFE_DATAGRAM {
-            (self.is_suspected, self.losses) = (false, 0);
+        if self.suspected.take_if(|length| *length <= datagram).is_some() {
+            self.losses = 0;
         }
     }
 
@@ -78,13 +78,13 @@ impl Mtu {
     /// packet should follow it, to show whether those arrive.
     pub fn on_repeat(&mut self, datagram: usize, was_overtaken: bool) -> bool {
         let is_large = datagram > SAFE_DATAGRAM;
-        self.is_suspected |= is_large;
+        self.suspected = is_large.then_some(datagram).or(self.suspected);
         self.losses += u32::from(is_large && was_overtaken);
         is_large
     }
 
     pub fn is_suspected(&self) -> bool {
-        self.is_suspected
+        self.suspected.is_some()
     }
 
     /// A segment cannot be cut again once it has a number, so the link must then open anew.

@@ -44,6 +44,12 @@ struct Segment {
     state: State,
 }
 
+impl Segment {
+    fn has_control(&self) -> bool {
+        self.pieces[Class::Control as usize].length > 0
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Sent {
     packet: u64,
@@ -236,7 +242,7 @@ impl Outgoing {
         if self.busy_since.is_none() && (has_data || !self.lost.is_empty()) {
             let (limit, pace) = (self.window.limit(), self.window.pace());
             if self.in_flight < limit && self.pacer.allows(now, pace, self.round_trip.smooth()) {
-                if let Some(number) = self.next_lost() {
+                if let Some(number) = self.next_lost(|_| true) {
                     return Some(Next::Repeat(number));
                 }
                 if has_data && free > CONTROL_SEGMENTS {
@@ -249,19 +255,23 @@ impl Outgoing {
             } else {
                 self.window.on_limit();
             }
-            let has_control = has_data && self.queue.unsent_of(Class::Control) > 0;
-            if has_control && free > 0 && self.in_flight < self.window.size() + CONTROL_BYTES {
-                return Some(Next::Control);
+            if self.in_flight < self.window.size() + CONTROL_BYTES {
+                if let Some(number) = self.next_lost(Segment::has_control) {
+                    return Some(Next::Repeat(number));
+                } else if has_data && self.queue.unsent_of(Class::Control) > 0 && free > 0 {
+                    return Some(Next::Control);
+                }
             }
         }
         (self.ping && free > 0).then_some(Next::Empty(0))
     }
 
-    fn next_lost(&mut self) -> Option<u64> {
-        while let Some(number) = self.lost.pop_front() {
-            if self.segment(number).is_some_and(|segment| segment.state == State::Lost) {
-                return Some(number);
-            }
+    fn next_lost(&mut self, may_go: fn(&Segment) -> bool) -> Option<u64> {
+        while let Some(&number) = self.lost.front() {
+            match self.segment(number).filter(|segment| segment.state == State::Lost) {
+                Some(segment) => return may_go(segment).then(|| self.lost.pop_front())?,
+                None => self.lost.pop_front(),
+            };
         }
         None
     }
@@ -325,7 +335,8 @@ impl Outgoing {
 
     fn mark_received(&mut self, now: Duration, done: usize, bitmap: &[u8]) {
         let in_flight = self.in_flight;
-        let has_bit = |bit: usize| bitmap[bit / 8] >> (bit % 8) & 1 == 1;
+        // The first bit is that of the segment which the peer says that it lacks.
+        let has_bit = |bit: usize| bit > 0 && bitmap[bit / 8] >> (bit % 8) & 1 == 1;
         let described = self.segments.iter_mut().take(done + bitmap.len() * 8);
         for (place, segment) in described.enumerate() {
             if segment.state != State::Received && (place < done || has_bit(place - done)) {
@@ -368,7 +379,11 @@ impl Outgoing {
                 }
                 self.segments[(number - self.first) as usize].state = State::Lost;
                 self.in_flight -= bytes;
-                self.lost.push_back(number);
+                // All later control waits for it at the receiver.
+                match self.segments[(number - self.first) as usize].has_control() {
+                    true => self.lost.push_front(number),
+                    false => self.lost.push_back(number),
+                }
                 if !self.mtu.end_probe(now, number) {
                     self.window.on_lost(bytes, self.mtu.datagram());
                 }

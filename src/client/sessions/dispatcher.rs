@@ -106,10 +106,14 @@ impl Task for Dispatcher {
                 self.sessions.remove(&session);
             }
         }
-        if let Some(why) = self.state.routes().forbidden() {
-            self.forbidden = Some(why);
-            self.sessions.drain().for_each(|(handle, _)| self.state.close(boot_time(), handle));
-        }
         completions
+    }
+
+    /// Nothing of theirs is sent again, or it would commit unawaited once the right was back.
+    fn take_abandoned(&mut self) -> Vec<Sender<Event>> {
+        let Some(why) = self.state.routes().forbidden() else { return Vec::new() };
+        self.forbidden = Some(why);
+        self.sessions.keys().for_each(|&handle| self.state.remove(boot_time(), handle));
+        self.sessions.drain().flat_map(|(_, waiters)| waiters.queue).collect()
     }
 }

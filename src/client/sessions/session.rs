@@ -127,6 +127,7 @@ impl Ticket {
     /// After [`Error::TimedOut`] the message is still being retried: wait again. Submitting it
     /// again would commit it twice.
     pub fn wait(&mut self) -> Result<Reply, Error> {
+        self.timer = None;
         block_on(self)
     }
 }

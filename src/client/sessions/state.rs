@@ -263,7 +263,7 @@ impl SessionState {
         self.events.push_back(Event::Ended(handle, Ended { why, in_doubt }));
     }
 
-    fn remove(&mut self, now: Duration, handle: Handle) {
+    pub(super) fn remove(&mut self, now: Duration, handle: Handle) {
         let Some(session) = self.sessions.remove(&handle) else { return };
         session.unanswered.into_iter().for_each(|slot| self.attempts.settle(now, slot));
         self.idle_checks.remove(&(session.idle_check, handle));

@@ -78,7 +78,7 @@ struct ActiveState {
 impl Feeder {
     pub fn new(source: Source) -> Self {
         let reading = Reading { follow: true, ..Reading::default() };
-        let mut tail = TailState::new(source.routes.clone(), source.timeout, reading);
+        let mut tail = TailState::new(source.routes.clone(), source.timeout, reading).whole();
         tail.halt();
         Self { source, tail, active: None }
     }

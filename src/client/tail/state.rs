@@ -45,6 +45,8 @@ pub struct TailState {
     /// It gives empty pages too, which tell how far the node has passed over other topics. The node
     /// may do that unasked, for a client whose rights are limited.
     gives_progress: bool,
+    /// It must have every output or none.
+    is_whole: bool,
     /// That of `reading.node`.
     node_name: Option<String>,
     /// How long a node that is not linked is waited for, when the others lack the position.
@@ -81,6 +83,10 @@ impl TailState {
     #[must_use]
     pub fn with_topics(self, topics: Option<Topics>) -> Self {
         Self { topics, gives_progress: true, ..self }
+    }
+
+    pub(super) fn whole(self) -> Self {
+        Self { is_whole: true, ..self }
     }
 
     pub(super) fn known_routes(&self) -> &Routes {
@@ -270,7 +276,9 @@ impl Conversation for TailState {
             return Some((node, Request::Credit(owed as u32)));
         }
         self.streams_made += 1;
-        let stream = self.streams_made | Selection::LABELLED;
+        let stream = self.streams_made
+            | Selection::LABELLED
+            | if self.is_whole { Selection::WHOLE } else { 0 };
         self.stream = Some(Stream { number: stream, node, credit: room, ran_dry: false });
         let (after, credit) = (self.reading.after, room as u32);
         let request = match self.topics.clone() {

@@ -34,6 +34,11 @@ pub trait Task: Send + 'static {
         Vec::new()
     }
 
+    /// Those who will get no outcome. Dropping them wakes them, so that too is done outside the lock.
+    fn take_abandoned(&mut self) -> Vec<oneshot::Sender<Self::Outcome>> {
+        Vec::new()
+    }
+
     /// When it needs a turn, besides the conversation's deadline.
     fn next_turn(&self, _now: Duration) -> Duration {
         Duration::MAX
@@ -195,11 +200,13 @@ fn run<T: Task>(shared: &Mutex<Shared<T>>, timers: &Timers, mut connection: Conn
         connection.links().exchange(now, shared.task.conversation());
         let (completions, watchers) =
             (shared.task.take_completions(), mem::take(&mut shared.watchers));
+        let abandoned = shared.task.take_abandoned();
         let deadline = shared.task.conversation().deadline().unwrap_or(Duration::MAX);
         let deadline = deadline.min(shared.task.next_turn(now));
         let stops = shared.is_stopping && shared.task.may_stop(now);
         shared.is_asleep = true;
         drop(shared);
+        drop(abandoned);
         // A caller that has dropped its future wants no answer.
         completions.into_iter().for_each(|(waiter, outcome)| drop(waiter.send(outcome)));
         watchers.into_iter().for_each(Waker::wake);

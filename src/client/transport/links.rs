@@ -87,9 +87,9 @@ impl Links {
     pub fn exchange(&mut self, now: Duration, conversation: &mut dyn Conversation) {
         if self.endpoint.is_superseded() {
             // Whatever nodes of the old cluster still answer would take messages that are then lost.
-            self.endpoint.close_all();
             conversation.routes().everyone().iter().for_each(|node| conversation.link_reset(node));
-            return conversation.routes().supersede();
+            conversation.routes().supersede();
+            return self.give_up(now, conversation);
         }
         while let Some(event) = self.endpoint.poll_event() {
             let (Event::Opened { peer, .. } | Event::Closed { peer } | Event::Message { peer, .. }) =
@@ -111,7 +111,7 @@ impl Links {
             }
         }
         if conversation.routes().is_revoked() {
-            return self.endpoint.close_all();
+            return self.give_up(now, conversation);
         }
         self.follow_members(conversation.routes().members());
         self.endpoint.set_relaxed(conversation.routes().obstacle().is_none());
@@ -127,6 +127,17 @@ impl Links {
                 conversation.link_reset(node);
             }
         }
+    }
+
+    /// Events and requests that were left waiting would keep every deadline in the past.
+    fn give_up(&mut self, now: Duration, conversation: &mut dyn Conversation) {
+        self.endpoint.close_all();
+        while let Some(event) = self.endpoint.poll_event() {
+            if let Event::Closed { peer: Peer::Node(node) } = event {
+                conversation.link_reset(node);
+            }
+        }
+        while conversation.next_request(now, &|_| false).is_some() {}
     }
 
     /// Sends what is due, and gives the time of the links' next turn.

@@ -175,8 +175,12 @@ impl Clients {
         (after, credit): (Option<Position>, u32),
         topics: Option<Topics>,
     ) {
+        let table = state.coordination().access();
+        if stream & Selection::WHOLE != 0 && !self.door.meets(table, link, Need::ReadAll) {
+            return cx.deny(link, Forbidden::Lacks(Need::ReadAll).to_string());
+        }
         let asked = Selection::of_stream(stream, topics);
-        if let Some(selection) = self.door.narrow(cx, state.coordination().access(), link, asked) {
+        if let Some(selection) = self.door.narrow(cx, table, link, asked) {
             self.tails.start(cx, (link, stream), after, credit, selection);
         }
     }

@@ -140,8 +140,11 @@ impl Tails {
 
     pub(super) fn feed(&mut self, cx: &mut Context, state: &mut State) {
         let first = self.unfed.take();
-        // A newcomer copies the outputs before the state that says which positions are abandoned.
-        if cx.log().applied() == Index::ZERO && state.outputs().through() > Index::ZERO {
+        // A node that catches up copies the outputs before the state that says which positions are
+        // abandoned, and who may read them. A lone survivor must still be readable.
+        let applied = cx.log().applied();
+        let will_learn = applied == Index::ZERO || cx.node().sequencer().is_some();
+        if state.outputs().through() > applied && will_learn {
             return;
         }
         self.end_those_unserved(cx, state);

@@ -90,10 +90,12 @@ impl Links {
 }
 
 pub(super) fn send(cx: &mut Context, to: NodeSet, message: Message) {
-    // What waits for a link goes ahead of what is said when it opens, so each call to an election
-    // has a reminder of its own in front.
+    // What waits for a link goes ahead of what is said when it opens, so each call to an election,
+    // and each question of a read, has a reminder of its own in front.
     if matches!(message, Message::Credential { .. } | Message::Handover { .. }) {
         to.iter().for_each(|peer| remind(cx, peer));
+    } else if matches!(message, Message::Probe { .. }) {
+        to.minus(cx.linked()).iter().for_each(|peer| remind(cx, peer));
     }
     let (class, Setup { id: from, incarnation, .. }) = (class_of(&message), cx.setup());
     let envelope = Envelope { from: *from, incarnation: *incarnation, message };

@@ -35,8 +35,14 @@ pub struct NodeDetails {
 }
 
 impl NodeDetails {
+    /// How an application failed may quote its settings, or another client's message.
     pub(crate) fn hide_app_settings(&mut self) {
         self.settings.remove("app_settings");
+        for failure in
+            self.conditions.iter_mut().filter(|it| it.kind == Condition::APPLICATION_FAILED)
+        {
+            failure.cause.truncate(failure.cause.find(':').unwrap_or(failure.cause.len()));
+        }
     }
 }
 
