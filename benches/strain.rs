@@ -18,8 +18,10 @@ use harness::{Cluster, Layout, ONE, eventually};
 
 const THREE: Layout = Layout(&[("a1", "a"), ("b1", "b"), ("c1", "c")], &[]);
 
+type Case = (&'static str, fn() -> String);
+
 fn main() {
-    let cases: [(&str, fn() -> String); 7] = [
+    let cases: [Case; 7] = [
         ("accounts", eight_writers),
         ("slow", slow_messages),
         ("snapshot", || snapshots("snapshot-ms 3000\n")),

@@ -79,6 +79,8 @@ impl Reads {
                 member.incarnation == Some(incarnation) && last <= applied
             })
         });
+        // It may have learned since its own answer that its disk has gone back in time.
+        let not_ahead = node.log_end().map_or(not_ahead.without(node.id()), |_| not_ahead);
         not_ahead.is_majority_of(roster.voters).then(|| {
             self.rounds.pop_front();
             self.oldest = self.oldest.wrapping_add(1);

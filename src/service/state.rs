@@ -211,6 +211,7 @@ impl Service {
         let (mut state, application) = State::decode(image)?;
         state.coordination.abandoned.push(range);
         state.coordination.leases.disown(range.through);
+        state.coordination.keys.abandon(range.through, &state.coordination.leases);
         Ok([&state.encode()?, application].concat())
     }
 }

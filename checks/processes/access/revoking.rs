@@ -112,6 +112,12 @@ fn a_stage_reads_as_a_named_client_and_says_when_that_is_revoked() {
     first.submit_as("ann", "b\n").exits(0);
     second.await_status("it says why", |status| status.to_string().contains("revoked"));
     second.assert_outputs("a\n");
+    // Were it given only some topics, it would pass over the rest for good.
+    first.grant("some", "read --topics x");
+    fs::copy(first.path("some/client.key"), second.host("a1").join("upstream.key")).unwrap();
+    second.kill("a1");
+    second.start("a1");
+    second.await_status("it says why", |status| status.to_string().contains("topic"));
     first.grant("again", "read");
     fs::copy(first.path("again/client.key"), second.host("a1").join("upstream.key")).unwrap();
     second.kill("a1");

@@ -196,6 +196,24 @@ fn keys_outlast_a_snapshot_a_restart_a_backup_and_a_restore() {
 }
 
 #[test]
+fn a_restore_ends_old_cursors_and_old_tokens() {
+    let mut cluster = ONE.create().with_http().started();
+    let terms = Terms { ttl: std::time::Duration::from_secs(60), ..Terms::new("grid", "one") };
+    let lease = cluster.client().contend(terms).unwrap();
+    let token = lease.next_grant(None, crate::harness::PATIENCE).unwrap().token;
+    let fenced = format!("limit 40 --lease grid --token {token}");
+    put(&cluster, &fenced);
+    cluster.operate("backup init file").exits(0);
+    let lost = put(&cluster, "limit 45");
+    cluster.kill_all();
+    cluster.operate("restore init file --into new").exits(0);
+    cluster.adopt("new");
+    let cluster = cluster.with_http().started();
+    kv(&cluster, &format!("put {fenced}")).exits(1);
+    cluster.call("a1", &format!("GET /changes?after={lost}"), "").fails(410, "");
+}
+
+#[test]
 fn http_reads_writes_and_follows() {
     let cluster = THREE.create().with_http().started();
     let call = |request: &str, body| cluster.call("a2", request, body);

@@ -29,6 +29,9 @@ fn a_message_that_always_fails_stops_only_the_application_and_can_be_skipped() {
     let status = cluster.run("status").exits(1).says("said: cannot stomach  [31mthis");
     status.says("diarchy skip").says(&format!(" {index}`"));
     assert_grants_a_lease(&cluster, "grid");
+    cluster.operate_until_done("access grant init ann --may submit --into ann");
+    let limited = cluster.operate("status ann").says(&format!("failed at entry {index}"));
+    assert!(!limited.text().contains("stomach"), "it may quote another client's message");
     cluster.assert_outputs("1\n");
     assert_eq!(upsets(&cluster), before);
 

@@ -33,7 +33,7 @@ use super::disk::Disk;
 use super::state::State;
 use super::{Context, Error};
 use crate::protocol::{Index, Term};
-use crate::service::access::Need;
+use crate::service::access::{Forbidden, Need};
 use crate::service::{
     Command, Condition, Found, Operation, Position, Request, Response, Selection, Topics,
     UNREADABLE, View,

@@ -140,15 +140,12 @@ impl Tails {
 
     pub(super) fn feed(&mut self, cx: &mut Context, state: &mut State) {
         let first = self.unfed.take();
+        self.end_those_unserved(cx, state);
         // A node that catches up copies the outputs before the state that says which positions are
         // abandoned, and who may read them. A lone survivor must still be readable.
         let applied = cx.log().applied();
         let will_learn = applied == Index::ZERO || cx.node().sequencer().is_some();
-        if state.outputs().through() > applied && will_learn {
-            return;
-        }
-        self.end_those_unserved(cx, state);
-        if state.withholds_outputs(cx) {
+        if state.withholds_outputs(cx) || (state.outputs().through() > applied && will_learn) {
             return;
         }
         let (cache, mut behind, mut taken) = (state.outputs(), Vec::new(), 0);

@@ -41,6 +41,8 @@ pub struct KeyValues {
     total: usize,
     outcomes: Outcomes,
     changes: Changes,
+    /// The tokens up to here are of an earlier history, which may have granted later ones.
+    spent_tokens: Index,
 }
 
 impl KeyValues {
@@ -65,9 +67,18 @@ impl KeyValues {
         self.set(index, &address_key(lease), None);
     }
 
+    /// For a new history, whose log starts after `index`. No holder of the old one writes or is
+    /// found, and every follower must list afresh, since it may have seen writes that are lost.
+    pub(crate) fn abandon(&mut self, index: Index, leases: &Leases) {
+        leases.list(None).leases.iter().for_each(|lease| self.withdraw_address(index, &lease.name));
+        (self.spent_tokens, self.changes.latest) = (index, index);
+    }
+
     fn admits(&self, write: &KeyWrite, sender: &Sender, leases: &Leases) -> Result<(), Rejection> {
         let fence = write.conditions.fence.as_ref();
-        if fence.is_some_and(|fence| leases.token(&fence.lease) != Some(fence.token)) {
+        if fence.is_some_and(|it| {
+            it.token <= self.spent_tokens || leases.token(&it.lease) != Some(it.token)
+        }) {
             return Err(Rejection::NotHolder);
         }
         // A token is no secret, and another client must not draw the holder's callers to itself.
