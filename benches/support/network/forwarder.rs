@@ -21,7 +21,8 @@ const STOP: Token = Token(usize::MAX);
 pub struct Forwarder {
     stop: Waker,
     threads: Vec<JoinHandle<()>>,
-    forwarded: Arc<AtomicU64>,
+    /// Packets, and their bytes.
+    forwarded: Arc<[AtomicU64; 2]>,
 }
 
 struct Held {
@@ -44,7 +45,7 @@ impl Forwarder {
             poll.registry().register(source, Token(place), Interest::READABLE)?;
         }
         let stop = Waker::new(poll.registry(), STOP)?;
-        let (devices, forwarded) = (Arc::new(devices), Arc::new(AtomicU64::new(0)));
+        let (devices, forwarded) = (Arc::new(devices), Arc::<[AtomicU64; 2]>::default());
         let (exits, count) = (Arc::clone(&devices), Arc::clone(&forwarded));
         let (line, arrivals) = mpsc::sync_channel(MOST_HELD);
         let threads = vec![
@@ -54,8 +55,8 @@ impl Forwarder {
         Ok(Self { stop, threads, forwarded })
     }
 
-    pub fn forwarded(&self) -> u64 {
-        self.forwarded.load(Relaxed)
+    pub fn forwarded(&self) -> [u64; 2] {
+        self.forwarded.each_ref().map(|count| count.load(Relaxed))
     }
 }
 
@@ -94,10 +95,11 @@ fn collect(
 }
 
 /// All are held equally long, so the oldest is always the next that is due.
-fn deliver(devices: &[Tun], arrivals: &Receiver<Held>, count: &AtomicU64) {
+fn deliver(devices: &[Tun], arrivals: &Receiver<Held>, [packets, bytes]: &[AtomicU64; 2]) {
     for Held { due, device, packet } in arrivals {
         thread::sleep(due.saturating_duration_since(Instant::now()));
-        count.fetch_add(1, Relaxed);
+        packets.fetch_add(1, Relaxed);
+        bytes.fetch_add(packet.len() as u64, Relaxed);
         let _ = devices[device].send(&packet);
     }
 }

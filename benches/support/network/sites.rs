@@ -52,6 +52,10 @@ impl Sites {
 
     /// How many packets have crossed between sites.
     pub fn crossings(&self) -> u64 {
-        self.forwarder.forwarded()
+        self.forwarder.forwarded()[0]
+    }
+
+    pub fn bytes_crossed(&self) -> u64 {
+        self.forwarder.forwarded()[1]
     }
 }

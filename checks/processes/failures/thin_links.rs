@@ -55,7 +55,7 @@ fn long_messages_cross_once_for_each_node_with_no_election_and_nobody_dropped() 
     let cluster = start(&sites, THREE_AND_TWO);
     cluster.switch_over("a1");
     cluster.await_nodes("in_sync", &cluster.names());
-    let (changes, packets, began) = (history(&cluster), sites.crossings(), Instant::now());
+    let (changes, bytes, began) = (history(&cluster), sites.bytes_crossed(), Instant::now());
     cluster.run_with("submit --timeout 60s", lines(4)).exits(0);
     let needed = 2 * 4 * MEBIBYTE;
     let share = needed as f64 / 1_250_000.0 / began.elapsed().as_secs_f64();
@@ -64,9 +64,9 @@ fn long_messages_cross_once_for_each_node_with_no_election_and_nobody_dropped() 
     // This waits behind any copy that is still to cross.
     cluster.run_with("submit --timeout 60s", "last\n").exits(0);
     assert_eq!(history(&cluster).lines().count(), changes.lines().count(), "{}", history(&cluster));
-    // A packet holds 1,392 bytes of them, and the acknowledgements count too.
-    let packets = (sites.crossings() - packets) as usize;
-    assert!(packets < needed / 1392 * 3 / 2, "{packets} packets");
+    // Headers and acknowledgements add about a tenth, and each needless copy would add an eighth.
+    let bytes = (sites.bytes_crossed() - bytes) as usize;
+    assert!(bytes < needed * 5 / 4, "{bytes} bytes");
 }
 
 #[test]
