@@ -180,7 +180,8 @@ fn timers() -> Result<()> {
         "| timers | application | set a second | other messages, against none pending | set and fired a second | one is late by, in ms |"
     );
     println!("| ---: | --- | ---: | ---: | ---: | ---: |");
-    for (count, is_in_rust) in SIZES.into_iter().flat_map(|it| [(it, true), (it, false)]) {
+    // Each message to a child costs a round trip, so a million would take minutes.
+    for (count, is_in_rust) in [(1000, true), (1000, false), (1_000_000, true), (100_000, false)] {
         let node = Node::start(is_in_rust)?;
         let late = {
             node.submit(1, |_| "in one 200".into())?;

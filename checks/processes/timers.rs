@@ -83,8 +83,11 @@ fn timers_fire_once_and_in_order_through_a_snapshot_a_failover_and_a_restart_of_
 }
 
 #[test]
-fn timers_fire_though_a_member_has_never_started() {
-    let mut cluster = running(EXAMPLE, THREE, &[]);
+fn timers_fire_though_a_member_has_been_down_since_the_others_started() {
+    let mut cluster = running(EXAMPLE, THREE, &[]).started();
+    cluster.run_with("submit", "in first 0\n").exits(0);
+    assert_all_fired(&cluster);
+    cluster.kill_all();
     cluster.start("a1");
     cluster.start("a2");
     cluster.run_with("submit --timeout 60s", "in a 10\n").exits(0);

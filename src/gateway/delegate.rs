@@ -14,6 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Delegate {
     pub(super) client: Client,
+    pub(super) has_topic_limit: bool,
     /// For messages with no key. It is opened when first needed.
     session: Mutex<Option<Arc<Session>>>,
     /// All delegates share them.
@@ -21,9 +22,9 @@ pub(super) struct Delegate {
 }
 
 impl Delegate {
-    pub(super) fn new(access: Access, places: Arc<Semaphore>) -> Arc<Self> {
+    pub(super) fn new(access: Access, has_topic_limit: bool, places: Arc<Semaphore>) -> Arc<Self> {
         let client = Client::new(access).with_timeout(PATIENCE);
-        Arc::new(Self { client, session: Mutex::default(), places })
+        Arc::new(Self { client, has_topic_limit, session: Mutex::default(), places })
     }
 
     pub(super) fn caller(&self) -> Result<Caller, Error> {

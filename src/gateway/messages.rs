@@ -160,6 +160,7 @@ fn read_page(
 ) -> Result<Value, Error> {
     let follow = !wait.is_zero();
     let mut tail = delegate.client.tail(Reading { after, follow, node: None })?;
+    let is_filtered = topics.is_some() || delegate.has_topic_limit;
     if let Some(topics) = topics {
         tail = tail.with_topics(topics);
     }
@@ -180,6 +181,6 @@ fn read_page(
         outputs.push(with_bytes(object, "output", &output.bytes));
     }
     // With no output to name, it is as far as the node has passed over other topics.
-    let reached = if outputs.is_empty() { tail.position() } else { reached };
+    let reached = if is_filtered && outputs.is_empty() { tail.position() } else { reached };
     Ok(json!({ "outputs": outputs, "next": reached.map(|position| position.to_string()) }))
 }

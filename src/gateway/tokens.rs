@@ -51,7 +51,7 @@ impl Tokens {
         table: AccessTable,
     ) -> Result<Self, Error> {
         let places = Arc::new(Semaphore::new(MOST_WAITING));
-        let default = Delegate::new(Access::to(cluster.clone())?, places.clone());
+        let default = Delegate::new(Access::to(cluster.clone())?, false, places.clone());
         Ok(Self { shared, default, named: Mutex::default(), table: Arc::new(table).into(), places })
     }
 
@@ -86,7 +86,8 @@ impl Tokens {
                     if is_revoked { Error::from(Forbidden::Revoked).into() } else { unknown() }
                 })?;
                 let access = Access::with(cluster.clone(), cluster.options_under(key.clone()));
-                (grant, Delegate::new(access, self.places.clone()))
+                let is_limited = table.rights(Some(grant)).is_some_and(|it| !it.topics.is_empty());
+                (grant, Delegate::new(access, is_limited, self.places.clone()))
             }
         };
         if named.len() == MOST_DELEGATES {

@@ -143,12 +143,21 @@ impl Outputs {
     }
 
     /// Likewise, with the rest of the context.
+    #[inline]
     pub fn begin_with(&mut self, index: Index, time: Time, sender: Option<&str>) {
         self.next = Position { index, ordinal: 0 };
         (self.start, self.time, self.breach) = (self.records.len(), time, None);
         (*self.was_time_read.get_mut(), self.has_bad_timer) = (false, false);
-        self.timer_changes.clear();
-        self.resume_as(sender);
+        if !self.timer_changes.is_empty() {
+            self.timer_changes.clear();
+        }
+        // Only `default` with no topic has no label, so the usual message needs no more.
+        if !self.label.is_empty()
+            || self.topic_use != TopicUse::None
+            || sender != Some(DEFAULT_CLIENT)
+        {
+            self.resume_as(sender);
+        }
     }
 
     /// The timers set since `begin`, each with its time, and those cancelled, in order.
@@ -180,20 +189,26 @@ impl Outputs {
 
     /// Adds the outputs since `begin` to the checksum. If there are any, it gives the position of
     /// the last, and their size. Senders count in neither, as a node of release 0.1.0 keeps none.
+    #[inline]
     pub(super) fn account(&self, checksum: &mut Digest) -> Option<(Position, u64)> {
         let records = Some(&self.records[self.start..]).filter(|records| !records.is_empty())?;
-        let mut size = 0;
-        *checksum = match self.topic_use == TopicUse::None && self.label.is_empty() {
-            true => {
-                size = records.len();
-                checksum.with(records)
-            }
-            false => checksum.with_parts(without_labels(records).inspect(|it| size += it.len())),
+        let size = if self.topic_use == TopicUse::None && self.label.is_empty() {
+            *checksum = checksum.with(records);
+            records.len()
+        } else {
+            self.account_labelled(records, checksum)
         };
+        Some((Position { ordinal: self.next.ordinal - 1, ..self.next }, size as u64))
+    }
+
+    #[inline(never)]
+    fn account_labelled(&self, records: &[u8], checksum: &mut Digest) -> usize {
+        let mut size = 0;
+        *checksum = checksum.with_parts(without_labels(records).inspect(|it| size += it.len()));
         if self.topic_use == TopicUse::InChecksum {
             *checksum = walk(records).fold(*checksum, |checksum, it| checksum.with(it.topic));
         }
-        Some((Position { ordinal: self.next.ordinal - 1, ..self.next }, size as u64))
+        size
     }
 
     /// Drops the outputs since `begin`.

@@ -52,6 +52,7 @@ impl<'a> OutputRecord<'a> {
     }
 }
 
+#[inline]
 pub(super) fn write_record(to: &mut Vec<u8>, position: Position, bytes: &[u8]) {
     postcard::to_io(&(position, bytes.len()), &mut *to).expect("a Vec has room");
     to.extend_from_slice(bytes);
