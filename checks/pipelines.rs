@@ -1,6 +1,6 @@
 //! Pipelines under the model checker and the simulator.
 
-use diarchy::apps::{Matching, Risk};
+use diarchy::apps::{Log, Matching, Risk};
 use diarchy::models::{self, Control, Property, Verdict};
 use diarchy::simulation::{Plan, Reach, Workload, count_crossings, sweep};
 
@@ -35,13 +35,13 @@ fn up_to_four_stages_hand_on_every_output_once_under_faults() {
 
 #[test]
 fn a_stage_that_is_catching_up_leaves_room_for_other_commands() {
-    // One such message fills the least backlog.
-    let workload = Workload::default().messages(|dice| vec![dice.any() as u8; 1024]);
+    // One such message fills the least backlog. The small entries of timers would leave gaps.
+    let workload = Workload::new(|| Log).messages(|dice| vec![dice.any() as u8; 1024]);
     let starved = |backlog| {
         let plan = |seed| {
             let mut plan = Plan::draw_pipeline(seed, &vec![workload.clone(); 2]);
             plan.faults.clear();
-            plan.clusters[1].disk_time = plan.clusters[1].setup.settings.timeout / 8;
+            plan.clusters[1].disk_time = plan.clusters[1].setup.settings.timeout / 5;
             let stage = &mut plan.clusters[1].setup;
             (stage.message_backlog, stage.settings.limits.backlog) = (1, backlog);
             stage.stage_backlog = u64::MAX;
