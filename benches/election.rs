@@ -1,6 +1,6 @@
 //! What the pre-election is worth, against Raft with pre-vote, on virtual time.
 //!
-//! `cargo bench --features raft --bench election` prints the tables of `docs/simulation.md`.
+//! `cargo bench --features raft --bench election` prints the tables of `docs/elections.md`.
 
 #[path = "election/raft_cluster.rs"]
 mod raft_cluster;

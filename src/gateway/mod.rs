@@ -1,4 +1,4 @@
-//! A node's HTTP routes. `docs/monitoring.md` is the guide.
+//! A node's HTTP routes. `docs/http.md` is the guide.
 //!
 //! They run on a thread of their own. Health and metrics read the latest [`Sample`] that the node
 //! left for them; all else goes through an ordinary client of the cluster, with the caller's rights.

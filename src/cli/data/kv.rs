@@ -15,7 +15,7 @@ use crate::cli::duration;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, answer_no, note, printable, text_or_hex};
 
-/// Reads and writes keys, whatever the application does.
+/// Read and write keys, whatever the application does.
 ///
 /// The exit code is 1 if there is no such key or a condition fails, and 3 if the cluster did not
 /// answer, so that a write may or may not take effect.
@@ -27,34 +27,38 @@ pub struct Kv {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Writes a value, and prints its version
+    /// Write a value, and print its version
     Put {
         #[command(flatten)]
         cluster: Cluster,
+        /// The key
         key: String,
         #[arg(allow_negative_numbers = true)]
+        /// The value
         value: OsString,
         #[command(flatten)]
         only: Only,
     },
-    /// Prints a value
+    /// Print a value
     Get {
         #[command(flatten)]
         cluster: Cluster,
+        /// The key
         key: String,
         /// Print an object with the version too, which carries any bytes
         #[arg(long)]
         json: bool,
     },
-    /// Deletes a key, if it is there
+    /// Delete a key, if it is there
     Delete {
         #[command(flatten)]
         cluster: Cluster,
+        /// The key
         key: String,
         #[command(flatten)]
         only: Only,
     },
-    /// Prints each key with its version and its value
+    /// Print each key with its version and its value
     List {
         #[command(flatten)]
         cluster: Cluster,
@@ -74,7 +78,7 @@ enum Action {
 struct Cluster {
     /// The cluster folder; only cluster.toml and client.key are read
     dir: PathBuf,
-    /// Give up after this long with no answer; with --follow, only warn
+    /// Give up after this long with no answer; `list --follow` only warns
     #[arg(long, value_name = "D", default_value = "10s", value_parser = duration::parse)]
     timeout: Duration,
 }

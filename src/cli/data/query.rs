@@ -12,7 +12,7 @@ use crate::cli::duration;
 use crate::cli::outcome::Outcome;
 use crate::cli::printing::{Records, answer_no, printable, text_or_hex};
 
-/// Prints the application's answer, which sees every message that was answered before it began.
+/// Print the application's answer, which sees every message that was answered before it began.
 #[derive(clap::Args)]
 pub struct Query {
     /// The cluster folder; only cluster.toml and client.key are read
