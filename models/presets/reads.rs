@@ -1,12 +1,12 @@
 //! Scopes in which nodes read, at any moment, while the roles, the voters or the disks change.
 
-use super::{FOUR, THREE, crashing, established, fire, leave_behind};
+use super::{FOUR, THREE, established, fire, leave_behind};
 use crate::models::Budget::Most;
 use crate::models::Property::{
     CommandCommits, FreshReads, ReadAnswered, SecondTermCommits, VoterLeaves, WaiverCommits,
 };
 use crate::models::{Act, Bounds, Choosing, Flaw, Properties, Property, Scope};
-use crate::protocol::{Input, Order, Timer};
+use crate::protocol::{Input, Order, Term, Timer};
 
 pub fn quick() -> Vec<Scope> {
     vec![commit(), failover("sequencer", 0), failover("processor", 1), voters(), waiver(), disks()]
@@ -31,7 +31,8 @@ fn failover(role: &str, reader: usize) -> Scope {
     );
     let (mut scope, nodes @ [a1, ..]) = established(&format!("read-{role}"), &summary, THREE);
     scope.opening.extend([Act::Lose, Act::Propose(a1)]);
-    let bounds = Bounds { endorse: Choosing::Agreed, echoes: false, ..crashing(2) };
+    let bounds =
+        Bounds { endorse: Choosing::Agreed, echoes: false, terms: Term(2), ..Bounds::default() };
     let expects = reading(&[CommandCommits, SecondTermCommits]);
     Scope { bounds, readers: vec![nodes[reader]], expects, ..scope }
 }
