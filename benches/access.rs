@@ -162,7 +162,7 @@ fn main() -> Result<()> {
             ("HTTP, kept alive, named", false, "named", Some(true)),
             ("HTTPS, kept alive, named", true, "named", Some(true)),
             ("HTTP, a connection each, named", false, "named", Some(false)),
-            ("HTTPS, a resumed connection each, named", true, "named", Some(false)),
+            ("HTTPS, a connection each, named", true, "named", Some(false)),
         ],
     )
 }
