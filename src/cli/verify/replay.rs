@@ -94,7 +94,7 @@ fn describe(
         let verdict = divergence.as_ref().map_or("identical effects".into(), |step| {
             format!("then OTHER EFFECTS at {step}; was it recorded by another release?")
         });
-        let noun = if stretches == 1 { "stretch" } else { "stretches" };
+        let noun = if *stretches == 1 { "stretch" } else { "stretches" };
         say(format!("{name}: {steps} steps in {stretches} unbroken {noun}, {verdict}"))?;
         if *unreadable > 0 {
             say(format!("{name}: {unreadable} bytes are cut short or damaged, and left out"))?;
