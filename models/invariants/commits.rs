@@ -151,7 +151,8 @@ impl History {
             let sentence = format!(
                 "{name} answers a read as of entry {seen}, though {due} had committed before it began"
             );
-            self.violate(Property::FreshReads, sentence, vec![name]);
+            let blame = self.with_sequencer(charter, node, due.term);
+            self.violate(Property::FreshReads, sentence, blame);
         }
     }
 
