@@ -194,7 +194,6 @@ impl Reached {
             Event::Fault(Fault::Dropped | Fault::SlowFlush) => Reach::FaultCounted,
             Event::Refused(Refusal::NotSequencer) => Reach::RefusedNotSequencer,
             Event::Refused(Refusal::HandingOver) => Reach::RefusedHandingOver,
-            Event::Refused(Refusal::Overloaded) => Reach::RefusedOverloaded,
             Event::Refused(Refusal::ChangePending) => Reach::RefusedChangePending,
             Event::Refused(_) => Reach::RefusedOrder,
             _ => return,

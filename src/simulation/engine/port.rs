@@ -10,10 +10,11 @@ use bytes::Bytes;
 use super::datagrams::Wire;
 use crate::protocol::{Effect, Input, Node, NodeId, Roster};
 use crate::server::{AppJob, Applied, Batch, Done, Environment, Job, StateDone, Workers};
+use crate::service::{Busy, Response};
 use crate::simulation::SimDisk;
 use crate::simulation::checks::oracle::Oracle;
 use crate::simulation::{Failure, Reach};
-use crate::wire::{Class, LinkId, MAX_MESSAGE, MIN_PACKET, Peer, PublicKey};
+use crate::wire::{Class, LinkId, MAX_MESSAGE, MIN_PACKET, Peer, PublicKey, codec};
 
 /// The link on which the run itself talks to a node. It has no delay, and never breaks.
 pub const CONSOLE: Peer = Peer::Client(LinkId { number: u64::MAX, operator: true });
@@ -59,6 +60,10 @@ impl Environment for Port {
             return wire.endpoint.send(peer, class, message).is_ok();
         }
         if matches!(peer, Peer::Client(_)) && peer != CONSOLE {
+            let refusal = (message.len() < 16).then(|| codec::decode(&message));
+            if let Some(Ok(Response::Refused { why: Busy::Overloaded, .. })) = refusal {
+                self.oracle.borrow_mut().note(Reach::RefusedOverloaded);
+            }
             let unread = self.unread.entry(peer).or_default();
             if *unread > 0 && *unread + message.len() > self.link_room {
                 return false;
