@@ -1,6 +1,7 @@
 //! The simulator: that seeds pass, that they reach every rule, and that each check can fail.
 
 mod access;
+mod client_links;
 mod command;
 mod failing;
 mod leases;

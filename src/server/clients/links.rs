@@ -20,8 +20,9 @@ use crate::wire::LinkId;
 #[derive(Debug, Default)]
 pub(super) struct Links {
     by_id: BTreeMap<LinkId, Link>,
-    /// Each client's newest link.
-    routes: BTreeMap<ClientId, LinkId>,
+    /// Each client's links, as they opened. The last gets its answers. But that may be a call which
+    /// the client had given up and which came late, so the others are kept for when it ends.
+    routes: BTreeMap<ClientId, Vec<LinkId>>,
     announced: Roles,
 }
 
@@ -48,7 +49,7 @@ impl Links {
     }
 
     pub(super) fn link_of(&self, client: ClientId) -> Option<LinkId> {
-        self.routes.get(&client).copied()
+        self.routes.get(&client)?.last().copied()
     }
 
     pub(super) fn on_opened(
@@ -65,15 +66,18 @@ impl Links {
             return cx.close(link);
         }
         self.by_id.insert(link, Link { client, grant, refused_attempt: None });
-        self.routes.insert(client, link);
+        self.routes.entry(client).or_default().push(link);
         cx.respond(link, &Response::View(view(cx, state)));
     }
 
     pub(super) fn end(&mut self, link: LinkId) {
         if let Some(Link { client, .. }) = self.by_id.remove(&link)
-            && self.routes.get(&client) == Some(&link)
+            && let Some(links) = self.routes.get_mut(&client)
         {
-            self.routes.remove(&client);
+            links.retain(|&it| it != link);
+            if links.is_empty() {
+                self.routes.remove(&client);
+            }
         }
     }
 

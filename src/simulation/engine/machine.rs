@@ -305,8 +305,9 @@ impl World<'_> {
     pub fn arrive(&mut self, at: usize, arrival: Arrival) -> Result<(), Failure> {
         let machine = &mut self.machines[at];
         let Some(process) = &mut machine.process else { return Ok(()) };
-        if let Arrival::Message(Peer::Client(link), _) | Arrival::Opened(Peer::Client(link), _) =
-            arrival
+        if let Arrival::Message(Peer::Client(link), _)
+        | Arrival::Opened(Peer::Client(link), _)
+        | Arrival::OpenedNamed(Peer::Client(link), ..) = arrival
             && self.links.get(link.number as usize).is_some_and(|it| it.life != machine.life)
         {
             return Ok(());
