@@ -168,6 +168,28 @@ fn a_client_that_knows_only_replaced_members_is_given_the_new_ones() {
     });
 }
 
+/// Each stall costs 4 T or more, and enough of them outlast the snapshot that is being copied.
+#[test]
+fn a_download_whose_requests_overtake_each_other_waits_for_no_timeout() {
+    for seed in 0..20 {
+        let settings =
+            Settings { limits: Limits { cache: 1, ..Limits::default() }, ..Settings::default() };
+        let mut cluster = ClusterPlan::new(&[1, 1, 1], 0, settings, &Workload::default());
+        (cluster.setup.chunk, cluster.setup.snapshot_every) = (16, 1024);
+        let timeout = cluster.setup.settings.timeout;
+        let mut plan = Plan::quiet(seed, cluster, Duration::from_secs(4));
+        plan.actors = (0..3).map(|_| drawn(seed).actors.remove(0)).collect();
+        plan.faults.push(fault(3900, 0, Harm::Add, node(1)));
+        let outcome = plan.run();
+        assert_eq!(outcome.failure, None, "seed {seed}");
+        assert!(
+            outcome.simulated < plan.calm + timeout * 7 / 2,
+            "seed {seed}: {:?}",
+            outcome.simulated
+        );
+    }
+}
+
 /// Three sites that are `far` apart, with a controller in each.
 fn with_controllers(seed: u64, limits: Limits, far: Duration) -> Plan {
     let settings = Settings { limits, ..Settings::default() };

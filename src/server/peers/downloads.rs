@@ -113,8 +113,10 @@ impl Download {
     }
 
     /// The stream was started afresh while this piece was on its way, and will come to new ones.
-    fn on_repeat(&mut self, cx: &Context) {
-        self.awaited = self.awaited.map(|awaited| awaited.saturating_sub(1));
+    /// It needs credit for that, since an old request may have taken the place of the last one.
+    fn on_repeat(&mut self, cx: &Context, state: &State) {
+        let awaited = self.awaited.or(self.streams(state).then_some(0));
+        self.awaited = awaited.map(|awaited| awaited.saturating_sub(1));
         self.deadline = cx.now() + cx.timeout() * self.patience;
     }
 
@@ -132,10 +134,14 @@ impl Download {
     }
 
     /// A peer of release 0.1.0 sends one piece for each request.
-    fn ask_for_more(&mut self, cx: &mut Context, room: u32, streams: bool) {
+    fn streams(&self, state: &State) -> bool {
+        state.divergence().upgraded().contains(self.peer)
+    }
+
+    fn ask_for_more(&mut self, cx: &mut Context, state: &State, room: u32) {
         match self.awaited.filter(|&awaited| awaited < room) {
             _ if matches!(self.stage, Stage::Verifying | Stage::Unserved) => {}
-            Some(_) if !streams => self.ask(cx),
+            Some(_) if !self.streams(state) => self.ask(cx),
             Some(awaited) => {
                 self.awaited = Some(room);
                 let want = PeerMessage::WantNext { count: room - awaited, through: self.through };
@@ -173,9 +179,8 @@ impl Downloads {
             if is_held_up || matches!(download.stage, Stage::Verifying) {
                 return download.deadline = cx.now() + cx.timeout() * PATIENCE;
             } else if cx.now() < download.deadline {
-                let streams = state.divergence().upgraded().contains(download.peer);
                 let room = if disk.is_short() { 0 } else { WINDOW - self.storing };
-                return download.ask_for_more(cx, room, streams);
+                return download.ask_for_more(cx, state, room);
             }
             let is_unserved = matches!(download.stage, Stage::Unserved);
             let may_come = !is_unserved && cx.linked().contains(download.peer);
@@ -223,10 +228,17 @@ impl Downloads {
         snapshot: Index,
     ) {
         let Some(download) = self.current.as_mut().filter(|it| it.peer == from) else { return };
-        let Stage::Outputs(pages) = &mut download.stage else { return };
+        let pages = match &mut download.stage {
+            Stage::Outputs(pages) => pages,
+            // An old request for outputs may have taken the place of the one for chunks.
+            Stage::Chunks { .. } => return download.ask(cx),
+            Stage::Verifying | Stage::Unserved => return,
+        };
+        if after < pages.position() {
+            return download.on_repeat(cx, state);
+        }
         let (goal, outputs) = (download.goal, state.outputs_mut());
         match page {
-            _ if after < pages.position() => return download.on_repeat(cx),
             _ if after > pages.position() => return download.on_gap(cx),
             Ok(page) if page.reached <= after => {}
             Ok(page) if goal == Goal::Rebuild => {
@@ -278,7 +290,7 @@ impl Downloads {
         let Stage::Chunks { index, offset } = &mut download.stage else { return };
         match chunk {
             _ if of != *index => {}
-            _ if at < *offset => download.on_repeat(cx),
+            _ if at < *offset => download.on_repeat(cx, state),
             _ if at > *offset => download.on_gap(cx),
             _ if state.refusal().is_some() => self.current = None,
             None => download.stage = Stage::Unserved,
