@@ -367,3 +367,34 @@ fn every_folder_can_be_moved_though_one_log_has_lost_the_roster_that_names_the_r
     story.elect_after(2);
     story.within(4 * T, |story| story.all_applied("x"));
 }
+
+/// `b1` is in doubt, and every grant to it has been lost for so long that it waits its longest.
+fn long_in_doubt(cast: &str) -> Story {
+    let mut story = Story::running(cast);
+    story.trap(cast, "b1", |message| matches!(message, Message::Testify { granted: true, .. }));
+    story.put_back("b1", &story.clone());
+    story.wait(70 * T);
+    assert!(story.node("b1").is_in_doubt());
+    story
+}
+
+#[test]
+fn lost_grants_do_not_long_hold_up_a_cluster_that_needs_the_node() {
+    let mut story = long_in_doubt("a1 a2 b1");
+    assert!(!story.has_sequencer());
+    story.heal();
+    story.within(5 * T, Story::is_led);
+}
+
+#[test]
+fn lost_grants_seldom_disturb_a_working_cluster_until_it_needs_the_node() {
+    let mut story = long_in_doubt("a1 a2 a3 b1 b2");
+    let term = story.term();
+    story.throughout(20 * T, |story| story.is_led() && story.term() == term);
+
+    story.wait(20 * T);
+    assert!(story.term() > term, "it has asked again");
+    story.heal();
+    story.crash("b2");
+    story.within(6 * T, |story| story.is_led() && story.in_sync().contains("b1"));
+}

@@ -74,3 +74,22 @@ fn a_replica_that_owed_nothing_when_it_fell_silent_must_still_catch_up() {
     story.within(5 * T, |story| story.in_sync() == THREE);
     assert_eq!(story.node("a3").flushed() + 1, story.node("a1").log().last().index);
 }
+
+/// The sequencer's wait for the next round never grows, since each term that it wins adds an entry.
+#[test]
+fn a_round_that_begins_before_the_winner_is_heard_does_not_depose_it() {
+    for round_trip in (0..=40).map(|step| T / 4 + T / 80 * step) {
+        for delay in (0..8).map(|step| T / 8 * step) {
+            let mut story = Story::running(THREE);
+            story.crash(THREE);
+            story.move_away("a3", round_trip);
+            story.restart("a2");
+            story.wait(delay);
+            story.restart("a3");
+            story.within(10 * T, Story::has_sequencer);
+            let term = story.node("a2").term().min(story.node("a3").term());
+            story.wait(3 * T);
+            assert!(story.is_led() && story.term() == term, "{round_trip:?}, {delay:?}");
+        }
+    }
+}

@@ -289,3 +289,27 @@ fn a_node_that_reached_a_quorum_does_not_settle_for_the_first_backed_answer() {
     a5.hear("a4", claim(3, true));
     assert_eq!(endorses(a5.fire(Timer::Window)).as_deref(), Some("a4"), "now it is cut off");
 }
+
+#[test]
+fn a_node_that_has_voted_gives_its_candidate_t_before_it_endorses_in_the_next_round() {
+    let story = Story::running(FIVE);
+    let window = |effects: &[Effect]| {
+        effects.iter().rev().find_map(|effect| match effect {
+            Effect::SetTimer(Timer::Window, after) => Some(*after),
+            _ => None,
+        })
+    };
+    for votes_first in [true, false] {
+        let mut a4 = story.probe("a4");
+        let txid = a4.last();
+        let request = a4.letter("a2", Message::RequestVote { term: Term(2), txid });
+        let next = a4.letter("a2", call(credential(Term(3), txid)));
+        a4.fire(Timer::NoSequencer);
+        for input in if votes_first { [request, next] } else { [next, request] } {
+            a4.give(input);
+        }
+        assert_eq!((a4.node.round(), window(&a4.effects)), (Some(Term(3)), Some(T)));
+        a4.fire(Timer::Window);
+        assert_eq!((a4.node.round(), window(&a4.effects)), (Some(Term(3)), Some(T / 4)));
+    }
+}

@@ -98,18 +98,27 @@ impl Node {
         if core::mem::replace(&mut inquiry.term, term) != term {
             inquiry.answers.clear();
         }
-        let timeout = step.settings.timeout;
-        let wait = if term == Term::ZERO {
-            timeout / 2
-        } else {
-            // Each attempt costs the cluster an election, and slow links must fit into one. The
-            // number keeps two nodes in doubt from splitting the grants every time.
-            inquiry.attempts = inquiry.attempts.saturating_add(1);
-            timeout * (1 << inquiry.attempts.min(5)) + timeout / 16 * u32::from(self.id.number())
-        };
-        step.set_timer(Timer::Inquiry, wait);
         let inquire = Message::Inquire { nonce: inquiry.nonce, term };
+        if term == Term::ZERO {
+            step.set_timer(Timer::Inquiry, step.settings.timeout / 2);
+        } else {
+            inquiry.attempts = inquiry.attempts.saturating_add(1);
+            self.await_grants(step);
+        }
         self.send_after_flush(self.roster().everyone().without(self.id), inquire);
+    }
+
+    /// Each attempt costs a working cluster an election, so the wait doubles. But one that has no
+    /// sequencer may need this very node, and is kept no longer than the slowest election takes.
+    /// Call it again when a sequencer is found or lost.
+    pub(super) fn await_grants(&self, step: &mut Step) {
+        let Some(inquiry) = self.inquiry().filter(|it| it.term != Term::ZERO) else { return };
+        let most = if self.contact == Contact::Heard { 32 } else { 3 };
+        let timeout = step.settings.timeout;
+        // Keeps two nodes in doubt from splitting the grants every time.
+        let offset = timeout / 16 * u32::from(self.id.number());
+        let timeouts = 2_u32.saturating_pow(inquiry.attempts).min(most);
+        step.set_timer(Timer::Inquiry, timeout * timeouts + offset);
     }
 
     pub(super) fn on_inquiry_timer(&mut self, step: &mut Step) {

@@ -6,12 +6,13 @@ use super::{Incarnation, Message, NodeId, NodeSet, Txid};
 impl Node {
     /// One vote a term, and none for a candidate that is behind, since it might lack a committed
     /// entry. Protects `single-leader` and `committed-stays`.
-    pub(super) fn on_request_vote(&mut self, candidate: NodeId, txid: Txid) {
+    pub(super) fn on_request_vote(&mut self, step: &mut Step, candidate: NodeId, txid: Txid) {
         let is_free = self.ballot.vote.is_none_or(|vote| vote == candidate);
         if is_free && txid >= self.log.last() {
             self.ballot.vote = Some(candidate);
             let vote = Message::Vote { term: self.term(), txid: self.log.last() };
             self.send_after_flush(NodeSet::of(candidate), vote);
+            self.await_candidate(step);
         }
     }
 

@@ -204,7 +204,7 @@ impl Node {
                 self.on_credential(step, from, credential, reply);
             }
             Message::Endorse { round, txid } => self.on_endorse(step, from, round, txid),
-            Message::RequestVote { txid, .. } => self.on_request_vote(from, txid),
+            Message::RequestVote { txid, .. } => self.on_request_vote(step, from, txid),
             Message::Vote { txid, .. } => self.on_vote(step, from, incarnation, txid),
             Message::Handover { term, to } => self.on_handover(step, term, to),
             Message::Canvass { term, successor } => self.on_canvass(step, from, term, successor),

@@ -122,6 +122,7 @@ impl Node {
             faults: if self.aside { u32::MAX } else { self.faults },
             preferred: self.roster().preferred().contains(self.id),
         };
+        let is_next_round = previous.is_some_and(|old| old.own.round < number);
         self.contact = Contact::Round(Round {
             own,
             first: previous.is_none(),
@@ -135,6 +136,19 @@ impl Node {
         let everyone = self.roster().everyone();
         self.send_after_flush(everyone, Message::Credential { credential: own, reply: false });
         step.set_timer(Timer::Window, step.settings.timeout / 4);
+        if is_next_round {
+            self.await_candidate(step);
+        }
+    }
+
+    /// Over a long link the next round begins before the last one's winner can be heard. Endorsing
+    /// in it would depose every winner in turn, so a node that has voted keeps its window open for T.
+    pub(super) fn await_candidate(&self, step: &mut Step) {
+        let is_for_a_candidate = |vote| vote != self.id || self.role() == Role::Candidate;
+        if self.round() == Some(self.term() + 1) && self.ballot.vote.is_some_and(is_for_a_candidate)
+        {
+            step.set_timer(Timer::Window, step.settings.timeout);
+        }
     }
 
     pub(super) fn on_credential(

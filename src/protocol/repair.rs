@@ -54,7 +54,9 @@ impl Node {
 
     /// Damaged peers send no credentials, so they are asked outright, once every T.
     pub(super) fn seek_repair(&mut self, step: &mut Step) {
-        self.contact = Contact::Waiting;
+        if core::mem::replace(&mut self.contact, Contact::Waiting) == Contact::Heard {
+            self.await_grants(step);
+        }
         step.set_timer(Timer::NoSequencer, step.settings.timeout);
         let fetch = Message::Fetch { round: NO_ROUND, after: self.commit };
         self.send_after_flush(self.roster().everyone().without(self.id), fetch);

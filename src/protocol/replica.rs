@@ -74,7 +74,9 @@ impl Node {
         if self.role() != Role::Follower {
             self.role_state = RoleState::Follower;
         }
-        self.contact = Contact::Heard;
+        if core::mem::replace(&mut self.contact, Contact::Heard) != Contact::Heard {
+            self.await_grants(step);
+        }
         self.last_sequencer = Some((self.term(), sequencer));
         step.set_timer(Timer::NoSequencer, step.settings.timeout);
     }
