@@ -1,4 +1,4 @@
-"""The Python half of clients.rs: clients.py KIND FOLDER COUNT SIZE WINDOW."""
+"""The Python half of clients.rs: clients.py FOLDER KIND COUNT SIZE WINDOW."""
 
 import asyncio
 import json
@@ -50,7 +50,7 @@ async def asynchronous(folder: str, count: int, message: bytes, window: int) -> 
 
 
 def main() -> None:
-    kind, folder = sys.argv[1:3]
+    folder, kind = sys.argv[1:3]
     count, size, window = map(int, sys.argv[3:])
     load = (folder, count, b"x" * size, window)
     read = asyncio.run(asynchronous(*load)) if kind == "asyncio" else blocking(*load)

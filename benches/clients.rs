@@ -1,145 +1,168 @@
-//! Times `submit` and `tail` through each kind of client, against one real node, in one run.
+//! Times `submit` and `tail` through each interface, against one real node, in one run.
 //!
-//! PYTHON may name an interpreter that has the `diarchy` package, to time that too.
+//! PYTHON must name an interpreter that has the `diarchy` package.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+#[path = "support/interfaces.rs"]
+mod support;
+
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
-use std::{env, net};
+use std::{fs, iter, thread};
 
-use anyhow::{Result, ensure};
-use diarchy::client::{Client, Reading};
-use diarchy::service::Position;
+use anyhow::{Context, Result, ensure};
+use diarchy::client::Reading;
 use futures_lite::future::block_on;
+use itertools::Itertools;
 use rustix::time::{ClockId, clock_gettime};
+use support::local::{Local, submit_all};
+use support::process::{Pipe, count_lines, output};
+use support::report::{Table, median, number};
+use support::run::{self, full_or_quick};
 
-/// A name, how many messages, of what size, and how many of them may be unanswered.
-const LOADS: [(&str, usize, usize, usize); 3] = [
-    ("128 B, one at a time", 5_000, 128, 1),
-    ("128 B", 200_000, 128, 4096),
-    ("256 KiB", 400, 256 << 10, 4096),
+#[derive(Clone, Copy)]
+struct Load {
+    count: usize,
+    size: usize,
+    /// How many may be unanswered.
+    window: usize,
+}
+
+const LOADS: [(&str, Load); 3] = [
+    ("128 B", Load { count: 200_000, size: 128, window: 4096 }),
+    ("256 KiB", Load { count: 400, size: 256 << 10, window: 4096 }),
+    ("128 B, one at a time", Load { count: 5000, size: 128, window: 1 }),
 ];
-const ROUNDS: usize = 5;
-const CLIENTS: [&str; 4] = ["blocking", "async", "Python", "asyncio"];
 
-/// Seconds of elapsed time, and of the client's processor time on all its threads.
+/// Seconds for each message: elapsed, and of the client's processor time on all its threads.
 type Cost = [f64; 2];
 
-struct Node(Child);
+/// Gives the cost of submitting the load, and of reading it back.
+type Interface = fn(&Local, Load) -> Result<[Cost; 2]>;
 
-impl Drop for Node {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
+const INTERFACES: [(&str, Interface); 6] = [
+    ("Rust", blocking),
+    ("Rust, async", asynchronous),
+    ("Python", |node, load| python(node, "blocking", load)),
+    ("asyncio", |node, load| python(node, "asyncio", load)),
+    ("command", command),
+    ("HTTP", http),
+];
+
+const HTTP_CONNECTIONS: usize = 32;
+
+/// By this process, and by those children that have ended.
+fn seconds_used() -> Result<f64> {
+    let figures = fs::read_to_string("/proc/self/stat")?;
+    let after_name = figures.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let ticks: Vec<f64> = after_name.skip(13).take(2).map(str::parse).try_collect()?;
+    let own = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime))?;
+    Ok(own.as_secs_f64() + ticks.iter().sum::<f64>() / 100.0)
 }
 
-fn timed(work: impl FnOnce() -> Result<()>) -> Result<Cost> {
-    let used = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
-    let (start, before) = (Instant::now(), used()?);
-    work()?;
-    Ok([start.elapsed(), used()? - before].map(|it| it.as_secs_f64()))
+/// `work` says how many messages it has done, which must be `count`.
+fn timed(count: usize, work: impl FnOnce() -> Result<usize>) -> Result<Cost> {
+    let (before, start) = (seconds_used()?, Instant::now());
+    let done = work()?;
+    ensure!(done == count, "{done} messages of {count}");
+    Ok([start.elapsed().as_secs_f64(), seconds_used()? - before].map(|it| it / count as f64))
 }
 
-fn blocking(client: &Client, count: usize, message: &[u8], window: usize) -> Result<[Cost; 2]> {
+fn blocking(node: &Local, Load { count, size, window }: Load) -> Result<[Cost; 2]> {
+    let (client, message) = (node.client()?, vec![b'x'; size]);
     let session = client.session()?;
-    let after = Some(Position::end_of(session.opened().id.0));
-    let submit = timed(|| {
-        let mut tickets = VecDeque::new();
-        for sent in 1..=count {
-            tickets.push_back(session.submit(message)?);
-            while tickets.len() >= if sent < count { window } else { 1 } {
-                tickets.pop_front().expect("there is one").wait()?;
-            }
-        }
-        Ok(())
-    })?;
-    let tail = timed(|| {
-        let mut outputs = client.tail(Reading { after, ..Reading::default() })?;
-        let read = outputs.try_fold(0, |sum, output| output.map(|it| sum + it.bytes.len()))?;
-        ensure!(read == count * message.len());
-        Ok(())
-    })?;
-    Ok([submit, tail])
+    let submit = || submit_all(&session, iter::repeat_n(&message, count), window).map(|()| count);
+    let tail = || Ok(client.tail(Reading::default())?.process_results(|all| all.count())?);
+    Ok([timed(count, submit)?, timed(count, tail)?])
 }
 
-fn asynchronous(client: &Client, count: usize, message: &[u8], window: usize) -> Result<[Cost; 2]> {
+fn asynchronous(node: &Local, Load { count, size, window }: Load) -> Result<[Cost; 2]> {
+    let (client, message) = (node.client()?, vec![b'x'; size]);
     let session = client.session()?;
-    let after = Some(Position::end_of(session.opened().id.0));
     let submit = async {
         let mut tickets = VecDeque::new();
         for sent in 1..=count {
-            tickets.push_back(session.submit_async(message).await?);
+            tickets.push_back(session.submit_async(&message).await?);
             while tickets.len() >= if sent < count { window } else { 1 } {
                 tickets.pop_front().expect("there is one").await?;
             }
         }
-        Ok(())
+        Ok(count)
     };
     let tail = async {
-        let (mut outputs, mut read) = (client.tail(Reading { after, ..Reading::default() })?, 0);
+        let (mut outputs, mut read) = (client.tail(Reading::default())?, 0);
         while let Some(output) = outputs.next_async().await {
-            read += output?.bytes.len();
+            read += output.map(|_| 1)?;
         }
-        ensure!(read == count * message.len());
-        Ok(())
+        Ok(read)
     };
-    Ok([timed(|| block_on(submit))?, timed(|| block_on(tail))?])
+    Ok([timed(count, || block_on(submit))?, timed(count, || block_on(tail))?])
 }
 
-fn python(program: &str, kind: &str, folder: &Path, load: [usize; 3]) -> Result<[Cost; 2]> {
-    let mut command = Command::new(program);
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/clients.py")).arg(kind).arg(folder);
-    let output = command.args(load.map(|it| it.to_string())).stderr(Stdio::inherit()).output()?;
-    Ok(serde_json::from_slice(&output.stdout)?)
+fn python(node: &Local, kind: &str, Load { count, size, window }: Load) -> Result<[Cost; 2]> {
+    let load = [count, size, window].map(|it| it.to_string());
+    let printed = output(node.python("clients.py")?.arg(kind).args(load))?;
+    let costs: [Cost; 2] = serde_json::from_slice(&printed)?;
+    Ok(costs.map(|cost| cost.map(|it| it / count as f64)))
+}
+
+fn command(node: &Local, Load { count, size, window }: Load) -> Result<[Cost; 2]> {
+    let (line, file) = ("x".repeat(size), node.folder_of("messages"));
+    fs::write(&file, format!("{line}\n").repeat(count))?;
+    let submit = || {
+        if window > 1 {
+            return count_lines(node.command(&["submit"]).arg(file));
+        }
+        let mut pipe = Pipe::spawn(&mut node.command(&["submit"]))?;
+        (0..count).try_for_each(|_| pipe.exchange(line.as_bytes())).map(|()| count)
+    };
+    Ok([timed(count, submit)?, timed(count, || count_lines(&mut node.command(&["tail"])))?])
+}
+
+fn http(node: &Local, Load { count, size, window }: Load) -> Result<[Cost; 2]> {
+    let (connections, message) = (window.min(HTTP_CONNECTIONS), &vec![b'x'; size]);
+    // A request for each message is too slow for the longest load.
+    let each = count.min(20_000).div_ceil(connections);
+    let (posted, mut reader) = (each * connections, node.http()?);
+    let writers: Vec<_> = (0..connections).map(|_| node.http()).try_collect()?;
+    let submit = timed(posted, || {
+        thread::scope(|scope| {
+            let threads = writers.into_iter().map(|mut http| {
+                scope.spawn(move || {
+                    (0..each).try_for_each(|_| http.call("POST /submit", message).map(drop))
+                })
+            });
+            let mut threads = threads.collect_vec().into_iter();
+            threads.try_for_each(|it| it.join().ok().context("a writer has crashed")?)?;
+            Ok(posted)
+        })
+    })?;
+    let rest = count.saturating_sub(posted);
+    submit_all(&node.client()?.session()?, iter::repeat_n(message, rest), 4096)?;
+    Ok([submit, timed(posted + rest, || reader.count_outputs(""))?])
 }
 
 fn main() -> Result<()> {
-    // `cargo test --benches` runs it too, unoptimised and without this flag.
-    if !env::args().any(|argument| argument == "--bench") {
+    if !run::is_wanted() {
         return Ok(());
     }
-    let program = env::var("PYTHON").ok();
-    let kinds = &CLIENTS[..if program.is_some() { 4 } else { 2 }];
-    println!("| work | client | a second | of blocking's | client's CPU for each |");
-    println!("| --- | --- | --- | --- | --- |");
-    for (name, count, size, window) in LOADS {
-        let mut costs: BTreeMap<_, Vec<Cost>> = BTreeMap::new();
-        for (place, &kind) in (0..ROUNDS).flat_map(|_| kinds.iter().enumerate()) {
-            let (folder, _node) = start_node()?;
-            let (client, message) = (Client::connect(&folder)?, vec![b'x'; size]);
-            let both = match (kind, &program) {
-                ("blocking", _) => blocking(&client, count, &message, window),
-                ("async", _) | (_, None) => asynchronous(&client, count, &message, window),
-                (_, Some(program)) => python(program, kind, folder.path(), [count, size, window]),
-            };
-            for (work, cost) in ["submit", "tail"].into_iter().zip(both?) {
-                costs.entry((work, place)).or_default().push(cost);
+    let mut table = Table::new(&[&["work"], &INTERFACES.map(|(name, _)| name)[..]].concat());
+    for (name, load) in LOADS {
+        let load = Load { count: load.count / full_or_quick(1, 50), ..load };
+        let mut costs = INTERFACES.map(|_| Vec::new());
+        for _ in 0..full_or_quick(5, 1) {
+            for ((kind, interface), costs) in INTERFACES.iter().zip(&mut costs) {
+                costs.push(interface(&Local::start(1, "log")?, load).context(*kind)?);
             }
         }
-        let median = |key, part: usize| {
-            let mut values: Vec<_> = costs[&key].iter().map(|cost| cost[part]).collect();
-            *values.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1 / count as f64
-        };
-        for &key @ (work, place) in costs.keys().filter(|key| window > 1 || key.0 == "submit") {
-            let (each, cpu) = (median(key, 0), median(key, 1) * 1e6);
-            let (kind, rate, ratio) = (kinds[place], 1.0 / each, median((work, 0), 0) / each);
-            println!("| {work} {name} | {kind} | {rate:.0} | {ratio:.2} | {cpu:.2} µs |");
+        let works: &[_] = if load.window > 1 { &["submit", "tail"] } else { &["submit"] };
+        for (place, work) in works.iter().enumerate() {
+            let cell = |rounds: &Vec<[Cost; 2]>| {
+                let [time, used] =
+                    [0, 1].map(|part| median(rounds.iter().map(|it| it[place][part])));
+                format!("{} ({})", number(1.0 / time), number(used * 1e6))
+            };
+            table.row(&format!("{work} {name}"), costs.iter().map(cell));
         }
     }
-    Ok(())
-}
-
-/// Its data is in memory if it can be, so that the disk hides nothing.
-fn start_node() -> Result<(tempfile::TempDir, Node)> {
-    let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?;
-    let address = net::UdpSocket::bind("127.0.0.1:0")?.local_addr()?;
-    let diarchy = |command| {
-        let mut diarchy = Command::new(env!("CARGO_BIN_EXE_diarchy"));
-        diarchy.arg(command).arg(folder.path()).stdout(Stdio::null()).stderr(Stdio::null());
-        diarchy
-    };
-    ensure!(diarchy("init").arg(format!("--node=a=here@{address}")).status()?.success());
-    let node = Node(diarchy("node").arg("a").spawn()?);
-    Ok((folder, node))
+    table.publish("clients")
 }

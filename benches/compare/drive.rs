@@ -1,4 +1,4 @@
-//! Loads a peer as `diarchy load` loads diarchy: from one thread, with many writes in flight.
+//! Loads a peer as diarchy is loaded: from one thread, with many writes in flight.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use hdrhistogram::Histogram;
 use tokio::sync::mpsc;
 use tokio::task::{JoinSet, LocalSet};
 
-use crate::system::{Figures, Work};
+use crate::support::work::{Figures, Work};
 
 /// One connection. Each client writes to a key of its own.
 pub trait Connection: Clone + 'static {
@@ -39,12 +39,13 @@ pub fn load<C: Connection>(work: Work, connect: impl AsyncFn() -> Result<C>) -> 
         for _ in 0..work.connections {
             connections.push(connect().await?);
         }
-        let clients = (0..work.clients).zip(connections.iter().cloned().cycle());
+        let clients = (0..work.in_flight).zip(connections.iter().cloned().cycle());
         let value = Bytes::from(vec![b'x'; work.size]);
         let stopwatch = Stopwatch(Rc::new(RefCell::new(Histogram::new(3)?)));
         let (mut tasks, start) = (JoinSet::new(), Instant::now());
+        let length = work.length();
         if let Some(rate) = work.rate {
-            let (mut dues, mut clients) = (pace(start, rate, work.length), clients.cycle());
+            let (mut dues, mut clients) = (pace(start, rate, length), clients.cycle());
             while let Some((due, (client, mut connection))) = dues.recv().await.zip(clients.next())
             {
                 let (stopwatch, value) = (stopwatch.clone(), value.clone());
@@ -56,7 +57,7 @@ pub fn load<C: Connection>(work: Work, connect: impl AsyncFn() -> Result<C>) -> 
             for (client, mut connection) in clients {
                 let (stopwatch, value) = (stopwatch.clone(), value.clone());
                 tasks.spawn_local(async move {
-                    while start.elapsed() < work.length {
+                    while start.elapsed() < length {
                         let write = connection.write(client, value.clone());
                         stopwatch.time(Instant::now(), write).await?;
                     }

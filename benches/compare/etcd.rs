@@ -10,8 +10,10 @@ use h2::{RecvStream, SendStream};
 use itertools::Itertools;
 
 use crate::drive::{self, Connection};
-use crate::servers::{Layout, Servers, eventually, output};
-use crate::system::{Figures, System, Work};
+use crate::support::process::{eventually, output};
+use crate::support::servers::{Layout, Servers};
+use crate::support::work::{Figures, Work};
+use crate::system::System;
 
 pub struct Etcd {
     servers: Servers,
@@ -57,8 +59,8 @@ fn lead_from_first(addresses: &[String]) -> Result<()> {
 }
 
 impl System for Etcd {
-    fn name(&self) -> &'static str {
-        "etcd"
+    fn name(&self) -> String {
+        "etcd".into()
     }
 
     fn servers(&self) -> &Servers {

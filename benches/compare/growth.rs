@@ -1,50 +1,48 @@
-//! How cost grows with the nodes, the clients and the log.
+//! How cost grows with the nodes and the log.
 
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::ours::Diarchy;
-use crate::report::{Table, number};
-use crate::servers::{Layout, eventually, output};
-use crate::system::{System, Work};
+use crate::support::ours::Diarchy;
+use crate::support::process::{eventually, output};
+use crate::support::report::{Table, number};
+use crate::support::run::full_or_quick;
+use crate::support::servers::Layout;
+use crate::support::work::Work;
 
 pub fn run() -> Result<Table> {
     let headings = ["cluster", "writes a second", "one client, p50, µs", "peak MB", "restart, s"];
     let mut table = Table::new(&headings);
     for nodes in [3, 5, 9, 15] {
-        let layout = Layout::one_site(nodes)?;
-        let cluster = Diarchy::start(&layout, &[])?;
-        table.row(&format!("{nodes} nodes"), measure(&cluster, Work::SATURATING)?);
+        let sites: Vec<_> = (0..nodes).map(|node| node % 3).collect();
+        let cluster = Diarchy::current(&Layout::together(&sites)?)?;
+        table.row(&format!("{nodes} nodes"), measure(&cluster)?);
     }
-    let layout = Layout::one_site(3)?;
-    let crowd = Work { clients: 10_240, ..Work::SATURATING };
-    table.row("3 nodes, 10,240 clients", measure(&Diarchy::start(&layout, &[])?, crowd)?);
-
-    let mut cluster = Diarchy::start(&layout, &[])?;
+    let mut cluster = Diarchy::current(&Layout::three_sites()?)?;
     let mut written = 0;
-    for length in [2_000_000, 20_000_000] {
+    for length in full_or_quick([2_000_000, 20_000_000], [1000, 10_000]) {
         while written < length {
-            written += cluster.load(Work { length: Work::LONE.length, ..Work::SATURATING })?.ops;
+            written += cluster.load(Work { in_flight: 8192, seconds: 1.0, ..Work::LONE })?.ops;
         }
         let name = format!("3 nodes, after {} messages", number(written as f64));
-        let restart = number(restart(&mut cluster, &layout)?);
-        let cells = measure(&cluster, Work::SATURATING)?;
-        table.row(&name, cells.into_iter().chain([restart]));
+        let restart = number(restart(&mut cluster)?);
+        table.row(&name, measure(&cluster)?.into_iter().chain([restart]));
     }
     Ok(table)
 }
 
-fn measure(cluster: &Diarchy, work: Work) -> Result<[String; 3]> {
+fn measure(cluster: &Diarchy) -> Result<[String; 3]> {
     rustix::fs::sync();
     let lone = cluster.load(Work::LONE)?.p50_us;
-    Ok([cluster.load(work)?.ops_per_second, lone, cluster.0.peak_memory()?].map(number))
+    let rate = cluster.load(Work::SATURATING)?.ops_per_second;
+    Ok([rate, lone, cluster.servers.peak_memory()?].map(number))
 }
 
 /// In seconds, from killing a node until it has rebuilt its state and answers.
-fn restart(cluster: &mut Diarchy, layout: &Layout) -> Result<f64> {
+fn restart(cluster: &mut Diarchy) -> Result<f64> {
     let start = Instant::now();
-    cluster.start_node(layout, 2)?;
+    cluster.start_node(2)?;
     eventually(|| {
         let status = output(cluster.command("status").arg("--json"))?;
         let status: serde_json::Value = serde_json::from_slice(&status)?;
@@ -52,6 +50,6 @@ fn restart(cluster: &mut Diarchy, layout: &Layout) -> Result<f64> {
         Ok(())
     })?;
     let taken = start.elapsed().as_secs_f64();
-    cluster.when_all_in_sync(layout)?;
+    cluster.when_in_place()?;
     Ok(taken)
 }

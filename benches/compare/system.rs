@@ -1,67 +1,63 @@
 //! What is asked of each system, so that all do the same work.
 
-use std::time::Duration;
-
 use anyhow::Result;
-use serde::Deserialize;
 
-use crate::servers::{Layout, Servers};
-use crate::{etcd::Etcd, ours::Diarchy, zookeeper::ZooKeeper};
+use crate::support::ours::Diarchy;
+use crate::support::servers::{Layout, Servers};
+use crate::support::work::{Figures, Work};
+use crate::{etcd::Etcd, nats::Nats, zookeeper::ZooKeeper};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Work {
-    /// Without a rate, each has one write in flight.
-    pub clients: usize,
-    pub connections: usize,
-    pub size: usize,
-    /// Writes a second, each timed from when it was due.
-    pub rate: Option<f64>,
-    pub length: Duration,
-}
-
-impl Work {
-    pub const LONE: Self =
-        Self { clients: 1, connections: 1, size: 128, rate: None, length: Duration::from_secs(2) };
-
-    pub const SATURATING: Self =
-        Self { clients: 1024, length: Duration::from_secs(3), ..Self::LONE };
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Figures {
-    pub ops: u64,
-    pub ops_per_second: f64,
-    pub p50_us: f64,
-    pub p99_us: f64,
-}
+/// diarchy first.
+pub type Systems = [Box<dyn System>; 4];
 
 pub trait System {
-    fn name(&self) -> &'static str;
+    fn name(&self) -> String;
 
     fn servers(&self) -> &Servers;
 
-    /// The number of connections with which it does best when 1,024 clients share them.
-    fn best_connections(&self) -> usize;
+    /// Whether a write is on disk before it is answered.
+    fn flushes(&self) -> bool {
+        true
+    }
+
+    /// The number of connections with which it does best when 1,024 writes are in flight.
+    fn best_connections(&self) -> usize {
+        1
+    }
 
     /// Writes from the first node's site. Any failed write is an error.
     fn load(&self, work: Work) -> Result<Figures>;
 
-    /// How long it needs under load to reach its speed.
-    fn warming(&self) -> Duration {
-        Work::LONE.length
+    /// How many seconds it needs under load to reach its speed.
+    fn warming(&self) -> f64 {
+        1.0
     }
 
     fn warm_up(&self) -> Result<()> {
-        let (connections, length) = (self.best_connections(), self.warming());
-        self.load(Work { connections, length, ..Work::SATURATING }).map(drop)
+        let (connections, seconds) = (self.best_connections(), self.warming());
+        self.load(Work { connections, seconds, ..Work::SATURATING }).map(drop)
     }
 }
 
-/// diarchy first.
-pub fn start_all(layout: &Layout) -> Result<[Box<dyn System>; 3]> {
+impl System for Diarchy {
+    fn name(&self) -> String {
+        "diarchy".into()
+    }
+
+    fn servers(&self) -> &Servers {
+        &self.servers
+    }
+
+    fn load(&self, work: Work) -> Result<Figures> {
+        Diarchy::load(self, work)
+    }
+}
+
+pub fn start_all(layout: &Layout) -> Result<Systems> {
     Ok([
-        Box::new(Diarchy::start(layout, &[])?),
+        Box::new(Diarchy::current(layout)?),
         Box::new(Etcd::start(layout)?),
         Box::new(ZooKeeper::start(layout)?),
+        Box::new(Nats::start(layout)?),
     ])
 }

@@ -12,8 +12,10 @@ use itertools::Itertools;
 use zookeeper_client::{Acls, Client, CreateMode};
 
 use crate::drive::{self, Connection};
-use crate::servers::{Layout, Servers, eventually};
-use crate::system::{Figures, System, Work};
+use crate::support::process::eventually;
+use crate::support::servers::{Layout, Servers};
+use crate::support::work::{Figures, Work};
+use crate::system::System;
 
 const SETTINGS: &str = "tickTime=2000\ninitLimit=10\nsyncLimit=5\nmaxClientCnxns=0\n\
     globalOutstandingLimit=10000\nadmin.enableServer=false\ndigest.enabled=false\n";
@@ -59,7 +61,7 @@ impl ZooKeeper {
         drive::block_on(async {
             let client = Client::connect(&clients[0]).await?;
             let persistent = CreateMode::Persistent.with_acls(Acls::anyone_all());
-            let paths = (0..Work::SATURATING.clients).map(path).collect_vec();
+            let paths = (0..Work::SATURATING.in_flight).map(path).collect_vec();
             for creation in
                 paths.iter().map(|path| client.create(path, b"", &persistent)).collect_vec()
             {
@@ -85,8 +87,8 @@ fn path(client: usize) -> String {
 }
 
 impl System for ZooKeeper {
-    fn name(&self) -> &'static str {
-        "ZooKeeper"
+    fn name(&self) -> String {
+        "ZooKeeper".into()
     }
 
     fn servers(&self) -> &Servers {
@@ -94,8 +96,8 @@ impl System for ZooKeeper {
     }
 
     /// For its compiler.
-    fn warming(&self) -> Duration {
-        Duration::from_secs(20)
+    fn warming(&self) -> f64 {
+        20.0
     }
 
     fn best_connections(&self) -> usize {

@@ -9,6 +9,7 @@ mod access;
 mod harness;
 mod release;
 mod service;
+mod source;
 mod stored;
 mod topics;
 mod upgrade;

@@ -1,30 +1,13 @@
 //! The released binary, and clusters that it makes and runs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{env, fs};
 
 use crate::harness::{Cluster, Finished, Layout, Process, eventually};
+use crate::source;
 
-const COMMIT: &str = "51c1b43";
-
-static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    env::var_os("DIARCHY_RELEASED").map_or_else(build, |path| fs::canonicalize(path).unwrap())
-});
-
-fn build() -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(COMMIT);
-    fs::create_dir_all(&folder).unwrap();
-    let run = |command: &mut Command| assert!(command.status().unwrap().success(), "{command:?}");
-    let mut export = Command::new("git");
-    export.current_dir(env!("CARGO_MANIFEST_DIR")).args(["archive", COMMIT, "--output"]);
-    run(export.arg(folder.join("source.tar")));
-    run(Command::new("tar").current_dir(&folder).args(["-xf", "source.tar"]));
-    let arguments = ["build", "--release", "--locked", "--bin=diarchy", "--target-dir=target"];
-    run(Command::new(env!("CARGO")).current_dir(&folder).args(arguments));
-    folder.join("target/release/diarchy")
-}
+static BINARY: LazyLock<PathBuf> = LazyLock::new(source::binary);
 
 /// A released command, run beside the cluster's folders.
 pub fn command(cluster: &Cluster, words: &str) -> Command {

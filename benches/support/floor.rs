@@ -11,8 +11,9 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use tempfile::TempDir;
 
-use crate::report::median;
-use crate::servers::DISK;
+use super::report::median;
+use super::run::full_or_quick;
+use super::servers::DISK;
 
 const ROUNDS: usize = 2000;
 const WRITE: [u8; 256] = [1; 256];
@@ -49,7 +50,7 @@ pub fn flush_tail() -> Result<f64> {
 /// In MB a second, over three threads that each append and flush 1 MiB at a time.
 pub fn bandwidth() -> Result<f64> {
     let block = vec![1; 1 << 20];
-    let spans = flush_thrice(&block, 400, 0, || ())?.concat();
+    let spans = flush_thrice(&block, full_or_quick(400, 10), 0, || ())?.concat();
     let moments = spans.iter().flat_map(|&(start, end)| [start, end]);
     let (start, end) = moments.minmax().into_option().context("nothing was flushed")?;
     Ok((spans.len() * block.len()) as f64 / micros(end - start))

@@ -1,10 +1,12 @@
 //! Tables of results, and their place in the docs.
 
-use std::fs;
 use std::path::PathBuf;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
+
+use super::run::is_quick;
 
 pub struct Table(Vec<Vec<String>>);
 
@@ -29,26 +31,65 @@ impl Table {
         self.0.push(row);
     }
 
-    /// Prints it, and puts it between the part's two comments in the docs.
-    pub fn publish(&self, part: &str) -> Result<()> {
+    fn print(&self) -> String {
         let table: String = self.0.iter().map(|row| format!("| {} |\n", row.join(" | "))).collect();
         println!("{table}");
+        table
+    }
+
+    /// A table that lacks some of its rows is only printed.
+    pub fn publish_if(&self, is_whole: bool, part: &str) -> Result<()> {
+        if is_whole {
+            return self.publish(part);
+        }
+        self.print();
+        Ok(())
+    }
+
+    /// Prints it, and puts it between the part's two comments in the docs.
+    pub fn publish(&self, part: &str) -> Result<()> {
+        let table = self.print();
         let (path, opening) = (docs("benchmarks.md"), format!("<!-- {part} -->\n"));
         let page = fs::read_to_string(&path)?;
         let (before, rest) = page.split_once(&opening).context("the page has no place for it")?;
         let end = rest.find("<!-- end -->").context("its place has no end")?;
-        Ok(fs::write(path, [before, &opening, &table, &rest[end..]].concat())?)
+        save(path, [before, &opening, &table, &rest[end..]].concat())
     }
 }
 
 impl Target {
-    pub fn judge(self, figure: f64) -> String {
-        let (is_met, sign, bound) = match self {
-            Self::AtLeast(bound) => (figure >= bound, '≥', bound),
-            Self::AtMost(bound) => (figure <= bound, '≤', bound),
-        };
-        format!("{sign} {bound}: {}", if is_met { "met" } else { "**missed**" })
+    pub fn is_met(self, figure: f64) -> bool {
+        match self {
+            Self::AtLeast(bound) => figure >= bound,
+            Self::AtMost(bound) => figure <= bound,
+        }
     }
+
+    pub fn verdict(is_met: bool) -> &'static str {
+        if is_met { "met" } else { "**missed**" }
+    }
+
+    pub fn judge(self, figure: f64) -> String {
+        format!("{self}: {}", Self::verdict(self.is_met(figure)))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtLeast(bound) => write!(f, "≥ {bound}"),
+            Self::AtMost(bound) => write!(f, "≤ {bound}"),
+        }
+    }
+}
+
+/// Writes a file of the docs, unless this run's figures say nothing of the product.
+pub fn save(path: PathBuf, text: String) -> Result<()> {
+    if is_quick() || cfg!(debug_assertions) {
+        eprintln!("{} is left as it is: this is a quick run, or a debug build", path.display());
+        return Ok(());
+    }
+    Ok(fs::write(path, text)?)
 }
 
 pub fn docs(file: &str) -> PathBuf {
