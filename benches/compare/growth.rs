@@ -1,4 +1,4 @@
-//! How cost grows with the nodes and the log.
+//! How cost grows with the nodes, the sessions and the log.
 
 use std::time::Instant;
 
@@ -19,6 +19,13 @@ pub fn run() -> Result<Table> {
         let cluster = Diarchy::current(&Layout::together(&sites)?)?;
         table.row(&format!("{nodes} nodes"), measure(&cluster)?);
     }
+    let crowded = Diarchy::current(&Layout::three_sites()?)?;
+    let rate =
+        crowded.load_by_command(Work { in_flight: 10_240, ..Work::SATURATING })?.ops_per_second;
+    let cells = [rate, crowded.load(Work::LONE)?.p50_us, crowded.servers.peak_memory()?];
+    table.row("3 nodes, `diarchy load` with 10,240 sessions", cells.map(number));
+    drop(crowded);
+
     let mut cluster = Diarchy::current(&Layout::three_sites()?)?;
     let mut written = 0;
     for length in full_or_quick([2_000_000, 20_000_000], [1000, 10_000]) {

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::plot;
 use crate::support::floor;
+use crate::support::report::Target::AtMost;
 use crate::support::report::{Table, number};
 use crate::support::run::full_or_quick;
 use crate::support::servers::Layout;
@@ -74,7 +75,9 @@ pub fn run() -> Result<Table> {
     table.row("peak memory of a node, MB", memory.map(number));
     let span = Duration::from_millis(full_or_quick(2000, 100));
     let idle = each(&systems, |system| system.servers().busyness(span))?;
-    table.row("idle node, % of a core", idle.map(number));
+    let name =
+        format!("idle node, % of a core; diarchy's target is {}", AtMost(1.0).judge(idle[0]));
+    table.row(&name, idle.map(number));
 
     let panels = [
         ("128-byte writes a second, 1,024 in flight (more is better)", saturated),

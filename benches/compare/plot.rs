@@ -9,7 +9,7 @@ const OURS: RGBColor = RGBColor(0, 114, 178);
 const PEER: RGBColor = RGBColor(150, 150, 150);
 
 /// Where the bars begin, to the right of the longest name.
-const LEFT: i32 = 210;
+const LEFT: i32 = 220;
 
 type Panel<'a> = (&'a str, [f64; 4]);
 
@@ -29,7 +29,7 @@ fn draw(svg: &mut String, systems: &[String], panels: &[Panel]) -> Result<()> {
         text(title, (12, 10), 19)?;
         let longest = figures.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         for (row, (system, figure)) in systems.iter().zip(figures).enumerate() {
-            let (top, end) = (36 + 25 * row as i32, LEFT + (460.0 * figure / longest) as i32);
+            let (top, end) = (36 + 25 * row as i32, LEFT + (450.0 * figure / longest) as i32);
             let colour = if row == 0 { OURS } else { PEER };
             text(system, (12, top + 3), 17)?;
             area.draw(&Rectangle::new([(LEFT, top), (end, top + 19)], colour.filled()))?;

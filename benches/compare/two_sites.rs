@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::drive::{self, Connection};
 use crate::etcd::{Etcd, Grpc};
 use crate::support::ours::{Diarchy, samples};
+use crate::support::report::Target::AtMost;
 use crate::support::report::{Table, median, number};
 use crate::support::servers::Layout;
 
@@ -18,9 +19,10 @@ pub fn run() -> Result<Table> {
         let cluster = Diarchy::current(&layout)?;
         Diarchy::time_to_output(&mut cluster.writer()?, &mut cluster.reader()?)?
     };
-    let delays = [ours, put_to_watch(&layout)?].map(|it| number(it / DELAY.as_secs_f64()));
-    let mut table = Table::new(&["measure", "diarchy", "etcd"]);
-    table.row("write in one site to read in the other, median, in D = 20 ms", delays);
+    let delays = [ours, put_to_watch(&layout)?].map(|it| it / DELAY.as_secs_f64());
+    let mut table = Table::new(&["measure", "diarchy", "etcd", "target"]);
+    let cells = delays.map(number).into_iter().chain([AtMost(1.25).judge(delays[0])]);
+    table.row("write in one site to read in the other, median, in D = 20 ms", cells);
     Ok(table)
 }
 

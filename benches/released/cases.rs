@@ -136,11 +136,7 @@ fn far(rivals: &mut Rivals) -> Result<()> {
         let delays = time_to_output(&clusters)?.map(|seconds| seconds / DELAY.as_secs_f64());
         rivals.bound(&format!("{name}: to an output in the far site, in D"), delays, AtMost(1.1));
 
-        let packets = in_turns(&clusters, |cluster| {
-            let before = cluster.layout.network.crossings();
-            let writes = cluster.load(Work::LONE)?.ops;
-            Ok((cluster.layout.network.crossings() - before) as f64 / writes as f64)
-        })?;
+        let packets = in_turns(&clusters, packets_for_a_write)?;
         rivals.bound(
             &format!("{name}: packets between sites for a lone write"),
             packets,
@@ -169,4 +165,15 @@ fn time_to_output(clusters: &[Diarchy; 2]) -> Result<[f64; 2]> {
         let (writer, reader) = &mut *pipes.borrow_mut();
         Diarchy::time_to_output(writer, reader)
     })
+}
+
+/// A run of one write shows what it takes to connect and to leave, and that is taken off.
+fn packets_for_a_write(cluster: &Diarchy) -> Result<f64> {
+    let count = |work| {
+        let before = cluster.layout.network.crossings();
+        let writes = cluster.load(work)?.ops;
+        anyhow::Ok([cluster.layout.network.crossings() - before, writes].map(|it| it as f64))
+    };
+    let (one, many) = (count(Work { seconds: 0.0, ..Work::LONE })?, count(Work::LONE)?);
+    Ok((many[0] - one[0]) / (many[1] - one[1]))
 }

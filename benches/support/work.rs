@@ -25,7 +25,7 @@ impl Work {
     pub const SATURATING: Self = Self { in_flight: 1024, seconds: 2.0, ..Self::LONE };
 
     pub fn length(&self) -> Duration {
-        Duration::from_secs_f64(full_or_quick(self.seconds, 0.1))
+        Duration::from_secs_f64(full_or_quick(self.seconds, self.seconds.min(0.1)))
     }
 }
 
