@@ -38,7 +38,7 @@ fn batch(entries: u64) -> Write {
         ballot: Ballot::default(),
         restart_after: None,
         first: Index(1),
-        entries: vec![entry; entries as usize],
+        entries: vec![entry; entries as usize].into(),
     }
 }
 

@@ -92,7 +92,7 @@ impl Actor for NodeActor {
         if let Some(write) = state.write.take_if(|_| timer.is_none()) {
             state.disk.ballot = write.ballot;
             state.disk.entries.truncate(write.first.0 as usize - 1);
-            state.disk.entries.extend(write.entries);
+            state.disk.entries.extend(write.entries.iter().cloned());
             out.save(state.disk.clone());
         }
         self.step(state, timer.map_or(Input::Flushed, Input::Timer), out);

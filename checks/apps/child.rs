@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use diarchy::service::{Application, MAX_MESSAGE, Outputs};
+use diarchy::service::{Application, MAX_MESSAGE, Outputs, Upcoming};
 use diarchy::{apps::Child, protocol::Index, protocol::Time};
 
 use crate::{apply, reply};
@@ -94,4 +94,54 @@ fn a_timers_id_may_have_spaces_and_its_time_may_be_out_of_range() {
 #[test]
 fn a_program_must_opt_in_before_it_writes_a_topic() {
     assert!(failure("printf 'topic 1\\na'; cat", b"", PATIENCE).contains("the body `context`"));
+}
+
+fn send_ahead(child: &mut Child, index: u64, message: &[u8]) -> bool {
+    child.send_ahead(Upcoming { index: Index(index), time: Time::ZERO, sender: None, message })
+}
+
+/// It echoes each message a hundred times over, and flushes as `flush` says.
+fn echo(flush: &str) -> Child {
+    let script = format!(
+        "import os, sys
+i, o = sys.stdin.buffer, sys.stdout.buffer
+while header := i.readline():
+    body = i.read(int(header.split()[1]))
+    if body == b'fatal': os._exit(1)
+    o.write(b'ok %d\\n%s' % (100 * len(body), 100 * body))
+    if {flush}: o.flush()"
+    );
+    let mut python = Command::new("python3");
+    python.args(["-c", &script]).env_remove("PYTHONUNBUFFERED");
+    Child::spawn(python, PATIENCE).unwrap()
+}
+
+fn apply_at(child: &mut Child, index: u64, message: &[u8]) -> Result<Vec<u8>, String> {
+    let mut outputs = Outputs::default();
+    outputs.begin(Index(index));
+    child.apply(message, &mut outputs).map(Vec::from).map_err(|why| why.to_string())
+}
+
+#[test]
+fn messages_sent_ahead_are_answered_in_order_though_both_pipes_fill() {
+    let (mut child, message) = (echo("True"), |index: u64| format!("{index:08}").into_bytes());
+    let last = (1..).take_while(|&it| send_ahead(&mut child, it, &message(it))).last().unwrap();
+    assert!(last > 1000, "{last}");
+    for index in 1..=last + 1 {
+        assert_eq!(apply_at(&mut child, index, &message(index)), Ok(message(index).repeat(100)));
+    }
+}
+
+#[test]
+fn after_a_failure_the_messages_that_were_sent_ahead_go_one_at_a_time() {
+    let mut child = echo("False");
+    assert!([(1, "a"), (2, "b"), (3, "fatal")].iter().all(|it| send_ahead(
+        &mut child,
+        it.0,
+        it.1.as_bytes()
+    )));
+    assert!(apply_at(&mut child, 1, b"a").unwrap_err().contains("ended"));
+    child.respawn().unwrap();
+    assert!(!send_ahead(&mut child, 1, b"a") && !send_ahead(&mut child, 3, b"fatal"));
+    assert!(send_ahead(&mut child, 4, b"c"));
 }

@@ -68,7 +68,10 @@ impl Run {
     fn write(&mut self, node: NodeId, first: Index, entry: &Entry) -> Result<(), Violation> {
         let ballot = Ballot { term: entry.term, ..Ballot::default() };
         let entries = vec![entry.clone()];
-        self.does(node, Effect::Flush(Write { ballot, restart_after: None, first, entries }))
+        self.does(
+            node,
+            Effect::Flush(Write { ballot, restart_after: None, first, entries: entries.into() }),
+        )
     }
 
     fn store(&mut self, node: NodeId, first: Index, entry: &Entry) -> Result<(), Violation> {
@@ -102,7 +105,7 @@ fn one_node_elected_twice() {
 fn an_endorser_that_had_left_the_term_before_a_slow_flush_let_it_speak_owes_no_vote() {
     let (mut run, txid) = (Run::usual(), Txid::default());
     let ballot = Ballot { term: Term(3), ..Ballot::default() };
-    let write = Write { ballot, restart_after: None, first: Index(2), entries: Vec::new() };
+    let write = Write { ballot, restart_after: None, first: Index(2), entries: Default::default() };
     run.does(A2, Effect::Flush(write)).unwrap();
     run.send(A2, B1, Message::Endorse { round: Term(2), txid }).unwrap();
     let message = Message::RequestVote { term: Term(2), txid };
@@ -168,7 +171,7 @@ fn one_txid_for_two_entries() {
 
 #[test]
 fn an_entry_left_out_of_the_application() {
-    let apply = Effect::Apply { first: Index(2), entries: vec![command(Term(1), "x")] };
+    let apply = Effect::Apply { first: Index(2), entries: vec![command(Term(1), "x")].into() };
     says(Run::usual().does(A2, apply), "agreement: a2 applies index 2 straight after index 0");
 }
 

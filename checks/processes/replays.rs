@@ -148,7 +148,7 @@ fn outputs_that_were_read_stand_against_a_majority_that_was_not() {
 fn a_folder_without_checksums_is_held_to_its_stored_outputs() {
     let mut cluster = accounts(ONE, "60s").started();
     let entry = five_deposits(&cluster);
-    let bulk = format!("{} 1\n", "x".repeat(16 << 10)).repeat(20);
+    let bulk = format!("{} 1\n", "x".repeat(16 << 10)).repeat(50);
     cluster.run_with("submit", bulk).exits(0);
     let served = cluster.run("tail").exits(0).stdout;
     cluster.stop("a1", Signal::TERM).exits(0);

@@ -16,8 +16,8 @@ const CACHE: usize = 400;
 
 #[derive(Clone, Debug)]
 enum Change {
-    /// A command of this length, or else a roster.
-    Append(Option<usize>),
+    /// Commands of these lengths, or else rosters, in a batch that repeats some that it has.
+    Append(Vec<Option<usize>>, Pick),
     /// A new term replaces the entries after some uncommitted one.
     Replace(Pick),
     Commit(Pick),
@@ -27,7 +27,8 @@ enum Change {
 
 fn changes() -> impl Strategy<Value = Change> {
     prop_oneof![
-        4 => proptest::option::weighted(0.7, 0..100usize).prop_map(Change::Append),
+        4 => (vec(proptest::option::weighted(0.7, 0..100usize), 1..5), any::<Pick>())
+            .prop_map(|(sizes, pick)| Change::Append(sizes, pick)),
         1 => any::<Pick>().prop_map(Change::Replace),
         2 => any::<Pick>().prop_map(Change::Commit),
         1 => any::<Pick>().prop_map(Change::Compact),
@@ -81,10 +82,15 @@ impl Pair {
         }
     }
 
-    fn sync(&mut self, after: usize, kind: Option<Kind>) {
+    fn sync(&mut self, after: usize, kinds: Vec<Kind>, repeated: usize) {
         self.entries.truncate(after + 1);
-        self.entries.extend(kind.map(|kind| Entry { term: self.term, time: Time::ZERO, kind }));
-        let (previous, entries) = (self.txid(after), self.entries[after + 1..].into());
+        self.entries.extend(kinds.into_iter().map(|kind| Entry {
+            term: self.term,
+            time: Time::ZERO,
+            kind,
+        }));
+        let (previous, entries) =
+            (self.txid(after - repeated), self.entries[after - repeated + 1..].into());
         let slice = LogSlice { previous, entries, commit: Index(self.applied as u64) };
         let message = Message::Sync { term: self.term, slice };
         self.give(Input::Message(Envelope {
@@ -98,18 +104,22 @@ impl Pair {
         let last = self.entries.len() - 1;
         let uncommitted = |pick: Pick| self.applied + pick.index(last - self.applied + 1);
         match change {
-            Change::Append(Some(size)) => {
-                self.sync(last, Some(Kind::Command(vec![0; size].into())))
+            Change::Append(sizes, pick) => {
+                let kind = |(size, index): (Option<usize>, usize)| match size {
+                    Some(size) => Kind::Command(vec![index as u8; size].into()),
+                    None => Kind::Roster(roster(index)),
+                };
+                let kinds = sizes.into_iter().zip(last + 1..).map(kind).collect();
+                self.sync(last, kinds, last - uncommitted(pick));
             }
-            Change::Append(None) => self.sync(last, Some(Kind::Roster(roster(last + 1)))),
             Change::Replace(pick) => {
                 let kept = uncommitted(pick);
                 self.term += 1;
-                self.sync(kept, Some(Kind::Command("new".into())));
+                self.sync(kept, vec![Kind::Command("new".into())], 0);
             }
             Change::Commit(pick) => {
                 self.applied = uncommitted(pick);
-                self.sync(last, None);
+                self.sync(last, Vec::new(), 0);
             }
             Change::Compact(pick) => {
                 let through = pick.index(last + 2);
@@ -137,6 +147,13 @@ impl Pair {
         let first = (self.base + 1..).find(fits).unwrap();
         assert_eq!(log.first_cached(), Index(first as u64));
         assert!(log.entries_from(Index(first as u64)).eq(&self.entries[first..]));
+        for start in first..=last {
+            let part = &self.entries[start..(start + 3).min(last + 1)];
+            let mut shared = log.share(Index(start as u64), part.len());
+            assert!(shared.iter().eq(part));
+            shared.skip(1);
+            assert_eq!(shared, part[1..].to_vec().into());
+        }
     }
 }
 

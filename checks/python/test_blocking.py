@@ -1,6 +1,7 @@
 """The blocking client against real nodes."""
 
 import math
+import os
 import pickle
 import subprocess
 import sys
@@ -19,6 +20,18 @@ def test_it_is_the_installed_wheel_with_its_types() -> None:
     package = Path(diarchy.__file__).parent
     assert package.is_relative_to(sys.prefix)
     assert {"py.typed", "_native.pyi", "_native.abi3.so"} <= {it.name for it in package.iterdir()}
+
+
+def test_many_clients_share_a_few_threads(one: Cluster) -> None:
+    def threads() -> int:
+        return len(os.listdir("/proc/self/task"))
+
+    before = threads()
+    clients = [Client(one.folder) for _ in range(4 * len(os.sched_getaffinity(0)) + 8)]
+    sessions = [client.session() for client in clients]
+    tickets = [session.submit("hello") for session in sessions]
+    assert len({ticket.wait().index for ticket in tickets}) == len(clients)
+    assert threads() - before <= len(os.sched_getaffinity(0))
 
 
 def test_threads_keep_many_in_flight_and_their_order_through_a_failover(three: Cluster) -> None:

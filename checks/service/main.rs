@@ -1,6 +1,7 @@
 //! The replicated service: sessions, their bounds, outputs and images.
 
 mod access;
+mod ahead;
 mod context;
 mod expiry;
 mod history;

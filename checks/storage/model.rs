@@ -156,7 +156,7 @@ impl Model {
         };
         let entries: Vec<Entry> = first.onward().zip(sizes).map(entry).collect();
         self.entries.extend_from_slice(&entries);
-        Write { ballot: self.ballot, restart_after, first, entries }
+        Write { ballot: self.ballot, restart_after, first, entries: entries.into() }
     }
 
     /// Whether the journal gives back this log.

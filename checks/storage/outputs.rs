@@ -7,7 +7,7 @@ use diarchy::{
 };
 use proptest::{collection::vec, prelude::*};
 
-use crate::samples::{named, recover, refusal, seeded};
+use crate::samples::{contents, named, recover, refusal, seeded};
 
 fn open(disk: &SimDisk) -> Outputs<SimDisk> {
     recover(disk).unwrap().outputs
@@ -51,6 +51,17 @@ fn follow(
     }
     assert_eq!(outputs.read(after, max_bytes)?, []);
     Ok(())
+}
+
+#[test]
+fn blocks_that_are_appended_together_fill_the_same_files() {
+    let (singly, together) = (SimDisk::new(1), SimDisk::new(1));
+    let ((_, blocks), mut outputs) = (filled(&singly), open(&together));
+    blocks.chunks(19).for_each(|some| outputs.append_all(some).unwrap());
+    outputs.flush().unwrap();
+    follow(&open(&together), Index::ZERO, 100, &blocks).unwrap();
+    assert!(named(&singly, ".out").len() > 1);
+    assert_eq!(named(&together, ".out"), named(&singly, ".out"));
 }
 
 #[derive(Clone, Debug)]
@@ -203,11 +214,17 @@ fn assert_announced(disk: &SimDisk, name: &str, blocks: &[Block]) {
 fn any_damaged_byte_is_announced() {
     let whole = SimDisk::new(1);
     let (_, blocks) = filled(&whole);
+    let open_segment = named(&whole, ".out").pop().unwrap();
+    let padding = contents(&whole, &open_segment).iter().rposition(|byte| *byte != 0).unwrap();
     for (name, size) in whole.files().iter().filter(|(name, _)| name.contains("out")) {
         for offset in 0..*size {
             let disk = whole.fork();
             disk.damage(name, offset);
-            assert_announced(&disk, name, &blocks);
+            if *name == open_segment && offset > padding as u64 {
+                follow(&open(&disk), Index::ZERO, 100, &blocks).unwrap();
+            } else {
+                assert_announced(&disk, name, &blocks);
+            }
         }
     }
 }

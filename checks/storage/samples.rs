@@ -45,7 +45,7 @@ pub fn write(term: Term, first: Index, entries: Vec<Entry>) -> Write {
         ballot: Ballot { term, vote: Some(NodeId::new(2)), lost: None },
         restart_after: None,
         first,
-        entries,
+        entries: entries.into(),
     }
 }
 

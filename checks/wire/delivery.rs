@@ -47,6 +47,26 @@ fn messages_arrive_once_and_in_order_through_loss_duplication_and_reordering() {
     }
 }
 
+/// Each burst is over a hundred packets, so most lose one.
+#[test]
+fn parity_spares_most_bursts_on_a_lossy_path_a_second_round_trip() {
+    let mut network = Network::pair(1, Path { loss: 0.01, ..Path::of(ms(5)) });
+    let mut late = 0;
+    for number in 0..220 {
+        let took = network.stream(&numbered(number, 150_000), 1);
+        late += usize::from(number >= 20 && took >= ms(15));
+        network.run(ms(15));
+    }
+    assert!(late <= 40, "{late} of 200");
+
+    // It stops once the losses have.
+    network.path.loss = 0.0;
+    network.run(ms(6000));
+    let before = network.at(0).counters().bytes_sent;
+    network.stream(&numbered(0, 150_000), 1);
+    assert!(network.at(0).counters().bytes_sent - before < 165_000);
+}
+
 #[test]
 fn a_run_depends_only_on_its_seed() {
     assert_eq!(exchange_on_a_bad_path(13), exchange_on_a_bad_path(13));

@@ -21,7 +21,7 @@ impl Disk {
             self.base = base.index;
         }
         self.log.truncate(write.first.0 as usize - 1);
-        self.log.extend_from_slice(&write.entries);
+        self.log.extend(write.entries.iter().cloned());
     }
 
     /// Loses the entries after `kept`, and notes where the log ended, as recovery does.

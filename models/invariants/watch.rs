@@ -101,7 +101,7 @@ impl Watch {
                         let (last, next) = (self.applied.index, *first);
                         facts.push(Fact::Skipped { last, next });
                     }
-                    for (index, entry) in first.onward().zip(entries) {
+                    for (index, entry) in first.onward().zip(entries.iter()) {
                         self.applied = holds(self.applied.term, index, entry, facts);
                         commits.push(Fact::Applied(self.applied));
                     }
@@ -162,7 +162,7 @@ impl Watch {
             self.term_ends.truncate(whole + 1);
             self.term_ends[whole].index = kept;
         }
-        self.append(&write.entries, facts);
+        self.append(&write.entries.iter().cloned().collect::<Vec<_>>(), facts);
     }
 
     fn append(&mut self, entries: &[Entry], facts: &mut Vec<Fact>) {

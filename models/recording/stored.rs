@@ -50,7 +50,7 @@ impl Stored {
             None => self.entries.clear(),
         }
         (self.ballot, self.last) = (ballot, first + entries.len() as u64 - 1);
-        self.entries.extend(entries);
+        self.entries.extend(entries.iter().cloned());
     }
 
     pub fn view(&self, narrator: Narrator, name: String) -> NodeView {

@@ -1,6 +1,7 @@
 //! An application in any language, run as a child process. `docs/applications.md` has the protocol.
 
-use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command, Stdio};
@@ -12,14 +13,17 @@ use mio::unix::pipe::{Receiver, Sender};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::pipe::TimedPipe;
-use crate::protocol::Time;
-use crate::service::{Application, Failure, Image, Outputs};
+use crate::protocol::{Index, Time};
+use crate::service::{Application, Failure, Image, Outputs, Upcoming};
 
 /// Its input ends when the node does, even by SIGKILL, and it then kills its whole process group.
 const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
 /// What a pipe holds.
 const PIPE: usize = 64 << 10;
+
+/// With this many answers to come, it sleeps for a moment rather than be woken for each.
+const WORTH_A_NAP: usize = 32;
 
 const LONGEST_HEADER: u64 = 80;
 
@@ -41,10 +45,18 @@ pub struct Child {
     patience: Duration,
     /// None once it has failed.
     running: Option<Running>,
+    /// Messages up to here go one at a time. A program that failed may have kept back its answers
+    /// to earlier ones, and an operator must be told the right one.
+    singly_through: Index,
 }
 
 struct Running {
-    input: BufWriter<TimedPipe<Sender>>,
+    input: TimedPipe<Sender>,
+    /// The latest requests, and how many of their bytes the pipe has taken.
+    requests: Vec<u8>,
+    written: usize,
+    /// The messages sent ahead and not yet answered, each with where it ends in `requests`.
+    ahead: VecDeque<(Index, usize)>,
     output: BufReader<TimedPipe<Receiver>>,
     /// It answered `configure` with `context`, and so speaks the frames that 0.1.0 lacks.
     has_context: bool,
@@ -78,8 +90,6 @@ impl Drop for Guard {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // The rest of a request that it never read must not hold up the end.
-        self.input.get_mut().timeout = Duration::ZERO;
         let _ = (self.process.kill(), self.process.wait());
     }
 }
@@ -88,7 +98,7 @@ impl Child {
     /// Starts `command`, which has failed if it is ever silent on a message for `patience`.
     pub fn spawn(mut command: Command, patience: Duration) -> io::Result<Self> {
         let running = Some(Running::spawn(&mut command)?);
-        Ok(Self { command, patience, running })
+        Ok(Self { command, patience, running, singly_through: Index::ZERO })
     }
 
     /// The body of its `ok` goes to `answer`.
@@ -108,6 +118,7 @@ impl Child {
 
     fn give_up(&mut self, word: &str, patience: Duration, error: &io::Error) -> Failure {
         let mut running = self.running.take().expect("it was asked");
+        running.ahead.back().into_iter().for_each(|&(last, _)| self.singly_through = last);
         let what = match error.kind() {
             ErrorKind::TimedOut => format!("was silent for {patience:?}"),
             ErrorKind::Other => error.to_string(),
@@ -146,9 +157,18 @@ impl Running {
         let process = command.process_group(guard.0.id() as i32).spawn();
         // While `command` holds the child's ends, the pipes would not close when it ends.
         command.stdin(Stdio::null()).stdout(Stdio::null());
-        let input = BufWriter::with_capacity(PIPE, input);
+        let (requests, written, ahead) = Default::default();
         let output = BufReader::with_capacity(PIPE, output);
-        Ok(Self { input, output, has_context: false, process: process?, _guard: guard })
+        Ok(Self {
+            input,
+            requests,
+            written,
+            ahead,
+            output,
+            has_context: false,
+            process: process?,
+            _guard: guard,
+        })
     }
 
     fn send(
@@ -157,16 +177,46 @@ impl Running {
         context: Option<&Outputs>,
         patience: Duration,
     ) -> io::Result<()> {
-        (self.input.get_mut().timeout, self.output.get_mut().timeout) = (patience, patience);
-        if let Some(it) = context.filter(|_| self.has_context) {
-            let context =
-                Context { index: it.index().0, time_us: it.time().0, sender: it.sender() };
-            let context = serde_json::to_string(&context)?;
-            write!(self.input, "context {}\n{context}", context.len())?;
+        (self.input.timeout, self.output.get_mut().timeout) = (patience, patience);
+        let has_context = self.has_context;
+        let context = context.map(|it| Context {
+            index: it.index().0,
+            time_us: if has_context { it.time().0 } else { 0 },
+            sender: it.sender(),
+        });
+        self.output.get_mut().may_nap = self.ahead.len() >= WORTH_A_NAP;
+        if let Some((index, end)) = self.ahead.pop_front() {
+            assert_eq!(context.map(|it| it.index), Some(index.0), "it was sent another message");
+            return self.write_through(end);
         }
-        writeln!(self.input, "{} {}", request.word, request.length)?;
-        io::copy(request.body, &mut self.input)?;
-        self.input.flush()
+        self.begin(context, request.word, request.length)?;
+        request.body.take(PIPE as u64).read_to_end(&mut self.requests)?;
+        self.write_through(self.requests.len())?;
+        if request.length > PIPE as u64 {
+            io::copy(&mut BufReader::with_capacity(PIPE, request.body), &mut self.input)?;
+        }
+        Ok(())
+    }
+
+    /// Adds to `requests` all of one but its body.
+    fn begin(&mut self, context: Option<Context>, word: &str, length: u64) -> io::Result<()> {
+        if self.ahead.is_empty() {
+            self.requests.clear();
+            self.written = 0;
+        }
+        if let Some(context) = context.filter(|_| self.has_context) {
+            let context = serde_json::to_string(&context)?;
+            write!(self.requests, "context {}\n{context}", context.len())?;
+        }
+        writeln!(self.requests, "{word} {length}")
+    }
+
+    /// It waits for room for no later request, since the program may be waiting to be read.
+    fn write_through(&mut self, end: usize) -> io::Result<()> {
+        while self.written < end {
+            self.written += self.input.write(&self.requests[self.written..])?;
+        }
+        Ok(())
     }
 
     /// Its `ok`, or else its `error`, which for a query is no failure.
@@ -226,7 +276,7 @@ fn read_frame(
     ok: &mut dyn Write,
     other: &mut Vec<u8>,
 ) -> io::Result<Word> {
-    let mut header = Vec::new();
+    let mut header = Vec::with_capacity(LONGEST_HEADER as usize);
     if from.take(LONGEST_HEADER).read_until(b'\n', &mut header)? == 0 {
         return Err(ErrorKind::UnexpectedEof.into());
     }
@@ -325,6 +375,21 @@ impl Application for Child {
         }
         let outcome = running.query(query, self.patience);
         outcome.map_err(|error| self.give_up("query", self.patience, &error))
+    }
+
+    fn send_ahead(&mut self, Upcoming { index, time, sender, message }: Upcoming) -> bool {
+        let Some(running) = self.running.as_mut().filter(|_| index > self.singly_through) else {
+            return false;
+        };
+        let queued = if running.ahead.is_empty() { 0 } else { running.requests.len() };
+        let context = Context { index: index.0, time_us: time.0, sender };
+        let is_sent = queued + message.len() < PIPE
+            && running.begin(Some(context), "apply", message.len() as u64).is_ok();
+        if is_sent {
+            running.requests.extend_from_slice(message);
+            running.ahead.push_back((index, running.requests.len()));
+        }
+        is_sent
     }
 
     fn is_process(&self) -> bool {

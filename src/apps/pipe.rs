@@ -6,11 +6,15 @@ use std::time::{Duration, Instant};
 use mio::event::Source;
 use mio::{Events, Interest, Poll, Token};
 
+const NAP: Duration = Duration::from_micros(200);
+
 pub(super) struct TimedPipe<P> {
     pipe: P,
     poll: Poll,
     events: Events,
     pub(super) timeout: Duration,
+    /// Much is to come, so a wait begins with a sleep that nothing interrupts.
+    pub(super) may_nap: bool,
 }
 
 impl<P: Source> TimedPipe<P> {
@@ -18,7 +22,13 @@ impl<P: Source> TimedPipe<P> {
     pub(super) fn new(mut pipe: P, interest: Interest) -> io::Result<Self> {
         let poll = Poll::new()?;
         poll.registry().register(&mut pipe, Token(0), interest)?;
-        Ok(Self { pipe, poll, events: Events::with_capacity(1), timeout: Duration::ZERO })
+        Ok(Self {
+            pipe,
+            poll,
+            events: Events::with_capacity(1),
+            timeout: Duration::ZERO,
+            may_nap: false,
+        })
     }
 
     fn when_ready(
@@ -30,6 +40,11 @@ impl<P: Source> TimedPipe<P> {
             match call(&mut self.pipe) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 outcome => return outcome,
+            }
+            if since.is_none() && self.may_nap {
+                since = Some(Instant::now());
+                std::thread::sleep(NAP);
+                continue;
             }
             let waited = since.get_or_insert_with(Instant::now).elapsed();
             let left = self.timeout.checked_sub(waited).ok_or(ErrorKind::TimedOut)?;

@@ -1,7 +1,6 @@
 //! One row of order flow in the LOBSTER message format: time, type, id, size, price, side.
 
 use bytes::Bytes;
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::symbols::Symbols;
@@ -57,7 +56,9 @@ impl Row {
         message: &[u8],
         symbols: &'a Symbols,
     ) -> Result<(Self, Option<&'a str>), String> {
-        let text = String::from_utf8_lossy(message);
+        // The lossy way is much the slower, even where it changes nothing.
+        let text =
+            str::from_utf8(message).map_or_else(|_| String::from_utf8_lossy(message), Into::into);
         if symbols.is_empty() {
             return Ok((Self::of(fields(&text, "")?)?, None));
         }
@@ -100,32 +101,48 @@ pub(super) fn reply(outcome: Result<(), String>) -> Bytes {
 /// A comma comes last, since beside any other separator it is a decimal mark.
 fn fields<'a, const N: usize>(text: &'a str, more: &str) -> Result<[&'a str; N], String> {
     let text = text.trim_start_matches('\u{feff}').trim();
-    let separator = [';', '\t', '|'].into_iter().find(|&it| text.contains(it)).unwrap_or(',');
+    let bit =
+        |byte| u8::from(byte == b';') | u8::from(byte == b'\t') << 1 | u8::from(byte == b'|') << 2;
+    let found = text.bytes().fold(0, |found, byte| found | bit(byte));
+    let separator =
+        [b';', b'\t', b'|'].into_iter().find(|&it| found & bit(it) != 0).unwrap_or(b',');
     // A spreadsheet pads every row to the width of the widest.
-    let text = text.trim_end_matches([separator, ' ']);
-    let split = || {
+    let text = text.trim_end_matches([char::from(separator), ' ']);
+    let (mut fields, mut count, mut rest) = ([""; N], 0, Some(text));
+    while let Some(text) = rest {
         let mut is_quoted = false;
-        let fields = text.split(move |c| {
-            is_quoted ^= c == '"';
-            c == separator && !is_quoted
+        let end = text.bytes().position(|byte| {
+            is_quoted ^= byte == b'"';
+            byte == separator && !is_quoted
         });
-        fields.map(str::trim).map(|field| unquoted(field).unwrap_or(field))
-    };
-    split().collect_array().ok_or_else(|| {
+        if let Some(slot) = fields.get_mut(count) {
+            *slot = bare(&text[..end.unwrap_or(text.len())]);
+        }
+        (count, rest) = (count + 1, end.map(|end| &text[end + 1..]));
+    }
+    (count == N).then_some(fields).ok_or_else(|| {
         format!(
-            "a row has {N} fields (time, type, order id, size, price, side{more}), and this has {}",
-            split().count()
+            "a row has {N} fields (time, type, order id, size, price, side{more}), and this has {count}"
         )
     })
 }
 
-fn unquoted(field: &str) -> Option<&str> {
-    Some(field.strip_prefix('"')?.strip_suffix('"')?.trim())
+/// Without the spaces and the quotes around it.
+fn bare(field: &str) -> &str {
+    if let [b'#'..=b'~', .., b'#'..=b'~'] | [b'#'..=b'~'] = field.as_bytes() {
+        return field;
+    }
+    let field = field.trim();
+    field.strip_prefix('"').and_then(|it| it.strip_suffix('"')).map_or(field, str::trim)
 }
 
 fn is_seconds(field: &str) -> bool {
-    let (whole, fraction) = field.split_once(['.', ',']).unwrap_or((field, ""));
-    !whole.is_empty() && whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
+    let digits = field.bytes().take_while(u8::is_ascii_digit).count();
+    match &field.as_bytes()[digits..] {
+        [] => digits > 0,
+        [b'.' | b',', fraction @ ..] => digits > 0 && fraction.iter().all(u8::is_ascii_digit),
+        _ => false,
+    }
 }
 
 /// `18.0` is how data frames write 18. Any other mark could be a decimal or a thousands mark.

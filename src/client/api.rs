@@ -14,8 +14,8 @@ use crate::config::Cluster;
 use crate::service::leases::Terms;
 use crate::service::{SessionId, Which};
 
-/// A way into one cluster, which threads may share. All its sessions use one connection and one
-/// background thread, and all its single calls another. Each tail and lease has its own.
+/// A way into one cluster, which threads may share. All its sessions use one connection, and all
+/// its single calls another. Each tail and lease has its own.
 pub struct Client {
     access: Access,
     sessions: OnceLock<Arc<Engine<Dispatcher>>>,

@@ -58,6 +58,8 @@ pub use self::{
 };
 
 pub(crate) use admin::DirectLinks;
+#[cfg(feature = "cli")]
+pub(crate) use transport::Agenda;
 #[cfg(feature = "simulate")]
 pub(crate) use {
     calls::{Call, Calls, Role, Subject},

@@ -1,5 +1,6 @@
 //! A non-blocking UDP socket that moves many datagrams in each system call.
 
+use std::cell::RefCell;
 use std::io::{self, IoSliceMut};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
@@ -27,6 +28,11 @@ const GSO_PAUSE: Duration = Duration::from_secs(1);
 /// Beyond this many that the owner has yet to take, failures are only counted.
 const MOST_FAILURES: usize = 64;
 
+thread_local! {
+    /// A thread's sockets share it, so that it stays in the cache however many they are.
+    static SLOTS: RefCell<Vec<u8>> = RefCell::new(vec![0; BATCH_SIZE * SLOT]);
+}
+
 /// The socket for one address family.
 struct Port {
     socket: UdpSocket,
@@ -49,7 +55,6 @@ struct Held {
 
 pub struct Socket {
     ports: Vec<Port>,
-    slots: Vec<u8>,
     /// What the kernel had no room for: at most one call's datagrams.
     held: Option<Held>,
     failures: Failures,
@@ -88,7 +93,7 @@ impl Socket {
     }
 
     fn of(ports: Vec<Port>) -> Self {
-        Self { ports, slots: vec![0; BATCH_SIZE * SLOT], held: None, failures: Failures::default() }
+        Self { ports, held: None, failures: Failures::default() }
     }
 
     /// Has the poll report `token` when datagrams come.
@@ -121,7 +126,8 @@ impl Socket {
     pub fn receive(&mut self, mut each: impl FnMut(SocketAddr, &[u8])) -> bool {
         let mut has_more = false;
         for port in self.ports.iter_mut().filter(|port| port.is_used) {
-            has_more |= port.receive(&mut self.slots, &mut each).unwrap_or(true);
+            has_more |=
+                SLOTS.with_borrow_mut(|slots| port.receive(slots, &mut each)).unwrap_or(true);
         }
         has_more
     }

@@ -4,7 +4,7 @@ use alloc::{sync::Arc, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Index, NodeId, Roster, Term, Txid};
+use super::{Entries, Entry, Index, NodeId, Roster, Term, Txid};
 
 /// What a node has promised in elections.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,10 +30,10 @@ pub struct Write {
     pub ballot: Ballot,
     /// Drop every entry first: the log now starts after this one, which a stored snapshot covers.
     pub restart_after: Option<Txid>,
-    /// The index of `entries[0]`. Whatever the disk holds from here on is dropped, even if
+    /// The index of the first of `entries`. Whatever the disk holds from here on is dropped, even if
     /// `entries` is empty.
     pub first: Index,
-    pub entries: Vec<Entry>,
+    pub entries: Entries,
 }
 
 /// All that a restarted node is given.

@@ -1,11 +1,10 @@
 //! Everything that a node can ask of the world.
 
-use alloc::vec::Vec;
 use core::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Entry, Event, Index, Message, NodeId, NodeSet, Timer, Write};
+use super::{Checkpoint, Entries, Event, Index, Message, NodeId, NodeSet, Timer, Write};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Effect {
@@ -20,7 +19,7 @@ pub enum Effect {
     /// Apply the next entries. They are committed, and on this node's disk.
     Apply {
         first: Index,
-        entries: Vec<Entry>,
+        entries: Entries,
     },
     /// Read applied entries of about this `weight`, from `first` to at most `last`, and answer
     /// [`super::Input::Loaded`].

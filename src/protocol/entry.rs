@@ -28,6 +28,7 @@ impl Entry {
     pub const OVERHEAD: usize = 64;
 
     /// What the entry counts for against the [`super::Limits`].
+    #[inline]
     pub fn weight(&self) -> usize {
         let text = |member: &Member| member.name.len() + member.site.len() + member.address.len();
         let content = match &self.kind {
@@ -37,17 +38,19 @@ impl Entry {
         Self::OVERHEAD + content
     }
 
-    /// The first of `entries`, until their weight reaches `limit`.
-    pub(super) fn batch<'a>(
-        entries: impl Iterator<Item = &'a Self> + Clone,
-        limit: usize,
-    ) -> Arc<[Self]> {
-        let mut weight = 0;
-        let fills_batch = |entry: &Self| {
-            weight += entry.weight();
-            weight >= limit
-        };
-        let count = entries.clone().position(fills_batch).map_or(usize::MAX, |at| at + 1);
-        entries.take(count).cloned().collect()
+    /// How many of `entries` it takes for their weight to reach `limit`, or else all.
+    pub fn batch_length<'a>(entries: impl Iterator<Item = &'a Self>, limit: usize) -> usize {
+        let (mut count, mut weight) = (0, 0);
+        for entry in entries {
+            (count, weight) = (count + 1, weight + entry.weight());
+            if weight >= limit {
+                break;
+            }
+        }
+        count
+    }
+
+    pub(super) fn batch(entries: &[Self], limit: usize) -> Arc<[Self]> {
+        entries[..Self::batch_length(entries.iter(), limit)].into()
     }
 }

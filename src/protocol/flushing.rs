@@ -106,7 +106,9 @@ impl Node {
             ballot: self.ballot,
             restart_after: self.flushing.restart_after.take(),
             first,
-            entries: self.log.entries_from(first).cloned().collect(),
+            entries: self
+                .log
+                .share(first, (self.log.last().index - self.flushing.written) as usize),
         }));
         step.set_timer(Timer::SlowFlush, step.settings.timeout);
         self.flushing.ballot = self.ballot;

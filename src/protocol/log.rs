@@ -1,10 +1,12 @@
 //! The log as the core sees it: every txid since the snapshot, but only the newest entries.
 
-use alloc::{collections::VecDeque, sync::Arc, vec, vec::Vec};
+use alloc::{sync::Arc, vec, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Entry, Index, Kind, Roster, Term, Txid};
+use super::cache::Cache;
+use super::entries::Run;
+use super::{Checkpoint, Entries, Entry, Index, Kind, Roster, Term, Txid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Log {
@@ -15,7 +17,7 @@ pub struct Log {
     /// The roster in force at `applied`, then each later one, with where it takes effect.
     rosters: Vec<(Index, Arc<Roster>)>,
     /// The newest entries: some that are applied, and all that are not.
-    cached: VecDeque<Entry>,
+    cached: Cache,
     last: Txid,
     applied: Index,
     applied_weight: usize,
@@ -29,7 +31,7 @@ impl Log {
             base,
             term_starts,
             rosters: vec![(applied.last.index, applied.roster)],
-            cached: VecDeque::new(),
+            cached: Cache::default(),
             last: applied.last,
             applied: applied.last.index,
             applied_weight: 0,
@@ -99,16 +101,40 @@ impl Log {
     ///
     /// # Panics
     /// If `first` is before [`Self::first_cached`].
-    pub fn entries_from(&self, first: Index) -> impl ExactSizeIterator<Item = &Entry> + Clone {
-        self.cached.range((first - self.first_cached()) as usize..)
+    pub fn entries_from(&self, first: Index) -> impl Iterator<Item = &Entry> + Clone {
+        self.cached.iter_from(self.place(first))
+    }
+
+    /// The first `count` of [`Self::entries_from`], which must have so many.
+    pub fn share(&self, first: Index, count: usize) -> Entries {
+        self.cached.share(self.place(first)..self.place(first) + count)
+    }
+
+    fn place(&self, index: Index) -> usize {
+        (index - self.first_cached()) as usize
     }
 
     /// The entries from `first` on, until their weight reaches `limit`.
     pub(super) fn batch(&self, first: Index, limit: usize) -> Arc<[Entry]> {
-        Entry::batch(self.entries_from(first), limit)
+        self.share(first, Entry::batch_length(self.entries_from(first), limit)).into_batch()
+    }
+
+    /// Changes no entry, but makes the newest cheap to share in batches of this weight.
+    pub(super) fn end_batch(&mut self, limit: usize) {
+        self.cached.batch_loose(limit);
     }
 
     pub(super) fn append(&mut self, entry: Entry) {
+        self.account_for(&entry);
+        self.cached.push(entry);
+    }
+
+    pub(super) fn append_run(&mut self, run: Run) {
+        run.entries().iter().for_each(|entry| self.account_for(entry));
+        self.cached.push_run(run);
+    }
+
+    fn account_for(&mut self, entry: &Entry) {
         let txid = Txid { term: entry.term, index: self.last.index + 1 };
         if txid.term != self.last.term {
             self.term_starts.push(txid);
@@ -118,23 +144,24 @@ impl Log {
         }
         self.last = txid;
         self.backlog += entry.weight();
-        self.cached.push_back(entry);
     }
 
     /// Drops the entries after `kept`, none of which is applied.
     pub(super) fn cut_after(&mut self, kept: Index) {
-        let dropped = self.cached.drain((kept + 1 - self.first_cached()) as usize..);
-        self.backlog -= dropped.map(|entry| entry.weight()).sum::<usize>();
+        if kept == self.last.index {
+            return;
+        }
+        self.backlog -= self.entries_from(kept + 1).map(Entry::weight).sum::<usize>();
+        self.cached.truncate(self.place(kept + 1));
         self.last = self.txid(kept).expect("a cut lies inside the log");
         self.term_starts.retain(|start| start.index <= kept);
         self.rosters.retain(|&(start, _)| start <= kept);
     }
 
     /// Hands out the entries up to `through`, then keeps no more than `cache` of applied ones.
-    pub(super) fn apply(&mut self, through: Index, cache: usize) -> Vec<Entry> {
-        let count = (through - self.applied) as usize;
-        let entries: Vec<_> = self.entries_from(self.applied + 1).take(count).cloned().collect();
-        let weight: usize = entries.iter().map(Entry::weight).sum();
+    pub(super) fn apply(&mut self, through: Index, cache: usize) -> Entries {
+        let entries = self.share(self.applied + 1, (through - self.applied) as usize);
+        let weight = entries.weight();
         self.backlog -= weight;
         self.applied_weight += weight;
         self.applied = through;
@@ -159,7 +186,6 @@ impl Log {
     }
 
     fn forget_oldest(&mut self) {
-        let oldest = self.cached.pop_front().expect("only applied entries are forgotten");
-        self.applied_weight -= oldest.weight();
+        self.applied_weight -= self.cached.forget_oldest();
     }
 }

@@ -3,6 +3,7 @@
 //! It has no clock, socket, file, thread or randomness, so the checker, the simulation and the
 //! server all run this same code. `docs/protocol.md` gives the rules in words.
 
+mod cache;
 mod canvass;
 mod catch_up;
 mod commit;
@@ -10,6 +11,7 @@ mod doubt;
 mod durable;
 mod effect;
 mod election;
+mod entries;
 mod entry;
 mod event;
 mod flushing;
@@ -40,6 +42,7 @@ mod timer;
 
 pub use durable::{Ballot, Checkpoint, Durable, Write};
 pub use effect::Effect;
+pub use entries::Entries;
 pub use entry::{Entry, Kind};
 pub use event::{Event, Fault, Refusal, RosterReason, StepDown};
 pub use ids::{Incarnation, Index, NodeId, Term, Time, Txid};

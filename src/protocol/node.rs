@@ -233,6 +233,7 @@ impl Node {
     }
 
     fn on_batch_end(&mut self, step: &mut Step) {
+        self.log.end_batch(step.settings.limits.batch);
         self.replicate(step);
         self.acknowledge();
         // Its own `Ack` may be the last that a commit needs.

@@ -97,7 +97,7 @@ impl Node {
     ) {
         let (after, limit) = (first.saturating_sub(1), step.settings.limits.batch);
         let Some(replica) = self.replica_mut(peer) else {
-            return self.send_copy(step, peer, after, Entry::batch(entries.iter(), limit));
+            return self.send_copy(step, peer, after, Entry::batch(&entries, limit));
         };
         replica.progress.loading = false;
         if replica.progress.sent != after {
@@ -105,7 +105,7 @@ impl Node {
         }
         let mut done = 0;
         while done < entries.len() {
-            let batch = Entry::batch(entries[done..].iter(), limit);
+            let batch = Entry::batch(&entries[done..], limit);
             let previous = after + done as u64;
             done += batch.len();
             self.send_entries(step, NodeSet::of(peer), previous, batch);

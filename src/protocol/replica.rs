@@ -1,5 +1,8 @@
 //! How a node takes the sequencer's entries, and acknowledges them.
 
+use alloc::sync::Arc;
+
+use super::entries::Run;
 use super::node::{Node, RoleState, Step};
 use super::pre_election::Contact;
 use super::{
@@ -118,10 +121,23 @@ impl Node {
                 self.matched = kept;
                 self.flushing.drop_acks();
             }
-            new.iter().for_each(|entry| self.append(step, entry.clone()));
+            self.append_shared(step, &slice.entries, slice.entries.len() - new.len());
             self.forget_loss_once_repaired();
         }
         Some(last)
+    }
+
+    /// Appends those of `batch` from `start` on. Its commands are not copied.
+    fn append_shared(&mut self, step: &mut Step, batch: &Arc<[Entry]>, mut start: usize) {
+        let is_command = |entry: &&Entry| matches!(entry.kind, Kind::Command(_));
+        while start < batch.len() {
+            let count = batch[start..].iter().take_while(is_command).count();
+            match count {
+                0 => self.append(step, batch[start].clone()),
+                _ => self.log.append_run(Run { batch: batch.clone(), part: start..start + count }),
+            }
+            start += count.max(1);
+        }
     }
 
     pub(super) fn append(&mut self, step: &mut Step, entry: Entry) {

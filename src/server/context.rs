@@ -186,6 +186,13 @@ impl<E: Environment + ?Sized> Context<E> {
         }
     }
 
+    /// Like [`Self::tell`], for control that may wait for another message to travel with.
+    pub fn tell_soon(&mut self, peer: NodeId, message: &PeerMessage) {
+        if !self.node.is_frozen() {
+            self.environment.send_lingering(peer, message.encode());
+        }
+    }
+
     /// Whether the client's link had room for it.
     pub fn offer(&mut self, link: LinkId, response: &Response) -> bool {
         self.environment.send(Peer::Client(link), Class::Control, codec::encode(response))

@@ -47,7 +47,7 @@ pub enum JournalJob {
 }
 
 pub enum ArchiveJob {
-    Append(Block),
+    Append(Vec<Block>),
     /// Drops every output: the next block starts after this index.
     RestartAfter(Index),
     ReadForTail {

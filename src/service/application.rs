@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use bytes::Bytes;
 
 use super::Outputs;
+use crate::protocol::{Index, Time};
 
 /// The longest message, reply or output, in bytes.
 pub const MAX_MESSAGE: usize = 1 << 20;
@@ -72,6 +73,13 @@ pub trait Application: Send {
         Ok(self.query(query))
     }
 
+    /// Tells a process of a message that [`Self::apply`] is sure to be given, after those that it
+    /// has been told of and before any other call. False if it takes no more for now.
+    #[doc(hidden)]
+    fn send_ahead(&mut self, _upcoming: Upcoming) -> bool {
+        false
+    }
+
     /// Whether [`Self::respawn`] gives the initial state.
     #[doc(hidden)]
     fn is_process(&self) -> bool {
@@ -83,6 +91,17 @@ pub trait Application: Send {
     fn respawn(&mut self) -> Result<(), Failure> {
         Ok(())
     }
+}
+
+/// A message, with the context that [`Outputs`] will give for it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Upcoming<'a> {
+    pub index: Index,
+    /// As it will be if the application asks for the time of every message.
+    pub time: Time,
+    pub sender: Option<&'a str>,
+    pub message: &'a [u8],
 }
 
 /// A captured state. Make it from a `Vec<u8>`, or with [`Image::later`] or [`Image::streamed`].

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{BufMut, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
 use super::access::GrantId;
@@ -16,6 +16,11 @@ pub const MAX_IN_FLIGHT: u64 = 4096;
 
 /// The longest session name, in bytes.
 pub const MAX_SESSION_NAME: usize = 128;
+
+/// What a message's command adds to it, at the most.
+const HEAD: usize = 40;
+
+const SHARED_ROOM: usize = 4 << 10;
 
 /// Drawn at random for each connection to a cluster, and given to each node in the handshake. It
 /// tells the processor where to send answers.
@@ -80,10 +85,21 @@ impl<'a> Command<'a> {
     pub const OVERHEAD: usize = 64 + MAX_SESSION_NAME;
 
     pub fn encode(&self) -> Bytes {
-        let mut bytes = Vec::with_capacity(32 + self.payload.len());
-        postcard::to_io(&(self.client, &self.operation), &mut bytes).expect("a Vec has room");
-        bytes.extend_from_slice(self.payload);
-        bytes.into()
+        self.encode_in(&mut BytesMut::with_capacity(HEAD + self.payload.len()))
+    }
+
+    /// Takes its bytes from `room`, which it renews with enough for several short ones.
+    pub fn encode_in(&self, room: &mut BytesMut) -> Bytes {
+        if room.capacity() < HEAD + self.payload.len() {
+            *room = BytesMut::with_capacity(SHARED_ROOM.max(HEAD + self.payload.len()));
+        }
+        room.extend_from_slice(&self.client.0);
+        match postcard::to_slice(&self.operation, &mut [0; HEAD]) {
+            Ok(operation) => room.extend_from_slice(operation),
+            Err(_) => drop(postcard::to_io(&self.operation, room.writer()).expect("it grows")),
+        }
+        room.extend_from_slice(self.payload);
+        room.split().freeze()
     }
 
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
@@ -96,13 +112,21 @@ impl<'a> Command<'a> {
     }
 
     /// Also gives the grant under which it was let in, if a named client sent it.
+    #[inline]
     pub fn decode_with_grant(bytes: &'a [u8]) -> Option<(Self, Option<GrantId>)> {
-        let ((client, first), rest) = postcard::take_from_bytes(bytes).ok()?;
+        let (client, rest) = bytes.split_first_chunk()?;
+        // Nearly all are messages, and the derived decoder is slow for an enum this large.
+        let (first, rest) = if Self::is_submit(bytes) {
+            let ((session, number, answered), rest) = postcard::take_from_bytes(&rest[1..]).ok()?;
+            (Operation::Submit { session, number, answered }, rest)
+        } else {
+            postcard::take_from_bytes(rest).ok()?
+        };
         let (grant, (operation, payload)) = match first {
             Operation::SentBy(grant) => (Some(grant), postcard::take_from_bytes(rest).ok()?),
             operation => (None, (operation, rest)),
         };
-        Some((Self { client, operation, payload }, grant))
+        Some((Self { client: ClientId(*client), operation, payload }, grant))
     }
 
     /// An encoded command, as the log keeps it. That of `default` is unchanged.

@@ -52,7 +52,7 @@ pub(super) struct LogClock {
 }
 
 impl LogClock {
-    fn advance(&mut self, entry: &Entry) {
+    pub(super) fn advance(&mut self, entry: &Entry) {
         if entry.term == self.term && entry.time > self.stamp {
             self.now += Duration::from_micros(entry.time.since(self.stamp));
         }
@@ -101,6 +101,7 @@ impl Coordination {
     }
 
     /// Like [`Self::apply`], for a copy that has no application beside it. It decodes no message.
+    #[inline]
     pub fn follow(
         &mut self,
         index: Index,
@@ -119,6 +120,7 @@ impl Coordination {
         self.clock.advance(entry);
     }
 
+    #[inline]
     pub fn apply<'a>(&mut self, index: Index, entry: &'a Entry) -> Result<Routed<'a>, NewerEntry> {
         self.keep_time(entry);
         let (command, grant) = match &entry.kind {

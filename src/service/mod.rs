@@ -33,7 +33,7 @@ pub use abandoned::Abandoned;
 pub use api::details::{Condition, NodeDetails};
 pub use api::request::{Busy, TailEnd};
 pub use api::status::NodeStatus;
-pub use application::{Application, Failure, Image, MAX_MESSAGE};
+pub use application::{Application, Failure, Image, MAX_MESSAGE, Upcoming};
 pub use command::{Digest, SessionId, SessionRefusal};
 pub use once::{KEY_LIFETIME, KeyedOutcome};
 pub use outputs::Outputs;

@@ -54,7 +54,8 @@ impl<'a> OutputRecord<'a> {
 
 #[inline]
 pub(super) fn write_record(to: &mut Vec<u8>, position: Position, bytes: &[u8]) {
-    postcard::to_io(&(position, bytes.len()), &mut *to).expect("a Vec has room");
+    let mut head = [0; 25];
+    to.extend_from_slice(postcard::to_slice(&(position, bytes.len()), &mut head).expect("it fits"));
     to.extend_from_slice(bytes);
 }
 

@@ -93,6 +93,7 @@ impl Processing {
     }
 
     /// Stopping on an oversized result would stop every node on the same message, for good.
+    #[inline]
     pub(super) fn run(
         &mut self,
         hosted: &mut Hosted,

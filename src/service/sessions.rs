@@ -1,10 +1,11 @@
 //! Applies each client's messages once and in order, however often they are retried.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use bytes::Bytes;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -29,10 +30,10 @@ const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Sessions {
-    /// Every message looks here, and a tree would cost it several cache misses. Whatever walks
-    /// it must sort, since replicas must agree.
+    /// Every message looks here, and a tree or a sparse table would cost it cache misses. Whatever
+    /// walks it must sort, since replicas must agree.
     #[serde(serialize_with = "in_order")]
-    open: HashMap<SessionId, Session, ahash::RandomState>,
+    open: IndexMap<SessionId, Session, ahash::RandomState>,
     by_name: BTreeMap<String, SessionId>,
     pub(super) spent_names: SpentNames,
     reply_weight: usize,
@@ -61,7 +62,7 @@ struct Session {
 }
 
 fn in_order<S: Serializer, H>(
-    open: &HashMap<SessionId, Session, H>,
+    open: &IndexMap<SessionId, Session, H>,
     to: S,
 ) -> Result<S::Ok, S::Error> {
     to.collect_map(open.iter().sorted_by_key(|&(id, _)| id))
@@ -84,6 +85,10 @@ fn scoped<'a>(sender: &Sender, name: &'a str) -> Cow<'a, str> {
 }
 
 impl Session {
+    fn is_held_by(&self, &Submission { client, sender, answered, .. }: &Submission) -> bool {
+        self.owner == client && self.sender == *sender && answered >= self.inherited
+    }
+
     /// Keeps only the latest `count` replies, and gives the weight freed.
     fn keep_replies(&mut self, count: u64) -> usize {
         let mut freed = 0;
@@ -184,6 +189,15 @@ impl Sessions {
         id
     }
 
+    /// Whether [`Self::submit`] will surely call `apply` at the log's time `now`, if only other
+    /// submissions come first, and `earlier` of the session's own were applied among those.
+    pub(super) fn will_apply(&self, now: Duration, submission: &Submission, earlier: u64) -> bool {
+        let is_next = |it: &Session| {
+            it.is_held_by(submission) && submission.number == it.committed + earlier + 1
+        };
+        now < self.next_sweep && self.open.get(&submission.session).is_some_and(is_next)
+    }
+
     /// Calls `apply` only if this is the session's next message.
     pub(super) fn submit(
         &mut self,
@@ -191,11 +205,11 @@ impl Sessions {
         submission: &Submission,
         apply: impl FnOnce() -> Result<Bytes, Failure>,
     ) -> Result<Answer, Failure> {
-        let Submission { client, sender, session: id, number, answered, payload } = *submission;
+        let Submission { session: id, number, answered, payload, .. } = *submission;
         let refused = |why| Ok(Answer::Refused { session: id, number, why });
         let committed = |index, reply| Ok(Answer::Committed { session: id, number, index, reply });
         let Some(session) = self.open.get_mut(&id) else { return refused(SessionRefusal::Expired) };
-        if session.owner != client || session.sender != *sender || answered < session.inherited {
+        if !session.is_held_by(submission) {
             return refused(SessionRefusal::TakenOver);
         }
         session.used = self.now;
@@ -253,7 +267,7 @@ impl Sessions {
 
     fn expire(&mut self, id: SessionId) {
         self.forget_replies(id);
-        if let Some(name) = self.open.remove(&id).and_then(|session| session.name) {
+        if let Some(name) = self.open.swap_remove(&id).and_then(|session| session.name) {
             self.by_name.remove(&name);
             self.spent_names.insert(&name);
         }

@@ -2,15 +2,17 @@
 
 use std::io::{Read, Write};
 
+use ahash::AHashMap;
+
 use super::access::DEFAULT_CLIENT;
 use super::once::Keys;
 use super::processing::Hosted;
 use super::sessions::{Sessions, Submission};
 use super::{
     Abandoned, Answer, Application, Call, ClientId, Command, Coordination, Failure, Image,
-    Internal, Operation, Outputs, Processing, Routed, TimerOutlook, Timers,
+    Internal, Operation, Outputs, Processing, Routed, TimerOutlook, Timers, Upcoming,
 };
-use crate::protocol::{Entry, Index};
+use crate::protocol::{Entry, Index, Kind, Time};
 
 /// The whole replicated state.
 pub struct Service {
@@ -157,6 +159,45 @@ impl Service {
             }
         };
         Ok(answer.map(|answer| (client, answer)))
+    }
+
+    /// Tells a process of the next entries, from `first` on, for as long as each is a message that
+    /// it is sure to be given. Says how many those are: they must be applied before all else.
+    pub fn send_ahead<'a>(
+        &mut self,
+        first: Index,
+        entries: impl Iterator<Item = &'a Entry>,
+    ) -> usize {
+        let State { coordination, sessions, processing, .. } = &self.state;
+        let Hosted { application, is_configured: true, skipped, .. } = &mut self.hosted else {
+            return 0;
+        };
+        let (mut clock, mut intake) = (coordination.clock, coordination.intake.clone());
+        let (mut time, mut counts) = (Time::ZERO, AHashMap::new());
+        let mut send = |(index, entry): (Index, &Entry)| {
+            let Kind::Command(bytes) = &entry.kind else { return None };
+            let (Command { client, operation, payload }, grant) =
+                Command::decode_with_grant(bytes)?;
+            clock.advance(entry);
+            time = time.max(processing.time_at(entry.time));
+            let from;
+            let (is_sure, sender) = match operation {
+                Operation::Submit { session, number, answered } => {
+                    from = coordination.access.sender(grant)?;
+                    let it =
+                        Submission { client, sender: &from, session, number, answered, payload };
+                    let count = counts.entry(session).or_insert(0);
+                    *count += 1;
+                    let sender = from.as_deref().unwrap_or(DEFAULT_CLIENT);
+                    (sessions.will_apply(clock.now, &it, *count - 1), Some(sender))
+                }
+                Operation::Internal(take) => (intake.apply(take), take.sender(client)),
+                _ => return None,
+            };
+            let upcoming = Upcoming { index, time, sender, message: payload };
+            (is_sure && *skipped != Some(index) && application.send_ahead(upcoming)).then_some(())
+        };
+        first.onward().zip(entries).map_while(&mut send).count()
     }
 
     /// The application, once it has the settings in force.

@@ -2,6 +2,17 @@
 
 use std::{io, ops::Range, path::PathBuf};
 
+/// The alignment that a direct write needs.
+pub const PAGE: usize = 4096;
+
+/// Empties `buffer`, and fills it up to a page boundary after which `length` bytes fit.
+pub(super) fn align(buffer: &mut Vec<u8>, length: usize) -> usize {
+    buffer.clear();
+    buffer.reserve(PAGE + length);
+    buffer.resize(buffer.as_ptr().addr().wrapping_neg() % PAGE, 0);
+    buffer.len()
+}
+
 /// One flat folder. Clones share it.
 ///
 /// After a crash, each change of names since [`Self::flush_names`] may or may not have happened.
@@ -38,6 +49,11 @@ pub trait DiskFile: Send + 'static {
     /// Fills all of `buffer`, or fails with [`io::ErrorKind::UnexpectedEof`].
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    /// Like [`Self::write_at`], for bytes that will be flushed at once and seldom read. Whole pages
+    /// from a [`PAGE`] boundary in memory may bypass the kernel's cache.
+    fn write_direct(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.write_at(offset, bytes)
+    }
     /// Grows the file to `size` with zeros that take their room but are not written, if it can.
     fn reserve(&self, _size: u64) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())

@@ -145,6 +145,20 @@ impl DiskFile for File {
         self.write_all_at(bytes, offset)
     }
 
+    /// A file system may refuse the flag, or the alignment.
+    #[cfg(target_os = "linux")]
+    fn write_direct(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let is_aligned = (offset as usize | bytes.len() | bytes.as_ptr().addr()) % super::PAGE == 0;
+        if is_aligned && rustix::fs::fcntl_setfl(self, OFlags::DIRECT).is_ok() {
+            let outcome = self.write_all_at(bytes, offset);
+            rustix::fs::fcntl_setfl(self, OFlags::empty())?;
+            if !outcome.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::InvalidInput) {
+                return outcome;
+            }
+        }
+        self.write_all_at(bytes, offset)
+    }
+
     fn reserve(&self, size: u64) -> io::Result<()> {
         Ok(rustix::fs::fallocate(self, rustix::fs::FallocateFlags::empty(), 0, size)?)
     }

@@ -18,7 +18,7 @@ mod recovery;
 mod run_state;
 mod snapshots;
 
-pub use disk::{Disk, DiskFile};
+pub use disk::{Disk, DiskFile, PAGE};
 pub use draft::Draft;
 pub use error::Error;
 pub use files::Files;

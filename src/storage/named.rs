@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Disk, DiskFile, Error};
+use super::{Disk, DiskFile, Error, disk};
 
 /// Ends the name of a file that is not yet complete. Recovery removes these.
 pub const UNFINISHED: &str = ".tmp";
@@ -74,10 +74,16 @@ impl<D: Disk> NamedFile<D> {
         self.named("write", self.file.write_at(offset, bytes))
     }
 
+    pub fn write_direct(&self, offset: u64, bytes: &[u8]) -> Result<(), Error> {
+        self.named("write", self.file.write_direct(offset, bytes))
+    }
+
     pub fn write_zeros(&self, from: u64, to: u64) -> Result<(), Error> {
-        static ZEROS: [u8; 64 << 10] = [0; _];
-        (from..to).step_by(ZEROS.len()).try_for_each(|offset| {
-            self.write(offset, &ZEROS[..ZEROS.len().min((to - offset) as usize)])
+        let (mut zeros, step) = (Vec::new(), to.saturating_sub(from).clamp(1, 1 << 20));
+        let start = disk::align(&mut zeros, step as usize);
+        zeros.resize(start + step as usize, 0);
+        (from..to).step_by(step as usize).try_for_each(|offset| {
+            self.write_direct(offset, &zeros[start..][..step.min(to - offset) as usize])
         })
     }
 

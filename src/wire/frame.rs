@@ -18,6 +18,9 @@ pub const SEGMENT_HEADER: usize = 1 + NUMBER + NUMBER + DELAY + NUMBER;
 /// What a segment with classes has besides: its number in control, and three lengths.
 pub const CLASSES_HEADER: usize = NUMBER + 3 * size_of::<u16>();
 
+/// What a segment of a group has besides those: its place.
+pub const GROUP_HEADER: usize = 1;
+
 /// How far past the first missing segment a sender may go. A bit for each fits in any datagram.
 pub const SPAN: u64 = 8192;
 
@@ -28,6 +31,7 @@ const GAPS: u8 = 8;
 const BUSY: u8 = 16;
 const PROMPT: u8 = 32;
 const CLASSES: u8 = 64;
+const GROUPED: u8 = 128;
 
 /// The receiver's state. Every frame carries it, so losing one costs nothing.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +55,7 @@ pub enum Body<'a> {
     Segment(Segment<'a>),
     /// Bit `i` is set if segment `next + i` has come.
     Received(&'a [u8]),
+    Parity(Parity<'a>),
     Close,
 }
 
@@ -62,6 +67,35 @@ pub struct Segment<'a> {
     pub control_number: u64,
     pub urgent: bool,
     pub pieces: [&'a [u8]; 3],
+    pub grouped: Option<Grouped<'a>>,
+}
+
+/// A segment's place in its group, and the rest of its frame, which the parity covers.
+#[derive(Clone, Copy, Debug)]
+pub struct Grouped<'a> {
+    pub place: u8,
+    pub bytes: &'a [u8],
+}
+
+/// Of `count` segments from `first`. Its frame is as long as the longest of theirs.
+#[derive(Clone, Copy, Debug)]
+pub struct Parity<'a> {
+    pub first: u64,
+    pub count: u8,
+    pub sum: &'a [u8],
+}
+
+impl<'a> Segment<'a> {
+    /// From the part of a frame that begins with the number in control.
+    pub fn with_classes(number: u64, urgent: bool, mut bytes: &'a [u8]) -> Result<Self, Dropped> {
+        let control_number = bytes.try_get_uint_le(NUMBER)?;
+        let lengths = [bytes.try_get_u16_le()?, bytes.try_get_u16_le()?, bytes.try_get_u16_le()?];
+        let mut pieces = [&[][..]; 3];
+        for (piece, length) in pieces.iter_mut().zip(lengths) {
+            *piece = bytes.split_off(..usize::from(length)).ok_or(Dropped::Garbage)?;
+        }
+        Ok(Self { number, control_number, urgent, pieces, grouped: None })
+    }
 }
 
 /// A segment that holds only replication need not say so.
@@ -69,20 +103,37 @@ pub fn needs_classes([control, _, bulk]: [usize; 3]) -> bool {
     control + bulk > 0
 }
 
-/// The caller appends the pieces. `classes` has the number in control, and their lengths.
+/// The caller appends the pieces. `classes` has the number in control, and their lengths. Only a
+/// segment with classes may have a `place` in a group.
 pub fn write_segment(
     ack: Ack,
     number: u64,
     urgent: bool,
+    place: Option<u8>,
     classes: Option<(u64, [usize; 3])>,
     out: &mut Vec<u8>,
 ) {
-    write(ack, SEGMENT | bit(urgent, URGENT) | bit(classes.is_some(), CLASSES), out);
+    write(
+        ack,
+        SEGMENT
+            | bit(urgent, URGENT)
+            | bit(classes.is_some(), CLASSES)
+            | bit(place.is_some(), GROUPED),
+        out,
+    );
     out.put_uint_le(number, NUMBER);
+    out.extend(place);
     if let Some((control_number, lengths)) = classes {
         out.put_uint_le(control_number, NUMBER);
         lengths.into_iter().for_each(|length| out.put_u16_le(length as u16));
     }
+}
+
+pub fn write_parity(ack: Ack, Parity { first, count, sum }: Parity, out: &mut Vec<u8>) {
+    write(ack, GROUPED, out);
+    out.put_uint_le(first, NUMBER);
+    out.put_u8(count);
+    out.put_slice(sum);
 }
 
 /// The caller appends the bitmap.
@@ -121,17 +172,17 @@ pub fn read(mut bytes: &[u8]) -> Result<(Ack, Body<'_>), Dropped> {
         Body::Close
     } else if has(SEGMENT) {
         let number = bytes.try_get_uint_le(NUMBER)?;
-        let mut segment =
-            Segment { number, control_number: 0, urgent: has(URGENT), pieces: [&[], bytes, &[]] };
-        if has(CLASSES) {
-            segment.control_number = bytes.try_get_uint_le(NUMBER)?;
-            let lengths =
-                [bytes.try_get_u16_le()?, bytes.try_get_u16_le()?, bytes.try_get_u16_le()?];
-            for (piece, length) in segment.pieces.iter_mut().zip(lengths) {
-                *piece = bytes.split_off(..usize::from(length)).ok_or(Dropped::Garbage)?;
+        let place = has(GROUPED).then(|| bytes.try_get_u8()).transpose()?;
+        let (urgent, grouped) = (has(URGENT), place.map(|place| Grouped { place, bytes }));
+        Body::Segment(match has(CLASSES) {
+            true => Segment { grouped, ..Segment::with_classes(number, urgent, bytes)? },
+            false => {
+                Segment { number, control_number: 0, urgent, pieces: [&[], bytes, &[]], grouped }
             }
-        }
-        Body::Segment(segment)
+        })
+    } else if has(GROUPED) {
+        let (first, count) = (bytes.try_get_uint_le(NUMBER)?, bytes.try_get_u8()?);
+        Body::Parity(Parity { first, count, sum: bytes })
     } else {
         Body::Received(bytes)
     };

@@ -1,15 +1,18 @@
 //! The receiving half of a session: puts segments in order, and cuts the streams into messages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::Bytes;
 
 use super::MAX_MESSAGE;
 use super::frame::{SPAN, Segment};
-use super::send_queue::PREFIX;
+use super::send_queue::{IDLE_SLOTS, MESSAGE_OVERHEAD, PREFIX};
 
 /// Counted for every segment that comes early.
 const EARLY_OVERHEAD: usize = 64;
+
+/// The room made for a message on its sender's word alone.
+const TRUSTED_LENGTH: usize = 256 << 10;
 
 /// Control has a numbering of its own, so it waits for no other class's lost segment. The others
 /// wait for every segment, so they never overtake control.
@@ -30,7 +33,7 @@ impl Incoming {
     }
 
     pub fn weight(&self) -> usize {
-        let held: usize = self.streams().map(BytesMut::len).sum();
+        let held: usize = self.streams().map(Stream::weight).sum();
         held + self.control.early_weight + self.others.early_weight
     }
 
@@ -57,53 +60,88 @@ impl Incoming {
         }
     }
 
-    fn streams(&self) -> impl Iterator<Item = &BytesMut> {
+    fn streams(&self) -> impl Iterator<Item = &Stream> {
         self.control.streams.iter().chain(&self.others.streams)
     }
 
     /// The peer has begun a message that is over the limit.
     pub fn is_broken(&self) -> bool {
-        self.streams().filter_map(announced).any(|length| length > MAX_MESSAGE)
+        self.streams().any(|stream| stream.announced() > Some(MAX_MESSAGE))
     }
 
     pub fn has_message(&self) -> bool {
-        self.streams().any(|stream| whole(stream).is_some())
+        self.streams().any(|stream| !stream.whole.is_empty())
     }
 
     /// One of the most urgent class that has any.
     pub fn take_message(&mut self) -> Option<Bytes> {
         let mut streams = self.control.streams.iter_mut().chain(&mut self.others.streams);
-        let (length, stream) = streams.find_map(|stream| Some((whole(stream)?, stream)))?;
-        stream.advance(PREFIX);
-        let message = stream.split_to(length).freeze();
-        if stream.is_empty() {
-            // An idle link holds no buffer.
-            *stream = BytesMut::new();
+        streams.find_map(Stream::take)
+    }
+}
+
+/// Each message gets a buffer of its own length, so it is copied once and keeps no other alive.
+#[derive(Default)]
+struct Stream {
+    whole: VecDeque<Bytes>,
+    whole_weight: usize,
+    /// As much as has come of the next message.
+    prefix: [u8; PREFIX],
+    prefix_length: usize,
+    body: Vec<u8>,
+}
+
+impl Stream {
+    fn weight(&self) -> usize {
+        self.whole_weight + self.prefix_length + self.body.len()
+    }
+
+    fn announced(&self) -> Option<usize> {
+        (self.prefix_length == PREFIX).then(|| u32::from_le_bytes(self.prefix) as usize)
+    }
+
+    fn append(&mut self, mut piece: &[u8]) {
+        while !piece.is_empty() {
+            let (head, rest) = piece.split_at(piece.len().min(PREFIX - self.prefix_length));
+            self.prefix[self.prefix_length..][..head.len()].copy_from_slice(head);
+            self.prefix_length += head.len();
+            let Some(length) = self.announced().filter(|&it| it <= MAX_MESSAGE) else { return };
+            let (part, missing);
+            missing = length - self.body.len();
+            (part, piece) = rest.split_at(rest.len().min(missing));
+            if self.body.spare_capacity_mut().len() < part.len() {
+                self.body.reserve_exact(missing.min(TRUSTED_LENGTH.max(4 * self.body.len())));
+            }
+            self.body.extend_from_slice(part);
+            if part.len() == missing {
+                self.whole.push_back(std::mem::take(&mut self.body).into());
+                (self.whole_weight, self.prefix_length) =
+                    (self.whole_weight + MESSAGE_OVERHEAD + length, 0);
+            }
+        }
+    }
+
+    fn take(&mut self) -> Option<Bytes> {
+        let message = self.whole.pop_front()?;
+        self.whole_weight -= MESSAGE_OVERHEAD + message.len();
+        if self.whole.is_empty() {
+            self.whole.shrink_to(IDLE_SLOTS);
         }
         Some(message)
     }
 }
 
-fn announced(stream: &BytesMut) -> Option<usize> {
-    Some(u32::from_le_bytes(*stream.first_chunk()?) as usize)
-}
-
-/// The length of the first message, if all of it has come.
-fn whole(stream: &BytesMut) -> Option<usize> {
-    announced(stream).filter(|&length| length <= MAX_MESSAGE.min(stream.len() - PREFIX))
-}
-
 /// `N` streams whose pieces share one numbering.
 struct Reassembly<const N: usize> {
     next: u64,
-    streams: [BytesMut; N],
+    streams: [Stream; N],
     early: BTreeMap<u64, [Box<[u8]>; N]>,
     early_weight: usize,
 }
 
 impl<const N: usize> Default for Reassembly<N> {
     fn default() -> Self {
-        let streams = std::array::from_fn(|_| BytesMut::new());
+        let streams = std::array::from_fn(|_| Stream::default());
         Self { next: 0, streams, early: BTreeMap::new(), early_weight: 0 }
     }
 }
@@ -129,9 +167,7 @@ impl<const N: usize> Reassembly<N> {
     }
 
     fn append(&mut self, pieces: [&[u8]; N]) {
-        for (stream, piece) in self.streams.iter_mut().zip(pieces).filter(|it| !it.1.is_empty()) {
-            stream.extend_from_slice(piece);
-        }
+        self.streams.iter_mut().zip(pieces).for_each(|(stream, piece)| stream.append(piece));
         self.next += 1;
     }
 }

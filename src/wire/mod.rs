@@ -16,6 +16,7 @@ mod opening;
 mod options;
 mod outgoing;
 mod pacer;
+mod parity;
 mod peer;
 mod queueing;
 mod replay;

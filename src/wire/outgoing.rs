@@ -6,10 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::backlog::Backlog;
-use super::frame::{self, Ack, CLASSES_HEADER, SEALING, SEGMENT_HEADER, SPAN};
+use super::frame::{
+    self, Ack, CLASSES_HEADER, GROUP_HEADER, Grouped, SEALING, SEGMENT_HEADER, SPAN,
+};
 use super::mtu::Mtu;
 use super::options::SAFE_DATAGRAM;
 use super::pacer::Pacer;
+use super::parity::{GROUP, Group};
 use super::round_trip::RoundTrip;
 use super::send_queue::{IDLE_SLOTS, Piece, SendQueue};
 use super::window::Window;
@@ -28,6 +31,9 @@ const CONTROL_SEGMENTS: u64 = 128;
 
 /// Larger packets are tried only when this many segments wait, and would gain by them.
 const WORTH_PROBING: usize = 8;
+
+/// Over a shorter round trip, a repeat costs less than parity would.
+const WORTH_PARITY: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -74,6 +80,10 @@ pub struct Outgoing {
     pacer: Pacer,
     mtu: Mtu,
     backlog: Backlog,
+    /// The segments since the last parity. None if the peer cannot read that.
+    group: Option<Group>,
+    /// A packet was lost with no queue to explain it, and the peer has seen losses ever since.
+    is_lossy: bool,
     /// An empty segment is due, if no other goes.
     ping: bool,
     /// All that is unsent may wait.
@@ -104,7 +114,13 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    pub fn new(now: Duration, queue: SendQueue, round_trip: Duration, max_datagram: usize) -> Self {
+    pub fn new(
+        now: Duration,
+        queue: SendQueue,
+        round_trip: Duration,
+        max_datagram: usize,
+        reads_parity: bool,
+    ) -> Self {
         Self {
             queue,
             round_trip: RoundTrip::new(round_trip),
@@ -112,6 +128,8 @@ impl Outgoing {
             pacer: Pacer::default(),
             mtu: Mtu::new(max_datagram),
             backlog: Backlog::default(),
+            group: reads_parity.then(Group::default),
+            is_lossy: false,
             ping: false,
             lingering: false,
             segments: VecDeque::new(),
@@ -190,6 +208,9 @@ impl Outgoing {
         ack: Ack,
         out: &mut Vec<u8>,
     ) -> Option<bool> {
+        if self.write_parity(now, packet, ack, out) {
+            return Some(false);
+        }
         let Some(next) = self.choose(now, is_first) else {
             self.burst = 0;
             let unsent = self.queue.unsent_of(Class::Replication);
@@ -198,9 +219,10 @@ impl Outgoing {
             return None;
         };
         let was_pinging = self.ping;
+        let is_grouped = matches!(next, Next::Data | Next::Control) && self.wants_parity();
         let (number, is_repeat) = match next {
             Next::Repeat(number) => (number, true),
-            _ => (self.cut(now, next), false),
+            _ => (self.cut(now, next, is_grouped), false),
         };
         let segment = &mut self.segments[(number - self.first) as usize];
         self.in_flight += if segment.state == State::Lost { segment.datagram } else { 0 };
@@ -218,16 +240,42 @@ impl Outgoing {
         }
         let padded = if let Next::Empty(length @ 1..) = next { Some(length) } else { None };
         let lengths = segment.pieces.map(|piece| piece.length);
-        let has_classes = padded.is_some() || frame::needs_classes(lengths);
+        let has_classes = padded.is_some() || is_grouped || frame::needs_classes(lengths);
         let classes = has_classes.then_some((segment.control_number, lengths));
-        frame::write_segment(ack, number, urgent, classes, out);
+        let group = self.group.as_mut().filter(|_| is_grouped);
+        let place = group.as_ref().map(|group| group.place_for(number));
+        frame::write_segment(ack, number, urgent, place, classes, out);
         self.queue.read(&segment.pieces, !is_repeat, out);
+        if let Some((group, place)) = group.zip(place) {
+            group.add(number, Grouped { place, bytes: &out[SEGMENT_HEADER + GROUP_HEADER..] });
+        }
         if let Some(length) = padded {
             out.resize(length - SEALING, 0);
         }
         self.sent.push_back(Sent { packet, segment: number, at: now });
         self.last_sent = now;
         Some(is_repeat)
+    }
+
+    /// On a full path it would only add to the load, and hide the losses that the window must see.
+    fn wants_parity(&self) -> bool {
+        self.is_lossy
+            && self.group.is_some()
+            && self.round_trip.smooth() >= WORTH_PARITY
+            && !self.window.has_queue()
+    }
+
+    /// It is due after a whole group, and after the last segment of a burst.
+    fn write_parity(&mut self, now: Duration, packet: u64, ack: Ack, out: &mut Vec<u8>) -> bool {
+        let least = if self.queue.unsent() == 0 || self.lingering { 1 } else { GROUP };
+        let Some(group) = self.group.as_mut().filter(|it| it.count() >= least) else {
+            return false;
+        };
+        frame::write_parity(ack, std::mem::take(group).parity(), out);
+        self.pacer.on_sent(SEALING + out.len());
+        // It holds no segment, but the peer may time the round trip by it.
+        self.sent.push_back(Sent { packet, segment: u64::MAX, at: now });
+        true
     }
 
     fn choose(&mut self, now: Duration, is_first: bool) -> Option<Next> {
@@ -277,7 +325,7 @@ impl Outgoing {
     }
 
     /// Makes a new segment, and gives its number.
-    fn cut(&mut self, now: Duration, next: Next) -> u64 {
+    fn cut(&mut self, now: Duration, next: Next, is_grouped: bool) -> u64 {
         if self.segments.is_empty() {
             self.progress = now;
         }
@@ -285,9 +333,10 @@ impl Outgoing {
         let mut header = SEALING + SEGMENT_HEADER;
         let room = if let Next::Empty(_) = next { 0 } else { self.mtu.datagram() - header };
         let mut pieces = self.queue.cut(number, room, next == Next::Control);
-        if frame::needs_classes(pieces.map(|piece| piece.length)) {
-            header += CLASSES_HEADER;
-            pieces = self.queue.cut(number, room - CLASSES_HEADER, next == Next::Control);
+        if is_grouped || frame::needs_classes(pieces.map(|piece| piece.length)) {
+            let more = CLASSES_HEADER + usize::from(is_grouped) * GROUP_HEADER;
+            header += more;
+            pieces = self.queue.cut(number, room - more, next == Next::Control);
         }
         let [control, replication, bulk] = pieces.map(|piece| piece.length);
         let (control_number, datagram) =
@@ -315,6 +364,7 @@ impl Outgoing {
         }
         self.busy_since = ack.busy.then(|| self.busy_since.unwrap_or(now));
         self.peer_prompt = ack.prompt;
+        self.is_lossy &= ack.prompt;
         if (received.is_some() || !ack.gaps) && ack.newest > self.accounted {
             self.accounted = ack.newest;
             self.measure(now, ack);
@@ -385,6 +435,7 @@ impl Outgoing {
                     false => self.lost.push_back(number),
                 }
                 if !self.mtu.end_probe(now, number) {
+                    self.is_lossy |= !self.window.has_queue();
                     self.window.on_lost(bytes, self.mtu.datagram());
                 }
                 if number == self.first {

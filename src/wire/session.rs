@@ -12,6 +12,7 @@ use super::handshake::Agreed;
 use super::header::{ClusterTag, DATA_HEADER, Header, SessionId};
 use super::incoming::Incoming;
 use super::outgoing::Outgoing;
+use super::parity::Group;
 use super::replay::ReplayWindow;
 use super::{Class, Counters, Options, Peer};
 
@@ -35,6 +36,7 @@ pub struct Session {
     said_busy: bool,
     cipher: StatelessTransportState,
     replay: ReplayWindow,
+    group: Group,
     /// The last packet number used. It is the nonce, so it only ever rises.
     packet: u64,
     /// When the newest packet came.
@@ -81,6 +83,7 @@ impl Session {
             said_busy: false,
             cipher: agreed.cipher,
             replay: ReplayWindow::default(),
+            group: Group::default(),
             packet: 0,
             heard: now,
             bulk_heard: None,
@@ -125,11 +128,25 @@ impl Session {
             (self.heard, self.address) = (now, from);
             let received = match opened.body {
                 Body::Received(bitmap) => Some(bitmap),
-                Body::Segment(_) | Body::Close => None,
+                Body::Segment(_) | Body::Parity(_) | Body::Close => None,
             };
             self.outgoing.acknowledge(now, opened.ack, received);
         }
-        if let Body::Segment(segment @ Segment { number, urgent, pieces, .. }) = &opened.body {
+        let rebuilt;
+        let segment = match opened.body {
+            Body::Segment(segment) => {
+                segment.grouped.into_iter().for_each(|it| self.group.add(segment.number, it));
+                Some(segment)
+            }
+            Body::Parity(parity) => {
+                rebuilt = self.group.rebuild(parity);
+                rebuilt
+                    .as_ref()
+                    .and_then(|(number, it)| Segment::with_classes(*number, true, it).ok())
+            }
+            Body::Received(_) | Body::Close => None,
+        };
+        if let Some(segment @ Segment { number, urgent, pieces, .. }) = &segment {
             let (number, length) = (*number, pieces.iter().map(|piece| piece.len()).sum());
             let is_wanted = self.incoming.wants(number);
             if is_wanted {

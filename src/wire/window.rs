@@ -113,6 +113,10 @@ impl Window {
         if self.is_doubling { self.size * 2 } else { self.size * 5 / 4 }
     }
 
+    pub fn has_queue(&self) -> bool {
+        self.queueing.is_standing()
+    }
+
     pub fn on_limit(&mut self) {
         self.round.is_limiting = true;
     }

@@ -88,7 +88,7 @@ fn fill(disk: &SimDisk, work: &[Work]) -> (Txid, SimDisk) {
                 let (first, end) = (last.index + 1, last.index + 1 + u64::from(entries % 8));
                 let ballot = Ballot { term: entry(end).term, ..Ballot::default() };
                 let entries = first.through(end).map(entry).collect();
-                let write = Write { ballot, restart_after: None, first, entries };
+                let write = Write { ballot, restart_after: None, first, entries: entries.into() };
                 node.journal.flush(&write, last.index).unwrap();
                 node.outputs.append(&outputs(last.index, end)).unwrap();
             }
@@ -213,7 +213,7 @@ fn exercise(mut node: Recovered<SimDisk>) {
     }
     let _ = node.outputs.read(node.outputs.oldest(), usize::MAX);
     let (ballot, entries) = (node.durable.ballot, vec![entry(Index(1))]);
-    let write = Write { ballot, restart_after: None, first: last.index + 1, entries };
+    let write = Write { ballot, restart_after: None, first: last.index + 1, entries: entries.into() };
     node.journal.flush(&write, last.index).unwrap();
 }
 

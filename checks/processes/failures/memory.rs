@@ -7,7 +7,7 @@ use diarchy::client::Reading;
 use rustix::process::Signal;
 
 use super::follower;
-use super::tampering::Tampering;
+use super::tampering::{FLUSHERS, Tampering};
 use crate::harness::{Cluster, Layout, ONE, THREE};
 
 const LINES: usize = 400;
@@ -37,7 +37,7 @@ fn a_replica_with_a_slow_disk_costs_bounded_memory() {
     }
     let cluster = THREE.start();
     let _slow =
-        Tampering::start(&cluster, &follower(&cluster), "journal", "fdatasync:delay_enter=2s");
+        Tampering::start(&cluster, &follower(&cluster), FLUSHERS, "fdatasync:delay_enter=2s");
     flood(&cluster);
 }
 

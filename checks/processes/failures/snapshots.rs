@@ -26,7 +26,7 @@ fn a_deposed_sequencer_drops_its_tail_for_a_snapshot_though_killed_in_the_transf
     submit_past_compaction(&cluster, &others);
     cluster.await_unlinked(&old);
 
-    let stuck = Tampering::start(&cluster, &old, "background", "fdatasync:delay_enter=600s");
+    let stuck = Tampering::start(&cluster, &old, &["background"], "fdatasync:delay_enter=600s");
     firewall.heal();
     eventually("the snapshot's outputs are coming", || cluster.files(&old, ".out").get(3).cloned());
     cluster.node(&old).signal(Signal::KILL);

@@ -28,7 +28,7 @@ fn the_watchdog_is_fed_on_an_abstract_socket_only_while_the_event_loop_turns() {
     (0..20).for_each(|_| assert_eq!(eventually("it is alive", hear), "WATCHDOG=1\n"));
 
     if Tampering::is_possible() {
-        let stuck = Tampering::start(&cluster, "a1", "diarchy", "epoll_wait:delay_enter=600s");
+        let stuck = Tampering::start(&cluster, "a1", &["events"], "epoll_wait:delay_enter=600s");
         eventually("it falls silent", || hear().is_none().then_some(()));
         drop(stuck);
         assert_eq!(eventually("it is alive again", hear), "WATCHDOG=1\n");

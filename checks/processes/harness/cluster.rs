@@ -44,17 +44,22 @@ impl Layout {
 
     /// Like `create`, with more arguments for `init`.
     pub fn create_with(self, more: &[&str]) -> Cluster {
-        Cluster::create(self, more, false, |_| private_address())
+        Cluster::create(self, &std::env::temp_dir(), more, false, |_| private_address())
     }
 
     /// Like `create`, with each node's address chosen by its name.
     pub fn create_at(self, address: impl Fn(&str) -> SocketAddr) -> Cluster {
-        Cluster::create(self, &[], false, address)
+        Cluster::create(self, &std::env::temp_dir(), &[], false, address)
     }
 
     /// Starts every node, and waits until the cluster can commit.
     pub fn start(self) -> Cluster {
         self.create().started()
+    }
+
+    /// Like `start`, where a flush is quick on any Linux host.
+    pub fn start_in_memory(self) -> Cluster {
+        Cluster::create(self, "/dev/shm".as_ref(), &[], false, |_| private_address()).started()
     }
 
     /// Like `start`, but with all traffic passing through [`Cluster::relay`].
@@ -63,18 +68,19 @@ impl Layout {
     }
 
     pub fn create_relayed(self, more: &[&str]) -> Cluster {
-        Cluster::create(self, more, true, |_| private_address())
+        Cluster::create(self, &std::env::temp_dir(), more, true, |_| private_address())
     }
 }
 
 impl Cluster {
     fn create(
         Layout(nodes, arguments): Layout,
+        parent: &std::path::Path,
         more: &[&str],
         is_relayed: bool,
         address: impl Fn(&str) -> SocketAddr,
     ) -> Self {
-        let root = TempDir::with_prefix("diarchy-test-").unwrap();
+        let root = TempDir::with_prefix_in("diarchy-test-", parent).unwrap();
         let known: BTreeMap<_, _> = nodes.iter().map(|&(name, _)| (name, address(name))).collect();
         let origin = root.path().join("init");
         let mut init = diarchy(["init"]);

@@ -4,16 +4,29 @@ Its argument is a folder. It notes there what it is doing, and waits or fails wh
 exist there.
 """
 
+import io
+import os
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 FOLDER = Path(sys.argv[1])
 MEGABYTE = bytes(range(250)) * 4000
+OUTPUT = io.BufferedWriter(io.FileIO(1, "w"))
+
+
+class Input(io.FileIO):
+    def readinto(self, buffer: Any) -> int:
+        OUTPUT.flush()
+        return super().readinto(buffer)
+
+
+INPUT = io.BufferedReader(Input(0))
 
 
 def write(word: bytes, body: bytes) -> None:
-    sys.stdout.buffer.write(b"%s %d\n%s" % (word, len(body), body))
+    OUTPUT.write(b"%s %d\n%s" % (word, len(body), body))
 
 
 def wait_while(name: str) -> None:
@@ -42,6 +55,8 @@ class Awkward:
         elif word == b"emit":
             for _ in range(numbers[0]):
                 write(b"output", b"x" * numbers[1])
+        elif word == b"die":
+            os._exit(1)
         elif word == b"poison" and not (FOLDER / "mended").exists():
             write(b"output", b"half done")
             write(b"error", b"cannot stomach \x1b[31mthis")
@@ -54,34 +69,37 @@ class Awkward:
         time.sleep(self.snapshot_ms / 1000)
         wait_while("held")
         head = b"%d %d %d\n" % (self.count, self.megabytes, self.snapshot_ms)
-        sys.stdout.buffer.write(b"ok %d\n%s" % (len(head) + self.megabytes * len(MEGABYTE), head))
+        OUTPUT.write(b"ok %d\n%s" % (len(head) + self.megabytes * len(MEGABYTE), head))
         for _ in range(self.megabytes):
-            sys.stdout.buffer.write(MEGABYTE)
+            OUTPUT.write(MEGABYTE)
         (FOLDER / "snapshotting").rename(FOLDER / "snapshotted")
 
     def restore(self) -> None:
-        head = sys.stdin.buffer.readline()
+        head = INPUT.readline()
         self.count, self.megabytes, self.snapshot_ms = map(int, head.split())
         for _ in range(self.megabytes):
-            if sys.stdin.buffer.read(len(MEGABYTE)) != MEGABYTE:
+            if INPUT.read(len(MEGABYTE)) != MEGABYTE:
                 sys.exit("the state came back changed")
         write(b"ok", b"")
 
 
 def main() -> None:
     awkward = Awkward()
-    while header := sys.stdin.buffer.readline():
+    while header := INPUT.readline():
         request, length = header.split()
         if request == b"restore":
             awkward.restore()
         elif request == b"snapshot":
             awkward.snapshot()
         elif request == b"apply":
-            awkward.apply(sys.stdin.buffer.read(int(length)))
+            message = INPUT.read(int(length))
+            awkward.apply(message)
+            if message == b"unflushed":
+                continue
         else:
-            sys.stdin.buffer.read(int(length))
+            INPUT.read(int(length))
             write(b"ok", b"")
-        sys.stdout.buffer.flush()
+        OUTPUT.flush()
 
 
 main()

@@ -59,6 +59,22 @@ fn a_message_that_always_fails_stops_only_the_application_and_can_be_skipped() {
 }
 
 #[test]
+fn a_message_whose_answer_died_with_the_program_is_not_blamed() {
+    let cluster = start(ONE);
+    let mut submit = cluster.spawn("submit --timeout 60s");
+    submit.write("unflushed\nunflushed\ndie\n").await_lines(2);
+    let logs = eventually("an entry is named", || {
+        Some(cluster.logs()).filter(|logs| logs.contains("failed at entry "))
+    });
+    let mut named = logs.split("failed at entry ").skip(1).map(|it| it.split_once(':').unwrap().0);
+    let first = named.next().unwrap();
+    assert!(named.all(|index| index == first), "{logs}");
+    cluster.operate_until_done(&format!("skip init {first}"));
+    submit.finish().exits(0).says("an operator skipped it");
+    cluster.assert_outputs(counts(1..=2));
+}
+
+#[test]
 fn an_entry_that_one_node_has_applied_is_not_skipped_and_its_sequencer_answers() {
     let cluster = start(Layout(&[("a1", "a"), ("a2", "a"), ("b1", "b")], &["--min-sites", "2"]));
     assert_eq!(cluster.holder("processor"), "b1");

@@ -44,7 +44,7 @@ impl Disk {
         }
         assert!(write.first <= self.last().index + 1, "a flush left a gap");
         self.cut_after(write.first - 1);
-        self.entries.extend(write.entries);
+        self.entries.extend(write.entries.iter().cloned());
     }
 
     pub fn cut_after(&mut self, kept: Index) {

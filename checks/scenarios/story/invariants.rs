@@ -31,7 +31,7 @@ struct Flushed {
 impl Invariants {
     /// Call it once `disk` holds `write`.
     pub fn flushed(&mut self, node: NodeId, disk: &Disk, write: &Write) {
-        for (index, entry) in write.first.onward().zip(&write.entries) {
+        for (index, entry) in write.first.onward().zip(write.entries.iter()) {
             let previous = disk.txid(index - 1).unwrap();
             let roster = match &entry.kind {
                 Kind::Roster(roster) => roster.clone(),

@@ -222,7 +222,7 @@ impl Story {
                 assert!(first == host.applied + 1 && !entries.is_empty(), "applied out of turn");
                 host.applied += entries.len() as u64;
                 assert!(host.applied <= host.disk.last().index, "applied before its flush");
-                self.invariants.applied(first, &entries);
+                self.invariants.applied(first, &entries.iter().cloned().collect::<Vec<_>>());
             }
             Effect::Load { peer, first, last, weight } => {
                 assert!(first <= last && last <= host.applied, "only applied entries are loaded");

@@ -7,7 +7,7 @@ use ahash::AHashMap;
 use futures_channel::oneshot::{self, Receiver, Sender};
 
 use super::{Ended, Event, Handle, NotTaken, SessionState};
-use crate::client::transport::{Completion, Task};
+use crate::client::transport::{Completion, Sharing, Task};
 use crate::client::{Conversation, Error, Stall, boot_time};
 use crate::service::Which;
 use crate::service::access::Forbidden;
@@ -84,6 +84,8 @@ impl Dispatcher {
 
 impl Task for Dispatcher {
     type Outcome = Event;
+
+    const SHARING: Sharing = Sharing::Pooled;
 
     fn conversation(&mut self) -> &mut dyn Conversation {
         &mut self.state

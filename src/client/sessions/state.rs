@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use ahash::AHashMap;
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
+use indexmap::IndexMap;
 
 use super::attempts::Attempts;
 use super::outbox::Slot;
@@ -30,13 +31,15 @@ pub struct SessionState {
     client: ClientId,
     routes: Routes,
     attempts: Attempts,
-    sessions: AHashMap<Handle, Session>,
+    sessions: IndexMap<Handle, Session, ahash::RandomState>,
     handles: AHashMap<SessionId, Handle>,
     handles_made: u64,
     idle_checks: BTreeSet<(Duration, Handle)>,
     /// Each session's `Touch` or `Close` that is still to be sent. They are never retried.
     notices: BTreeMap<SessionId, Notice>,
     events: VecDeque<Event>,
+    /// Short commands share an allocation, of which this is the rest.
+    room: BytesMut,
 }
 
 #[derive(Debug)]
@@ -73,12 +76,13 @@ impl SessionState {
             client,
             routes,
             attempts: Attempts::new(timeout),
-            sessions: AHashMap::new(),
+            sessions: IndexMap::default(),
             handles: AHashMap::new(),
             handles_made: 0,
             idle_checks: BTreeSet::new(),
             notices: BTreeMap::new(),
             events: VecDeque::new(),
+            room: BytesMut::new(),
         }
     }
 
@@ -127,7 +131,7 @@ impl SessionState {
         }
         let number = answered + waiting + 1;
         let operation = Operation::Submit { session: id, number, answered };
-        let command = Command { client: self.client, operation, payload }.encode();
+        let command = Command { client: self.client, operation, payload }.encode_in(&mut self.room);
         session.unanswered.push_back(self.attempts.push(command));
         session.used = true;
         Ok(number)
@@ -264,7 +268,7 @@ impl SessionState {
     }
 
     pub(super) fn remove(&mut self, now: Duration, handle: Handle) {
-        let Some(session) = self.sessions.remove(&handle) else { return };
+        let Some(session) = self.sessions.swap_remove(&handle) else { return };
         session.unanswered.into_iter().for_each(|slot| self.attempts.settle(now, slot));
         self.idle_checks.remove(&(session.idle_check, handle));
         if let Some(id) = session.id {

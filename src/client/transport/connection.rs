@@ -1,7 +1,6 @@
 //! Links with a poll of their own. Times are of [`boot_time`].
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use mio::{Events, Poll, Token, Waker};
@@ -10,7 +9,6 @@ use super::{Access, Conversation, Links, boot_time};
 
 pub struct Connection {
     links: Links,
-    waker: Arc<Waker>,
     poll: Poll,
     events: Events,
 }
@@ -18,20 +16,14 @@ pub struct Connection {
 impl Connection {
     pub fn new(access: &Access) -> io::Result<Self> {
         let poll = Poll::new()?;
-        let waker = Arc::new(Waker::new(poll.registry(), Token(0))?);
-        let resolved = Arc::clone(&waker);
+        let waker = Waker::new(poll.registry(), Token(0))?;
         // A wake that fails only delays the news until the next turn.
-        let links = Links::new(access, poll.registry(), Token(1), move || drop(resolved.wake()))?;
-        Ok(Self { links, waker, poll, events: Events::with_capacity(4) })
+        let links = Links::new(access, poll.registry(), Token(1), move || drop(waker.wake()))?;
+        Ok(Self { links, poll, events: Events::with_capacity(4) })
     }
 
     pub fn links(&mut self) -> &mut Links {
         &mut self.links
-    }
-
-    /// Ends a [`wait`](Self::wait) from another thread.
-    pub fn waker(&self) -> Arc<Waker> {
-        Arc::clone(&self.waker)
     }
 
     /// Sends what is queued, sleeps until something happens or it is `until`, and reads.

@@ -1,20 +1,20 @@
-//! A thread that keeps one conversation going while its users do other things.
+//! Keeps one conversation going, on another thread, while its users do other things.
 //!
 //! Every wait on it is a future that needs no runtime. The blocking API parks a thread on the same.
 
 use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::task::{Poll, Waker};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
 
 use futures_channel::oneshot;
 use futures_lite::future::or;
 
+use super::reactor::{Bell, Place, Sharing, is_on_reactor, lock};
 use super::timers::Timers;
-use super::{Access, Connection, Conversation, Stall, Timer, after, boot_time};
+use super::{Access, Conversation, Links, Stall, Timer, after, boot_time};
 use crate::service::ClientId;
 
 /// Lets a last request, such as a `Close`, reach its node before the link ends.
@@ -26,6 +26,9 @@ pub type Completion<T> = (oneshot::Sender<T>, T);
 /// What an engine runs.
 pub trait Task: Send + 'static {
     type Outcome;
+
+    /// By default it is alone, so that no busy neighbour can make a renewal late.
+    const SHARING: Sharing = Sharing::Alone;
 
     fn conversation(&mut self) -> &mut dyn Conversation;
 
@@ -44,7 +47,7 @@ pub trait Task: Send + 'static {
         Duration::MAX
     }
 
-    /// Whether the thread may end, once the engine has been dropped.
+    /// Whether it may end, once the engine has been dropped.
     fn may_stop(&self, _now: Duration) -> bool {
         true
     }
@@ -53,8 +56,9 @@ pub trait Task: Send + 'static {
 pub struct Engine<T> {
     shared: Arc<Mutex<Shared<T>>>,
     timers: Arc<Timers>,
-    waker: Arc<mio::Waker>,
-    thread: Option<JoinHandle<()>>,
+    bell: Bell,
+    /// It disconnects once the links are closed.
+    ended: Option<Mutex<mpsc::Receiver<()>>>,
 }
 
 struct Shared<T> {
@@ -65,29 +69,36 @@ struct Shared<T> {
     is_stopping: bool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<T: Task> Engine<T> {
     pub fn start(access: &Access, make: impl FnOnce(ClientId) -> T) -> io::Result<Self> {
-        let mut connection = Connection::new(access)?;
-        let (task, waker) = (make(connection.links().client()), connection.waker());
+        let place = Place::take(T::SHARING)?;
+        let ((registry, token), bell, resolved) = (place.registry(), place.bell(), place.bell());
+        let links = Links::new(access, registry, token, move || resolved.ring())?;
+        let task = make(links.client());
         let shared = Shared { task, watchers: Vec::new(), is_asleep: false, is_stopping: false };
-        let (shared, timers) = (Arc::new(Mutex::new(shared)), Arc::new(Timers::new(waker.clone())));
-        let theirs = (Arc::clone(&shared), Arc::clone(&timers));
-        let thread = thread::Builder::new().name("diarchy-client".into()).spawn(move || {
-            let run = AssertUnwindSafe(|| run(&theirs.0, &theirs.1, connection));
-            panic::catch_unwind(run).unwrap_or_else(|_| theirs.1.abandon());
-        })?;
-        Ok(Self { shared, timers, waker, thread: Some(thread) })
+        let (shared, timers) = (Arc::new(Mutex::new(shared)), Arc::new(Timers::new(bell.clone())));
+        let (_ending, ended) = mpsc::channel();
+        let mut runner = Runner {
+            shared: shared.clone(),
+            timers: timers.clone(),
+            links,
+            closes_at: None,
+            _ending,
+        };
+        place.fill(Box::new(move || {
+            panic::catch_unwind(AssertUnwindSafe(|| runner.turn())).unwrap_or_else(|_| {
+                runner.timers.abandon();
+                None
+            })
+        }));
+        Ok(Self { shared, timers, bell, ended: Some(Mutex::new(ended)) })
     }
 }
 
 impl<T> Engine<T> {
-    /// Dropping the engine will not wait for its thread to end.
+    /// Dropping the engine will not wait for its links to close.
     pub fn detach(&mut self) {
-        self.thread = None;
+        self.ended = None;
     }
 
     pub fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
@@ -174,8 +185,7 @@ impl<T> Engine<T> {
         let was_asleep = mem::take(&mut shared.is_asleep);
         drop(shared);
         if was_asleep {
-            // If this fails, the thread still wakes for its timers.
-            let _ = self.waker.wake();
+            self.bell.ring();
         }
     }
 }
@@ -186,39 +196,51 @@ impl<T> Drop for Engine<T> {
         shared.is_stopping = true;
         self.wake_thread(shared);
         // A waker may drop its task, and so the engine, on the engine's own thread.
-        self.thread
-            .take()
-            .filter(|it| it.thread().id() != thread::current().id())
-            .map(|it| it.join());
+        if let Some(ended) = self.ended.take().filter(|_| !is_on_reactor()) {
+            let _ = lock(&ended).recv();
+        }
     }
 }
 
-fn run<T: Task>(shared: &Mutex<Shared<T>>, timers: &Timers, mut connection: Connection) {
-    loop {
-        let mut shared = lock(shared);
+/// The engine's part on its thread.
+struct Runner<T> {
+    shared: Arc<Mutex<Shared<T>>>,
+    timers: Arc<Timers>,
+    links: Links,
+    /// The task has ended.
+    closes_at: Option<Duration>,
+    _ending: mpsc::Sender<()>,
+}
+
+impl<T: Task> Runner<T> {
+    fn turn(&mut self) -> Option<Duration> {
+        self.links.receive(boot_time());
+        let until = self.closes_at.unwrap_or_else(|| self.exchange());
+        let (now, links) = (boot_time(), &mut self.links);
+        if self.closes_at.is_some_and(|at| at <= now || links.is_all_acknowledged()) {
+            links.close(now);
+            return None;
+        }
+        Some(links.transmit(now).map_or(until, |at| at.min(until)))
+    }
+
+    /// Gives the task's deadline.
+    fn exchange(&mut self) -> Duration {
+        let mut shared = lock(&self.shared);
         let now = boot_time();
-        connection.links().exchange(now, shared.task.conversation());
+        self.links.exchange(now, shared.task.conversation());
         let (completions, watchers) =
             (shared.task.take_completions(), mem::take(&mut shared.watchers));
         let abandoned = shared.task.take_abandoned();
         let deadline = shared.task.conversation().deadline().unwrap_or(Duration::MAX);
         let deadline = deadline.min(shared.task.next_turn(now));
-        let stops = shared.is_stopping && shared.task.may_stop(now);
+        self.closes_at = (shared.is_stopping && shared.task.may_stop(now)).then(|| after(LINGER));
         shared.is_asleep = true;
         drop(shared);
         drop(abandoned);
         // A caller that has dropped its future wants no answer.
         completions.into_iter().for_each(|(waiter, outcome)| drop(waiter.send(outcome)));
         watchers.into_iter().for_each(Waker::wake);
-        if stops {
-            break;
-        }
-        let until = deadline.min(timers.fire(now));
-        connection.wait(until).expect("a poll that exists can be waited on");
+        self.closes_at.unwrap_or_else(|| deadline.min(self.timers.fire(now)))
     }
-    let until = after(LINGER);
-    while !connection.links().is_all_acknowledged()
-        && boot_time() < until
-        && connection.wait(until).is_ok()
-    {}
 }

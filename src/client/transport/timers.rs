@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use super::reactor::Bell;
 use super::{after, boot_time};
 
 /// The thread looks at its timers at least this often, so a later one need not wake it.
@@ -15,7 +16,7 @@ type Key = (Duration, u64);
 
 pub struct Timers {
     queue: Mutex<Queue>,
-    thread: Arc<mio::Waker>,
+    thread: Bell,
 }
 
 #[derive(Default)]
@@ -33,7 +34,7 @@ pub struct Timer {
 }
 
 impl Timers {
-    pub fn new(thread: Arc<mio::Waker>) -> Self {
+    pub fn new(thread: Bell) -> Self {
         Self { queue: Mutex::default(), thread }
     }
 
@@ -78,7 +79,7 @@ impl Future for Timer {
         let replaced = queue.wakers.insert(key, context.waker().clone());
         drop(queue);
         if replaced.is_none() && *at < after(LONGEST_SLEEP) {
-            let _ = timers.thread.wake();
+            timers.thread.ring();
         }
         Poll::Pending
     }

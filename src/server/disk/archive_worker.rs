@@ -61,10 +61,10 @@ impl<D: Disk> ArchiveWorker<D> {
     /// Any error must stop the node.
     pub fn perform(&mut self, job: ArchiveJob) -> Result<Done, Error> {
         Ok(match job {
-            ArchiveJob::Append(block) => {
-                self.outputs.append(&block)?;
+            ArchiveJob::Append(blocks) => {
+                self.outputs.append_all(&blocks)?;
                 Done::Disk(DiskDone::Appended {
-                    bytes: block.bytes.len(),
+                    bytes: blocks.iter().map(|block| block.bytes.len()).sum(),
                     free_space: self.free_space(),
                 })
             }

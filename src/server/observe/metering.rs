@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::protocol::{Entry, Event, Fault};
+use crate::protocol::{Entries, Event, Fault};
 use crate::server::{Context, DiskDone};
 use crate::service::Meters;
 
@@ -47,7 +47,7 @@ impl Metering {
     }
 
     /// Only the node that stamped an entry can time it.
-    pub fn time_commits(&mut self, cx: &Context, entries: &[Entry]) {
+    pub fn time_commits(&mut self, cx: &Context, entries: &Entries) {
         if cx.is_sequencer() {
             let (term, now) = (cx.node().term(), cx.clock().wall());
             for entry in entries.iter().filter(|entry| entry.term == term) {

@@ -7,12 +7,13 @@ use std::{io, net::SocketAddr};
 
 use mio::{Events, Poll, Token, Waker};
 
-use super::Stopper;
 use super::fence::Fence;
 use super::host::Host;
 use super::host_clock::HostClock;
+use super::idling::Idling;
 use super::outlets::Outlets;
 use super::threads::Threads;
+use super::{Stopper, standby};
 use crate::client::{Links, Pump};
 use crate::config::Cluster;
 use crate::net::resolver::{Resolver, resolve};
@@ -46,6 +47,10 @@ pub struct Server {
     upstream: Option<Links>,
     upstream_due: Option<Duration>,
     poll: Poll,
+    events: Events,
+    idling: Idling,
+    /// False only if the poll has just said that no datagram has come.
+    may_be_readable: bool,
     clock: HostClock,
     stopper: Stopper,
     fence: Fence,
@@ -109,7 +114,19 @@ impl Server {
         driver.seal_receipts_with(&cluster.node_keys()?.first, &cluster.id);
         let outlets = Outlets::open(cluster, listed, &driver, &waker)?;
         driver.environment_mut().threads.start(&waker)?;
-        Ok(Self { driver, upstream, upstream_due: None, poll, clock, stopper, fence, outlets })
+        Ok(Self {
+            driver,
+            upstream,
+            upstream_due: None,
+            poll,
+            events: Events::with_capacity(4),
+            idling: Idling::default(),
+            may_be_readable: true,
+            clock,
+            stopper,
+            fence,
+            outlets,
+        })
     }
 
     /// Keeps the core's latest inputs in `record/NAME` of the cluster folder, in at most `limit`
@@ -148,12 +165,16 @@ impl Server {
     }
 
     /// Runs until it is stopped, or until going on would be unsafe.
-    pub fn run(mut self) -> Result<(), Error> {
+    pub fn run(self) -> Result<(), Error> {
         let (term, last) = (self.driver.node().term(), self.driver.node().log().last().index);
         let receive_buffer = self.driver.environment().pump.socket().receive_buffer().ok();
         tracing::info!(address = %self.address(), %term, %last, receive_buffer, "listening");
         self.stopper.set_serving(true);
-        let served = self.serve();
+        let (server, served) = standby::serve(self)?;
+        server.finish(served)
+    }
+
+    fn finish(mut self, served: Result<(), Error>) -> Result<(), Error> {
         self.stopper.set_serving(false);
         if matches!(served, Err(Error::Superseded)) {
             self.fence.raise();
@@ -169,30 +190,34 @@ impl Server {
         Ok(())
     }
 
-    fn serve(&mut self) -> Result<(), Error> {
-        let mut events = Events::with_capacity(4);
-        let mut is_readable = true;
-        loop {
-            self.turn(is_readable)?;
-            if self.driver.may_stop() {
-                return Ok(());
-            }
-            let now = self.clock.now();
-            let due = self.driver.next_deadline().min(self.upstream_due.unwrap_or(Duration::MAX));
-            let due = due.min(self.outlets.deadline());
-            let due = due.saturating_sub(now);
-            let host = self.driver.environment();
-            let links = host.pump.timeout(now, &host.endpoint);
-            match self.poll.poll(&mut events, Some(links.map_or(due, |links| links.min(due)))) {
-                // As after SIGCONT, when datagrams must be read before any timer fires.
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => is_readable = true,
-                Err(error) => return Err(error.into()),
-                Ok(()) => is_readable = events.iter().any(|event| event.token() == SOCKET),
-            }
-        }
+    pub(super) fn threads(&mut self) -> &mut Threads {
+        &mut self.driver.environment_mut().threads
     }
 
-    fn turn(&mut self, is_readable: bool) -> Result<(), Error> {
+    /// Sleeps until the next turn is due.
+    pub(super) fn wait(&mut self) -> Result<(), Error> {
+        let now = self.clock.now();
+        let due = self.driver.next_deadline().min(self.upstream_due.unwrap_or(Duration::MAX));
+        let due = due.min(self.outlets.deadline()).saturating_sub(now);
+        let host = self.driver.environment();
+        let due = host.pump.timeout(now, &host.endpoint).map_or(due, |links| links.min(due));
+        let Self { poll, events, idling, may_be_readable, .. } = self;
+        idling.wait(due, |timeout| match poll.poll(events, Some(timeout)) {
+            // As after SIGCONT, when datagrams must be read before any timer fires.
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {
+                *may_be_readable = true;
+                Ok(true)
+            }
+            Err(error) => Err(error.into()),
+            Ok(()) => {
+                *may_be_readable = events.iter().any(|event| event.token() == SOCKET);
+                Ok(!events.is_empty())
+            }
+        })
+    }
+
+    /// False once the node may stop.
+    pub(super) fn turn(&mut self) -> Result<bool, Error> {
         let (driver, clock) = (&mut self.driver, self.clock.read());
         let now = clock.now;
         self.stopper.note_turn();
@@ -201,7 +226,7 @@ impl Server {
             driver.begin_stop();
         }
         let host = driver.environment_mut();
-        if is_readable || host.pump.has_unread() {
+        if std::mem::replace(&mut self.may_be_readable, true) || host.pump.has_unread() {
             host.pump.receive(now, &mut host.endpoint);
         }
         if host.endpoint.is_superseded() {
@@ -233,7 +258,7 @@ impl Server {
             recorder.end_turn(clock.wall(), driver.node());
             driver.environment_mut().recorder = Some(recorder);
         }
-        Ok(())
+        Ok(!driver.may_stop())
     }
 }
 

@@ -4,8 +4,10 @@ mod event_loop;
 mod fence;
 mod host;
 mod host_clock;
+mod idling;
 mod network_conditions;
 mod outlets;
+mod standby;
 mod stopper;
 mod threads;
 

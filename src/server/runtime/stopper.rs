@@ -71,7 +71,7 @@ impl Stopper {
         self.0.owes_turn.store(false, Ordering::Relaxed);
     }
 
-    fn wake(&self) {
+    pub(super) fn wake(&self) {
         // A node that cannot be woken takes a turn at its next deadline.
         let _ = self.0.waker.wake();
     }

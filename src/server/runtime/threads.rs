@@ -9,13 +9,19 @@ use std::time::{Duration, Instant};
 
 use mio::Waker;
 
+use crate::server::disk::JournalWorker;
 use crate::server::state::Runner;
-use crate::server::{Applied, ArchiveJob, Batch, Done, Error, Job, Workers};
+use crate::server::{Applied, ArchiveJob, Batch, Done, Error, Job, JournalJob, Workers};
 use crate::storage::{Disk, Files};
 
 /// A batch ends after this long, so that a slow application's replies go out as it gives them.
 const TIME_SLICE: Duration = Duration::from_millis(2);
 
+/// A flush of up to this weight may be kept back, if the last such took no longer than `QUICK`.
+const SMALL_FLUSH: usize = 16 << 10;
+const QUICK: Duration = Duration::from_millis(1);
+
+const JOURNAL: usize = 0;
 const APPLICATION: usize = 3;
 
 type Outcome = (usize, Result<Done, Error>);
@@ -26,21 +32,60 @@ pub(super) struct Threads {
     queues: Vec<Sender<Job>>,
     outcomes: Receiver<Outcome>,
     outstanding: [usize; Job::THREADS.len()],
-    /// Never contended, since the application has one job at a time.
-    runner: Option<Arc<Mutex<Runner<Files>>>>,
+    /// None once the threads are to end.
+    local: Option<Local>,
+    /// A lone write's flush, which is not worth two hops between threads.
+    kept: Option<JournalJob>,
+    /// When the small flush that is outstanding was submitted, and how long the last one took.
+    flush_began: Option<Instant>,
+    last_flush: Duration,
     /// Jobs wait in the queues until the node is sure to run.
     unstarted: Vec<(Receiver<Job>, Worker, Sender<Outcome>)>,
 }
 
+/// The workers that the event loop may use itself, while their threads have no job.
+struct Local {
+    runner: Arc<Mutex<Runner<Files>>>,
+    journal: Arc<Mutex<JournalWorker<Files>>>,
+    report: Sender<Outcome>,
+}
+
+/// A flush for the caller's own thread.
+pub(super) struct KeptFlush {
+    job: JournalJob,
+    journal: Arc<Mutex<JournalWorker<Files>>>,
+    report: Sender<Outcome>,
+}
+
+impl KeptFlush {
+    /// Calls `on_begun` once no later job can overtake it. [`Threads::poll`] gives the outcome.
+    pub(super) fn run(self, on_begun: impl FnOnce()) {
+        let mut journal = lock(&self.journal);
+        on_begun();
+        // Nobody listens if the node has stopped meanwhile.
+        let _ = self.report.send((JOURNAL, guarded(|| journal.perform(self.job))));
+    }
+}
+
 impl Threads {
     pub(super) fn new(workers: Workers<Files>, disk: &Files) -> Self {
-        let Workers { mut journal, mut archive, runner } = workers;
-        let (runner, mut has_failed) = (Arc::new(Mutex::new(runner)), false);
-        let shared = runner.clone();
+        let Workers { journal, mut archive, runner } = workers;
+        let (runner, journal) = (Arc::new(Mutex::new(runner)), Arc::new(Mutex::new(journal)));
+        let (report, outcomes) = mpsc::channel();
+        let local = Some(Local {
+            runner: runner.clone(),
+            journal: journal.clone(),
+            report: report.clone(),
+        });
+        let mut has_failed = false;
         let [for_archive, for_background, for_runner] = [(); 3].map(|()| disk.clone());
         let workers: [Worker; 4] = [
             Box::new(move |job| {
-                if let Job::Journal(job) = job { journal.perform(job) } else { unreachable!() }
+                if let Job::Journal(job) = job {
+                    lock(&journal).perform(job)
+                } else {
+                    unreachable!()
+                }
             }),
             Box::new(move |job| match job {
                 Job::Archive(job @ ArchiveJob::ReadForTail { .. }) => archive.perform(job),
@@ -58,16 +103,25 @@ impl Threads {
             }),
             Box::new(move |job| {
                 let (Job::App(job), began) = (job, Instant::now()) else { unreachable!() };
-                excuse(&for_runner, lock(&shared).perform(job, || began.elapsed() >= TIME_SLICE))
+                excuse(&for_runner, lock(&runner).perform(job, || began.elapsed() >= TIME_SLICE))
             }),
         ];
-        let (report, outcomes) = mpsc::channel();
         let connect = |worker| {
             let (queue, jobs) = mpsc::channel();
             (queue, (jobs, worker, report.clone()))
         };
         let (queues, unstarted) = workers.into_iter().map(connect).unzip();
-        Self { queues, outcomes, outstanding: [0; _], runner: Some(runner), unstarted }
+        let (kept, flush_began, last_flush) = (None, None, Duration::MAX);
+        Self {
+            queues,
+            outcomes,
+            outstanding: [0; _],
+            local,
+            kept,
+            flush_began,
+            last_flush,
+            unstarted,
+        }
     }
 
     pub(super) fn start(&mut self, waker: &Arc<Waker>) -> io::Result<()> {
@@ -75,8 +129,7 @@ impl Threads {
             let waker = waker.clone();
             thread::Builder::new().name(Job::THREADS[number].into()).spawn(move || {
                 for job in jobs {
-                    let outcome = catch_unwind(AssertUnwindSafe(|| perform(job)));
-                    let outcome = outcome.unwrap_or(Err(Error::DiskThread));
+                    let outcome = guarded(|| perform(job));
                     let failed = outcome.is_err();
                     if report.send((number, outcome)).is_err() || waker.wake().is_err() || failed {
                         break;
@@ -90,19 +143,49 @@ impl Threads {
         Ok(())
     }
 
-    /// A thread ends only after reporting an error, which stops the node, so a failed send is moot.
+    /// Follow it with [`Self::take_kept`] or [`Self::send_kept`] before waiting.
     pub(super) fn submit(&mut self, job: Job) {
+        let Job::Journal(job) = job else { return self.send(job) };
+        self.send_kept();
+        if let JournalJob::Flush { write, applied } = &job
+            && write.entries.weight() <= SMALL_FLUSH
+        {
+            self.flush_began = Some(Instant::now());
+            // While earlier entries are under way, the loop has better things to do than wait.
+            let is_lone = write.first == *applied + 1 && self.outstanding[JOURNAL] == 0;
+            if is_lone && self.last_flush <= QUICK {
+                return self.kept = Some(job);
+            }
+        }
+        self.send(job.into());
+    }
+
+    /// A thread ends only after reporting an error, which stops the node, so a failed send is moot.
+    fn send(&mut self, job: Job) {
         let thread = job.thread();
         self.outstanding[thread] += usize::from(self.queues[thread].send(job).is_ok());
     }
 
+    pub(super) fn send_kept(&mut self) {
+        self.kept.take().into_iter().for_each(|job| self.send(job.into()));
+    }
+
+    pub(super) fn take_kept(&mut self) -> Option<KeptFlush> {
+        let (Local { journal, report, .. }, job) = (self.local.as_ref()?, self.kept.take()?);
+        self.outstanding[JOURNAL] += 1;
+        Some(KeptFlush { job, journal: journal.clone(), report: report.clone() })
+    }
+
     pub(super) fn apply_now(&mut self, batch: Batch) -> Option<Applied> {
-        Some(lock(self.runner.as_ref()?).apply(batch, || false))
+        Some(lock(&self.local.as_ref()?.runner).apply(batch, || false))
     }
 
     pub(super) fn poll(&mut self) -> Option<Result<Done, Error>> {
         let (thread, outcome) = self.outcomes.try_recv().ok()?;
         self.outstanding[thread] -= 1;
+        if let Some(began) = self.flush_began.take_if(|_| thread == JOURNAL) {
+            self.last_flush = began.elapsed();
+        }
         Some(outcome)
     }
 
@@ -110,10 +193,11 @@ impl Threads {
     /// hold the data folder's lock, which the caller may want next.
     pub(super) fn finish(&mut self, patience: Duration) -> Result<(), Error> {
         let deadline = Instant::now() + patience;
+        self.send_kept();
         loop {
             let is_disk_idle = self.outstanding[..APPLICATION].iter().all(|&count| count == 0);
             if is_disk_idle {
-                (self.queues, self.runner) = (Vec::new(), None);
+                (self.queues, self.local) = (Vec::new(), None);
             }
             match self.outcomes.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok((thread, outcome)) => {
@@ -131,8 +215,12 @@ impl Threads {
     }
 }
 
-fn lock(runner: &Mutex<Runner<Files>>) -> MutexGuard<'_, Runner<Files>> {
-    runner.lock().unwrap_or_else(PoisonError::into_inner)
+fn guarded(job: impl FnOnce() -> Result<Done, Error>) -> Result<Done, Error> {
+    catch_unwind(AssertUnwindSafe(job)).unwrap_or(Err(Error::DiskThread))
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A node whose folder is gone stays up to be backed up. Its journal finds that out, and says so.

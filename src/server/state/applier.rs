@@ -2,12 +2,11 @@
 //!
 //! The queue is bounded. What does not fit is read back later, from the core's cache or the journal.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
 use super::{Applied, Batch};
-use crate::protocol::{Entry, Index};
+use crate::protocol::{Entries, Entry, Index};
 use crate::server::{AppJob, Context, Job, JournalJob};
 use crate::service::{Condition, Skips, Summary};
 
@@ -28,13 +27,15 @@ pub struct Applier {
     /// The furthest that it has been, and the state there.
     processed: Index,
     summary: Summary,
-    queue: VecDeque<Entry>,
+    queue: Entries,
     /// The entry after the queue, and the weight of the queue and of the batch that is out.
     next: Index,
     weight: usize,
     is_loading: bool,
     /// When the outstanding job began, and the last entry that it may apply.
     job: Option<(Duration, Index)>,
+    /// The last entry that its process has been sent.
+    sent: Index,
     /// The application's state is not to be used, and from this time on it may be restored.
     restore_at: Option<Duration>,
     /// When a turn is needed to go on.
@@ -63,11 +64,12 @@ impl Applier {
             position: index,
             processed: index,
             summary,
-            queue: VecDeque::new(),
+            queue: Entries::default(),
             next: index + 1,
             weight: 0,
             is_loading: false,
             job: None,
+            sent: index,
             restore_at: Some(Duration::ZERO),
             due: None,
             failure: None,
@@ -76,21 +78,18 @@ impl Applier {
         }
     }
 
-    pub(super) fn enqueue(&mut self, first: Index, entries: Vec<Entry>, weight: usize) {
+    pub(super) fn enqueue(&mut self, first: Index, entries: Entries, weight: usize) {
         if first == self.next && self.weight < QUEUE && self.restore_at.is_none() {
             self.next += entries.len() as u64;
             self.weight += weight;
-            match self.queue.is_empty() {
-                true => self.queue = entries.into(),
-                false => self.queue.extend(entries),
-            }
+            self.queue.append(entries);
         }
     }
 
     pub(super) fn on_loaded(&mut self, first: Index, entries: Vec<Entry>) {
         self.is_loading = false;
         let weight = entries.iter().map(Entry::weight).sum();
-        self.enqueue(first, entries, weight);
+        self.enqueue(first, entries.into(), weight);
     }
 
     fn refill(&mut self, cx: &mut Context) {
@@ -102,14 +101,9 @@ impl Applier {
             self.is_loading = true;
             return cx.submit(JournalJob::Load { peer: None, first, last, weight: QUEUE });
         }
-        let mut weight = 0;
-        let has_room = |entry: &&Entry| {
-            let has_room = weight < QUEUE;
-            weight += if has_room { entry.weight() } else { 0 };
-            has_room
-        };
         let cached = cx.log().entries_from(first).take((last + 1 - first) as usize);
-        let entries = cached.take_while(has_room).cloned().collect();
+        let entries = cx.log().share(first, Entry::batch_length(cached, QUEUE));
+        let weight = entries.weight();
         self.enqueue(first, entries, weight);
     }
 
@@ -119,21 +113,29 @@ impl Applier {
         cx: &mut Context,
         held: Option<Index>,
         skipped: Option<Index>,
+        is_answering: bool,
     ) -> Option<Applied> {
         if self.restore_at.is_some() {
+            return None;
+        }
+        // Its process has been sent an entry that has since been skipped.
+        if self.job.is_none() && skipped.is_some_and(|skipped| skipped <= self.sent) {
+            self.discard(cx.now());
+            self.due = self.restore_at;
             return None;
         }
         self.due = None;
         self.refill(cx);
         // A skipped entry goes alone, so that a snapshot can follow it at once.
         let alone = skipped.map(|skipped| (skipped - 1).max(self.position + 1));
-        let limits = [held.map(|held| held.saturating_sub(1)), alone];
+        let limits = [held.map(|held| held.saturating_sub(1).max(self.sent)), alone];
         let through = limits.into_iter().flatten().fold(self.next - 1, Index::min);
         if self.job.is_some() || self.position >= through {
             return None;
         }
         self.job = Some((cx.now(), through));
-        let batch = Batch { entries: std::mem::take(&mut self.queue), through, skipped };
+        let batch =
+            Batch { entries: std::mem::take(&mut self.queue), through, skipped, is_answering };
         if !self.is_quick {
             cx.submit(Job::App(AppJob::Apply(batch)));
             return None;
@@ -197,14 +199,14 @@ impl Applier {
         }
         self.weight -= applied.weight;
         if !applied.rest.is_empty() {
-            applied.rest.append(&mut self.queue);
+            applied.rest.append(std::mem::take(&mut self.queue));
             self.queue = std::mem::take(&mut applied.rest);
         }
         Some(self.position)
     }
 
     pub(super) fn advance(&mut self, now: Duration, position: Index, applied: Applied) {
-        self.position = position;
+        (self.position, self.sent) = (position, position + applied.ahead as u64);
         if position >= self.processed {
             (self.processed, self.summary) = (position, applied.summary);
             self.queried_at = None;
@@ -213,7 +215,9 @@ impl Applier {
             tracing::info!(%position, "the application goes on");
         }
         if let Some(cause) = applied.failure {
-            self.fail(now, Some(position + 1), &cause);
+            // A process may have died of a later message, with answers unflushed. The replay tells.
+            let is_again = self.failure.as_ref().is_some_and(|it| it.index == Some(position + 1));
+            self.fail(now, (applied.ahead == 0 || is_again).then_some(position + 1), &cause);
         }
     }
 
@@ -229,7 +233,8 @@ impl Applier {
     }
 
     fn discard(&mut self, restore_at: Duration) {
-        (self.queue, self.weight, self.restore_at) = (VecDeque::new(), 0, Some(restore_at));
+        (self.queue, self.weight, self.restore_at) = (Entries::default(), 0, Some(restore_at));
+        self.sent = Index::ZERO;
     }
 
     /// A peer's snapshot has taken the place of the entries up to `index`.
@@ -276,7 +281,7 @@ impl Applier {
     }
 
     pub(super) fn is_free(&self) -> bool {
-        self.job.is_none()
+        self.job.is_none() && self.sent <= self.position
     }
 
     pub(super) fn position(&self) -> Index {
@@ -299,6 +304,7 @@ impl Applier {
     /// Whether the batch that is out may reach this entry.
     pub fn may_be_applying(&self, index: Index) -> bool {
         self.job.is_some_and(|(_, through)| index <= through)
+            || (self.position < index && index <= self.sent)
     }
 
     pub fn failure(&self) -> Option<&AppFailure> {

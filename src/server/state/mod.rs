@@ -31,7 +31,7 @@ use self::snapshots::Readiness;
 use self::upkeep::Upkeep;
 use super::clients::Answers;
 use super::{AppJob, ArchiveJob, Context, Error, Job, StateDone};
-use crate::protocol::{Entry, Index, Input, NodeId};
+use crate::protocol::{Entries, Index, Input, NodeId};
 use crate::service::{Condition, Coordination, Position, Summary, TailEnd, place_of};
 
 /// How many batches a quick application is given in one turn of the event loop.
@@ -87,18 +87,18 @@ impl State {
         cx: &Context,
         answers: &mut Answers,
         first: Index,
-        entries: Vec<Entry>,
+        entries: Entries,
     ) -> Result<(), Error> {
         // The sequencer answers too, so a holder that reaches only it keeps its lease.
         let is_answering = cx.node().is_processor() || cx.is_sequencer();
-        for (index, entry) in first.onward().zip(&entries) {
+        for (index, entry) in first.onward().zip(entries.iter()) {
             if let Some((client, answer)) = self.coordination.follow(index, entry)?
                 && is_answering
             {
                 answers.queue(client, answer);
             }
         }
-        let weight: usize = entries.iter().map(Entry::weight).sum();
+        let weight = entries.weight();
         self.snapshots.add_weight(weight as u64);
         self.applier.enqueue(first, entries, weight);
         Ok(())
@@ -154,12 +154,12 @@ impl State {
     fn on_applied(&mut self, cx: &mut Context, answers: &mut Answers, mut applied: Applied) {
         let Some(mut index) = self.applier.on_batch_done(cx.now(), &mut applied) else { return };
         let is_answering = self.is_answering(cx);
-        for Run { results, page } in applied.take_runs() {
-            let (after, mut start) = (index, 0);
+        for Run { results, answers: given, page } in applied.take_runs() {
+            let (after, mut start, mut given) = (index, 0, given.into_iter());
             for result in results {
                 let outputs = &page.records[std::mem::replace(&mut start, result.end)..result.end];
-                match (self.divergence.check((index + 1, result.checksum), outputs), result.answer)
-                {
+                let answer = if result.has_answer { given.next() } else { None };
+                match (self.divergence.check((index + 1, result.checksum), outputs), answer) {
                     (Verdict::Stopped, _) => break,
                     (Verdict::Sound, Some((client, answer))) if is_answering => {
                         answers.queue(client, answer);
@@ -257,7 +257,7 @@ impl State {
         if let Some(next) = skipped.filter(|&it| Some(it - 1) == self.applier.settled_position()) {
             self.snapshots.require_at_once(next);
         }
-        self.applier.feed(cx, held, skipped)
+        self.applier.feed(cx, held, skipped, readiness.is_answering)
     }
 
     pub fn finish_stop(&mut self, cx: &mut Context) {

@@ -9,9 +9,13 @@ use crate::server::{ArchiveJob, Context};
 use crate::service::{Page, Position};
 use crate::storage::Block;
 
+/// About the most that a block of outputs holds. Shorter pages than the least are joined.
+pub const BLOCK: usize = 128 << 10;
+const LEAST_BLOCK: usize = 16 << 10;
+
 /// Outputs wait for this many bytes before they are written. A crash loses nothing by that, since
 /// replaying the journal makes them again.
-pub const BLOCK: usize = 128 << 10;
+const WRITE: usize = 512 << 10;
 
 const KEPT: usize = 2 << 20;
 
@@ -76,15 +80,21 @@ impl OutputCache {
     }
 
     pub fn store_full_blocks(&mut self, cx: &mut Context) {
-        if self.unhanded >= BLOCK {
+        if self.unhanded >= WRITE {
             self.store(cx);
         }
     }
 
     /// Hands the disk all that it has not had.
     pub fn store(&mut self, cx: &mut Context) {
-        while let Some(block) = self.take_block() {
-            cx.submit(ArchiveJob::Append(block));
+        while self.handed < self.through {
+            let (before, mut blocks) = (self.unstored, Vec::new());
+            while self.unstored - before < 2 * WRITE
+                && let Some(block) = self.take_block()
+            {
+                blocks.push(block);
+            }
+            cx.submit(ArchiveJob::Append(blocks));
         }
     }
 
@@ -94,7 +104,7 @@ impl OutputCache {
         if self.handed == self.through {
             return None;
         }
-        let Page { records, reached } = self.joined(Position::end_of(self.handed), BLOCK);
+        let Page { records, reached } = self.joined(Position::end_of(self.handed), LEAST_BLOCK);
         let block = Block { after: self.handed, through: reached.index, bytes: records };
         (self.handed, self.unhanded) = (block.through, 0);
         self.unstored += block.bytes.len();

@@ -85,12 +85,13 @@ impl PeerApps {
         let have_timers_moved =
             own.timers != told.timers || (own.timers.due > 0 && own.processed != told.processed);
         let is_awaited = have_timers_moved || told.window.is_some_and(is_window_used);
-        if has_changed
-            || (cx.node().is_processor() && is_awaited)
+        let is_urgent = has_changed || (cx.node().is_processor() && is_awaited);
+        if is_urgent
             || age >= if own == told { cx.timeout() * REPEAT_AFTER } else { cx.timeout() / 4 }
         {
             (self.told, self.told_at) = (own, cx.now());
-            cx.linked_members().iter().for_each(|peer| cx.tell(peer, &PeerMessage::App(own)));
+            let tell = if is_urgent { Context::tell } else { Context::tell_soon };
+            cx.linked_members().iter().for_each(|peer| tell(cx, peer, &PeerMessage::App(own)));
         }
     }
 

@@ -1,13 +1,13 @@
 //! Does the application's jobs.
 
-use std::collections::VecDeque;
 use std::io::BufReader;
+use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bytes::Bytes;
 
 use super::BLOCK;
-use crate::protocol::{Checkpoint, Entry, Index, Kind, Txid};
+use crate::protocol::{Checkpoint, Entries, Entry, Index, Kind, Txid};
 use crate::server::jobs::CopyReader;
 use crate::server::{AppJob, Done, Error, StateDone};
 use crate::service::{
@@ -39,23 +39,29 @@ pub struct Runner<D: Disk> {
     initial: Option<Result<Vec<u8>, String>>,
     /// It has failed, or run ahead of the log.
     is_spoilt: bool,
+    /// How many of the next entries its process has been sent.
+    ahead: usize,
     outputs: Outputs,
 }
 
 /// The entries that follow the last one applied.
 pub struct Batch {
-    pub(super) entries: VecDeque<Entry>,
+    pub(super) entries: Entries,
     /// None after this one is applied.
     pub(super) through: Index,
     pub(super) skipped: Option<Index>,
+    /// If not, no answer is kept. A client asks again when another node takes that role.
+    pub(super) is_answering: bool,
 }
 
 pub struct Applied {
     runs: Vec<Run>,
     /// The entries that it did not reach, and the weight of those that it did.
-    pub(super) rest: VecDeque<Entry>,
+    pub(super) rest: Entries,
     pub(super) weight: usize,
     pub(super) summary: Summary,
+    /// How many of the rest a process has been sent. It can do nothing else until it has had those.
+    pub(super) ahead: usize,
     /// How many of the entries were messages for the application.
     pub messages: u64,
     /// How the application failed on the entry that follows.
@@ -65,6 +71,7 @@ pub struct Applied {
 /// The results of consecutive entries, whose outputs fill about a block.
 pub(super) struct Run {
     pub(super) results: Vec<EntryResult>,
+    pub(super) answers: Vec<(ClientId, Answer)>,
     pub(super) page: Page,
 }
 
@@ -72,12 +79,12 @@ pub(super) struct EntryResult {
     pub(super) checksum: Digest,
     /// Where its outputs end in the page.
     pub(super) end: usize,
-    pub(super) answer: Option<(ClientId, Answer)>,
+    pub(super) has_answer: bool,
 }
 
 impl Applied {
     pub(super) fn take_runs(&mut self) -> Vec<Run> {
-        std::mem::take(&mut self.runs)
+        take(&mut self.runs)
     }
 }
 
@@ -125,6 +132,7 @@ impl<D: Disk> Runner<D> {
             founding,
             initial: None,
             is_spoilt: false,
+            ahead: 0,
             outputs: Outputs::default(),
         }
     }
@@ -151,26 +159,41 @@ impl<D: Disk> Runner<D> {
     }
 
     pub fn apply(&mut self, batch: Batch, mut should_yield: impl FnMut() -> bool) -> Applied {
-        let Batch { entries: mut rest, through, skipped } = batch;
+        let Batch { entries: mut rest, through, skipped, is_answering } = batch;
         skipped.into_iter().for_each(|index| self.service.pass_over(index));
         let (mut runs, mut results) = (Vec::new(), Vec::with_capacity(rest.len().min(1024)));
+        let mut answers = Vec::with_capacity(if is_answering { results.capacity() } else { 0 });
         let (mut weight, before) = (0, self.service.messages());
-        let outcome = self.attempt(|Self { service, checkpoint, outputs, .. }| {
-            while let Some(entry) = rest.pop_front_if(|_| checkpoint.last.index < through) {
+        let (start, mut entries) = (self.checkpoint.last.index, rest.iter());
+        // A batch that finishes what the last began ends there, so that other jobs get their turn.
+        let (is_process, is_finishing) = (self.service.application().is_process(), self.ahead > 0);
+        let outcome = self.attempt(|Self { service, checkpoint, outputs, ahead, .. }| {
+            while checkpoint.last.index < through && !(is_finishing && *ahead == 0) {
                 let index = checkpoint.last.index + 1;
-                let answer = service.apply(index, &entry, outputs)?;
-                let answer = answer.filter(|(_, answer)| !answer.needs_no_application());
-                let checksum = service.processing().checksum;
-                results.push(EntryResult { checksum, end: outputs.size(), answer });
+                if is_process && *ahead == 0 {
+                    let count = (through - checkpoint.last.index) as usize;
+                    *ahead = service.send_ahead(index, entries.clone().take(count));
+                }
+                let Some(entry) = entries.next() else { break };
+                *ahead = ahead.saturating_sub(1);
+                let answer = service.apply(index, entry, outputs)?;
+                let answer = answer.filter(|(_, it)| is_answering && !it.needs_no_application());
+                let (checksum, has_answer) = (service.processing().checksum, answer.is_some());
+                results.push(EntryResult { checksum, end: outputs.size(), has_answer });
+                answers.extend(answer);
                 weight += entry.weight();
                 checkpoint.last = Txid { term: entry.term, index };
-                if let Kind::Roster(roster) = entry.kind {
-                    checkpoint.roster = roster;
+                if let Kind::Roster(roster) = &entry.kind {
+                    checkpoint.roster = roster.clone();
                 }
                 if outputs.size() >= BLOCK {
                     let page = outputs.take(index);
                     let is_huge = page.records.len() > MOST_RUNS * BLOCK / 4;
-                    runs.push(Run { results: std::mem::take(&mut results), page });
+                    runs.push(Run {
+                        results: take(&mut results),
+                        answers: take(&mut answers),
+                        page,
+                    });
                     if is_huge || runs.len() == MOST_RUNS {
                         break;
                     }
@@ -181,11 +204,13 @@ impl<D: Disk> Runner<D> {
             }
             Ok(())
         });
+        drop(entries);
+        rest.skip((self.checkpoint.last.index - start) as usize);
         // A message that failed may have left some outputs.
         self.outputs.truncate(results.last().map_or(0, |result| result.end));
-        runs.push(Run { results, page: self.outputs.take(self.checkpoint.last.index) });
+        runs.push(Run { results, answers, page: self.outputs.take(self.checkpoint.last.index) });
         let (summary, messages) = (self.service.summary(), self.service.messages() - before);
-        Applied { runs, rest, weight, summary, messages, failure: outcome.err() }
+        Applied { runs, rest, weight, summary, ahead: self.ahead, messages, failure: outcome.err() }
     }
 
     /// It ends early once it has about a message's worth of answers.
@@ -221,7 +246,8 @@ impl<D: Disk> Runner<D> {
 
     fn restore(&mut self, snapshot: Option<Snapshot<D>>) -> Result<(), Failure> {
         let application = self.service.application();
-        if std::mem::take(&mut self.is_spoilt) && application.is_process() {
+        let is_ahead = take(&mut self.ahead) > 0;
+        if (take(&mut self.is_spoilt) || is_ahead) && application.is_process() {
             application.respawn()?;
             application.configure(&self.settings)?;
         }

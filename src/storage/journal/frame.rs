@@ -130,9 +130,9 @@ pub fn read(bytes: &[u8], place: Place) -> Option<(Header, &[u8])> {
     (crc32c::crc32c(body) == header.body_checksum).then_some((header, body))
 }
 
-/// Fills in the header of `frame`, whose body follows [`HEADER`] bytes of room, and pads it.
+/// Fills in the header of `frame`, whose body follows [`HEADER`] bytes of room. The caller pads it.
 pub fn finish(
-    frame: &mut Vec<u8>,
+    frame: &mut [u8],
     place: Place,
     block: u64,
     purpose: Purpose,
@@ -157,7 +157,6 @@ pub fn finish(
     }
     prefix.put_u64_le(place.salt);
     prefix.put_u32_le(place.checksum(summed));
-    frame.resize(frame.len().next_multiple_of(block as usize), 0);
 }
 
 fn length(bytes: &[u8]) -> u32 {
@@ -182,11 +181,14 @@ impl<'a> StoredEntry<'a> {
                 (true, &encoded)
             }
         };
-        frame.put_u64_le(entry.term.0);
-        frame.put_u64_le(entry.time.0);
-        frame.put_u8(is_roster.into());
-        frame.put_u32_le(length(payload));
-        frame.put_slice(payload);
+        let mut head = [0; 21];
+        let mut fields = &mut head[..];
+        fields.put_u64_le(entry.term.0);
+        fields.put_u64_le(entry.time.0);
+        fields.put_u8(is_roster.into());
+        fields.put_u32_le(length(payload));
+        frame.extend_from_slice(&head);
+        frame.extend_from_slice(payload);
     }
 
     pub fn all(mut body: &'a [u8]) -> impl Iterator<Item = Self> {

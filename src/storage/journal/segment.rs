@@ -114,6 +114,7 @@ impl<D: Disk> Blank<D> {
         frame.put_u64_le(follows.map_or(0, |end| end.segment));
         frame.put_u64_le(follows.map_or(0, |end| end.offset));
         frame::finish(&mut frame, place, block, Purpose::Start, hard_state, last);
+        frame.resize(frame.len().next_multiple_of(block as usize), 0);
         self.file.write(0, &frame)?;
         self.file.publish(disk, self.name, &name(place))?;
         Ok(Segment {

@@ -13,8 +13,8 @@ use super::{
     watermark::WatermarkFile,
 };
 use crate::{
-    protocol::{Ballot, Entry, Index, Txid, Write},
-    storage::{Disk, Error},
+    protocol::{Ballot, Entries, Entry, Index, Txid, Write},
+    storage::{Disk, Error, disk},
 };
 
 /// The ballot and the log. After a failed write or flush it refuses every call, because a later
@@ -128,7 +128,12 @@ impl<D: Disk> Journal<D> {
     /// Records that the node may have forgotten any promise.
     pub(super) fn doubt(&mut self) -> Result<(), Error> {
         let ballot = Ballot { lost: Some(Txid::UNKNOWN), ..self.hard_state.ballot };
-        self.append(Purpose::Append, HardState { ballot, ..self.hard_state }, self.last(), &[])
+        self.append(
+            Purpose::Append,
+            HardState { ballot, ..self.hard_state },
+            self.last(),
+            &Entries::default(),
+        )
     }
 
     /// Entries from `first` to at most `last`: one, and more within `max_weight` as far as one
@@ -180,20 +185,21 @@ impl<D: Disk> Journal<D> {
         purpose: Purpose,
         hard_state: HardState,
         previous: Txid,
-        entries: &[Entry],
+        entries: &Entries,
     ) -> Result<(), Error> {
         self.failed = true;
-        self.frame.resize(HEADER, 0);
-        for entry in entries {
-            StoredEntry::put(entry, &mut self.frame);
-        }
-        if !self.segment.has_room(self.frame.len()) {
+        let start = disk::align(&mut self.frame, HEADER + entries.weight() + self.block as usize);
+        self.frame.resize(start + HEADER, 0);
+        entries.iter().for_each(|entry| StoredEntry::put(entry, &mut self.frame));
+        let unpadded = (self.frame.len() - start) as u64;
+        if !self.segment.has_room(unpadded as usize) {
             self.start_next_segment()?;
         }
-        let (place, unpadded) = (self.segment.end, self.frame.len() as u64);
-        frame::finish(&mut self.frame, place, self.segment.block, purpose, hard_state, previous);
-        let length = self.frame.len() as u64;
-        self.segment.file.write(place.offset, &self.frame)?;
+        let (place, block) = (self.segment.end, self.segment.block);
+        frame::finish(&mut self.frame[start..], place, block, purpose, hard_state, previous);
+        let length = unpadded.next_multiple_of(block);
+        self.frame.resize(start + length as usize, 0);
+        self.segment.file.write_direct(place.offset, &self.frame[start..])?;
         self.segment.file.flush()?;
 
         if previous != self.last() {

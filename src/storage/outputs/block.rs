@@ -24,14 +24,16 @@ impl Block {
         HEADER + self.bytes.len()
     }
 
+    /// Adds it to `buffer`.
     pub(super) fn encode(&self, segment: Index, offset: u64, buffer: &mut Vec<u8>) {
-        buffer.resize(4, 0);
+        let start = buffer.len();
+        buffer.put_u32_le(0);
         buffer.put_u64_le(self.bytes.len() as u64);
         buffer.put_u64_le(self.after.0);
         buffer.put_u64_le(self.through.0);
         buffer.put_slice(&self.bytes);
-        let checksum = checksum::at(segment.0, offset, &buffer[4..]);
-        buffer[..4].copy_from_slice(&checksum.to_le_bytes());
+        let checksum = checksum::at(segment.0, offset, &buffer[start + 4..]);
+        buffer[start..][..4].copy_from_slice(&checksum.to_le_bytes());
     }
 
     /// The length of the outputs and the `after` that a header claims, which nothing vouches for.

@@ -1,5 +1,6 @@
 //! What the application has put out, kept for readers long after the log is compacted.
 
+mod appender;
 mod block;
 mod checksums;
 mod extent;

@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use super::{
-    Block, OutputsFlush, Rebuild, block,
+    Block, OutputsFlush, Rebuild,
+    appender::Appender,
+    block,
     extent::{self, Extent},
     flush::{self, Progress, Watermark},
 };
@@ -14,10 +16,6 @@ use crate::{
         named::{self, NamedFile},
     },
 };
-
-/// Outputs go to the disk in steps of this size. Left for a snapshot to flush all at once, they
-/// would hold up the journal's flushes, and so every commit, for a tenth of a second or more.
-const WRITE_OUT: u64 = 256 << 10;
 
 /// An empty file that goes before `retain` first drops a segment. Until then, a missing one is lost.
 const UNTRIMMED: &str = "untrimmed";
@@ -35,8 +33,7 @@ pub struct Outputs<D: Disk> {
     closed: Closed,
     newest: Extent,
     file: NamedFile<D>,
-    /// Reused for every block.
-    buffer: Vec<u8>,
+    appender: Appender,
     flushes: u64,
     progress: Arc<Progress>,
 }
@@ -101,7 +98,7 @@ impl<D: Disk> Outputs<D> {
             closed,
             newest: watermark.newest,
             file,
-            buffer: Vec::new(),
+            appender: Appender::default(),
             flushes: 0,
             progress,
         })
@@ -127,24 +124,43 @@ impl<D: Disk> Outputs<D> {
     /// # Panics
     /// If the block does not start at [`Self::through`], or has outputs but covers no entry.
     pub fn append(&mut self, block: &Block) -> Result<(), Error> {
-        assert_eq!(block.after, self.through(), "outputs have no gaps");
-        let least = block.after + u64::from(!block.bytes.is_empty());
-        assert!(block.through >= least, "outputs come from entries");
-        if block.bytes.is_empty() {
-            self.newest.through = block.through;
-            return Ok(());
+        self.append_all(std::slice::from_ref(block))
+    }
+
+    /// Like [`Self::append`] for each, with one write for each segment.
+    pub fn append_all(&mut self, mut blocks: &[Block]) -> Result<(), Error> {
+        let Options { output_segment, output_stride, block: page, .. } = self.options;
+        while let Some(first) = blocks.first() {
+            let (mut length, mut through) = (self.newest.length, self.through());
+            if length >= output_segment.max(1) && !first.bytes.is_empty() {
+                self.close_newest()?;
+                length = 0;
+            }
+            let fits = |block: &&Block| {
+                assert_eq!(
+                    std::mem::replace(&mut through, block.through),
+                    block.after,
+                    "outputs have no gaps"
+                );
+                let least = block.after + u64::from(!block.bytes.is_empty());
+                assert!(block.through >= least, "outputs come from entries");
+                let fits = block.bytes.is_empty() || length < output_segment.max(1);
+                length +=
+                    if fits && !block.bytes.is_empty() { block.stored_size() as u64 } else { 0 };
+                fits
+            };
+            let (now, later) = blocks.split_at(blocks.iter().take_while(fits).count());
+            if length > self.newest.length {
+                self.appender.write(&self.file, &self.newest, now, page)?;
+            }
+            for block in now {
+                match block.bytes.is_empty() {
+                    true => self.newest.through = block.through,
+                    false => self.newest.push(block, output_stride),
+                }
+            }
+            blocks = later;
         }
-        if self.newest.length >= self.options.output_segment.max(1) {
-            self.close_newest()?;
-        }
-        block.encode(self.newest.after, self.newest.length, &mut self.buffer);
-        self.file.write(self.newest.length, &self.buffer)?;
-        self.buffer.clear();
-        self.buffer.shrink_to(2 << 20);
-        let before = self.newest.length;
-        self.newest.push(block, self.options.output_stride);
-        let whole_steps = |length: u64| length - length % WRITE_OUT;
-        self.file.write_out(whole_steps(before)..whole_steps(self.newest.length));
         Ok(())
     }
 
@@ -153,6 +169,7 @@ impl<D: Disk> Outputs<D> {
         self.file = NamedFile::create(&self.disk, &extent::name(next))?;
         self.closed.insert(self.newest.after, Some(size));
         self.newest = Extent::empty(next);
+        self.appender.forget();
         Ok(())
     }
 
@@ -295,6 +312,7 @@ impl<D: Disk> Outputs<D> {
         let flush = self.flush_to(floor, newest);
         let watermark = flush.watermark.clone();
         flush.run()?;
+        self.appender.forget();
         (self.file, self.closed) = trim_to(&self.disk, &watermark)?;
         (self.floor, self.newest) = (floor, watermark.newest);
         Ok(())

@@ -199,7 +199,7 @@ impl Endpoint {
         self.sessions.insert(agreed.local, peer);
         (link.waiting_since, link.down_since, link.mismatch) = (None, None, None);
         link.dial_at = link.dial_at.min(now + self.options.patience);
-        let outgoing = Outgoing::new(now, queue, round_trip, max_datagram);
+        let outgoing = Outgoing::new(now, queue, round_trip, max_datagram, reads_classes);
         link.session = Some(Box::new(Session::new(now, agreed, address, outgoing)));
         self.counters.links_opened += 1;
         self.events.push_back(Event::Opened { peer, address, hello, key });
