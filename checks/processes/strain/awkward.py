@@ -9,7 +9,10 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 FOLDER = Path(sys.argv[1])
 MEGABYTE = bytes(range(250)) * 4000
@@ -17,7 +20,7 @@ OUTPUT = io.BufferedWriter(io.FileIO(1, "w"))
 
 
 class Input(io.FileIO):
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
         OUTPUT.flush()
         return super().readinto(buffer)
 
