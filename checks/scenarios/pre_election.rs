@@ -291,7 +291,7 @@ fn a_node_that_reached_a_quorum_does_not_settle_for_the_first_backed_answer() {
 }
 
 #[test]
-fn a_node_that_has_voted_gives_its_candidate_t_before_it_endorses_in_the_next_round() {
+fn a_node_that_was_asked_to_vote_gives_the_candidate_t_before_it_endorses_in_the_next_round() {
     let story = Story::running(FIVE);
     let window = |effects: &[Effect]| {
         effects.iter().rev().find_map(|effect| match effect {
@@ -299,9 +299,9 @@ fn a_node_that_has_voted_gives_its_candidate_t_before_it_endorses_in_the_next_ro
             _ => None,
         })
     };
-    for votes_first in [true, false] {
+    for (votes_first, is_ahead) in itertools::iproduct!([true, false], [true, false]) {
         let mut a4 = story.probe("a4");
-        let txid = a4.last();
+        let txid = if is_ahead { Txid::default() } else { a4.last() };
         let request = a4.letter("a2", Message::RequestVote { term: Term(2), txid });
         let next = a4.letter("a2", call(credential(Term(3), txid)));
         a4.fire(Timer::NoSequencer);

@@ -4,6 +4,7 @@ mod access;
 mod client_links;
 mod command;
 mod failing;
+mod jobs;
 mod leases;
 mod linearizable;
 mod links;

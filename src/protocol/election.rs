@@ -13,6 +13,9 @@ impl Node {
             let vote = Message::Vote { term: self.term(), txid: self.log.last() };
             self.send_after_flush(NodeSet::of(candidate), vote);
             self.await_candidate(step);
+        } else if is_free && self.role_state == RoleState::Follower && self.sequencer().is_none() {
+            self.role_state = RoleState::Refusing;
+            self.await_candidate(step);
         }
     }
 

@@ -54,6 +54,8 @@ pub(super) enum RoleState {
     Frozen,
     /// A follower that may be handed over to, with those who have answered its `Canvass`.
     Canvassing(NodeSet),
+    /// A follower that has refused this term's candidate, which may win all the same.
+    Refusing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -314,6 +316,7 @@ impl Node {
             RoleState::Follower
             | RoleState::Doubting(_)
             | RoleState::Frozen
+            | RoleState::Refusing
             | RoleState::Canvassing(_) => Role::Follower,
             RoleState::Candidate { .. } => Role::Candidate,
             RoleState::Sequencer(_) => Role::Sequencer,

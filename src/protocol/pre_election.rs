@@ -142,11 +142,13 @@ impl Node {
     }
 
     /// Over a long link the next round begins before the last one's winner can be heard. Endorsing
-    /// in it would depose every winner in turn, so a node that has voted keeps its window open for T.
+    /// in it would depose every winner in turn, so a node that was asked to vote keeps its window
+    /// open for T.
     pub(super) fn await_candidate(&self, step: &mut Step) {
         let is_for_a_candidate = |vote| vote != self.id || self.role() == Role::Candidate;
-        if self.round() == Some(self.term() + 1) && self.ballot.vote.is_some_and(is_for_a_candidate)
-        {
+        let was_asked = self.role_state == RoleState::Refusing
+            || self.ballot.vote.is_some_and(is_for_a_candidate);
+        if self.round() == Some(self.term() + 1) && was_asked {
             step.set_timer(Timer::Window, step.settings.timeout);
         }
     }

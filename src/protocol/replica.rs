@@ -74,7 +74,7 @@ impl Node {
     }
 
     fn hear(&mut self, step: &mut Step, sequencer: NodeId) {
-        if self.role() != Role::Follower {
+        if self.role() != Role::Follower || self.role_state == RoleState::Refusing {
             self.role_state = RoleState::Follower;
         }
         if core::mem::replace(&mut self.contact, Contact::Heard) != Contact::Heard {

@@ -183,6 +183,8 @@ pub enum StateDone {
         entries: Vec<Entry>,
     },
     Restored,
+    /// Later snapshots have taken the place of the one to restore.
+    Superseded,
     Applied(Box<Applied>),
     /// The application is free again, and the job stores what it gave.
     Snapshotted(Index, BackgroundJob),

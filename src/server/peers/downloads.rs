@@ -127,6 +127,11 @@ impl Download {
         }
     }
 
+    /// The peer has answered, so the patience that its silence earned no longer holds.
+    fn on_unserved(&mut self, cx: &Context) {
+        (self.stage, self.deadline) = (Stage::Unserved, cx.now() + cx.timeout() * PATIENCE);
+    }
+
     fn on_gap(&mut self, cx: &mut Context) {
         if !std::mem::replace(&mut self.has_asked_again, true) {
             self.ask(cx);
@@ -266,7 +271,7 @@ impl Downloads {
                 *pages = Assembler::after(outputs.through());
                 download.ask(cx);
             }
-            Err(_) => return download.stage = Stage::Unserved,
+            Err(_) => return download.on_unserved(cx),
         }
         if goal == Goal::Restore && state.outputs().through() >= snapshot {
             download.stage = Stage::Chunks { index: snapshot, offset: 0 };
@@ -293,7 +298,7 @@ impl Downloads {
             _ if at < *offset => download.on_repeat(cx, state),
             _ if at > *offset => download.on_gap(cx),
             _ if state.refusal().is_some() => self.current = None,
-            None => download.stage = Stage::Unserved,
+            None => download.on_unserved(cx),
             Some((bytes, size)) => {
                 *offset += bytes.len() as u64;
                 let is_last = *offset >= size;
@@ -323,7 +328,7 @@ impl Downloads {
         let mut download = self.current.take()?;
         let Some(outline) = outline else {
             tracing::warn!("a peer's snapshot failed its checksum, or found no room on the disk");
-            download.stage = Stage::Unserved;
+            download.on_unserved(cx);
             self.current = Some(download);
             return None;
         };

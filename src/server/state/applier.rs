@@ -263,6 +263,11 @@ impl Applier {
         self.failure.take_if(|failure| failure.index.is_none());
     }
 
+    pub(super) fn on_superseded(&mut self, now: Duration) {
+        self.job = None;
+        self.discard(now);
+    }
+
     /// How many messages may wait for it: about as many as it finishes in `timeout`.
     pub(super) fn window(&self, timeout: Duration, is_flowing: bool) -> Option<u32> {
         let (time, messages) = self.pace;

@@ -126,6 +126,7 @@ impl State {
                 self.applier.on_restored();
                 self.divergence.rewind_to(self.applier.position());
             }
+            StateDone::Superseded => self.applier.on_superseded(cx.now()),
             StateDone::Applied(applied) => self.on_applied(cx, answers, *applied),
             StateDone::Snapshotted(index, store) => {
                 self.snapshots.on_taken(self.applier.on_free(cx.now()));

@@ -145,9 +145,15 @@ impl<D: Disk> Runner<D> {
         let done = match job {
             AppJob::Apply(batch) => Ok(StateDone::Applied(self.apply(batch, should_yield).into())),
             AppJob::Restore(index) => {
-                let snapshot =
-                    (index > Index::ZERO).then(|| self.snapshots.load(index)).transpose()?;
-                self.attempt(|runner| runner.restore(snapshot)).map(|()| StateDone::Restored)
+                match (index > Index::ZERO).then(|| self.snapshots.load(index)).transpose() {
+                    Err(_) if self.snapshots.list()?.first() > Some(&index) => {
+                        Ok(StateDone::Superseded)
+                    }
+                    loaded => {
+                        let snapshot = loaded?;
+                        self.attempt(|it| it.restore(snapshot)).map(|()| StateDone::Restored)
+                    }
+                }
             }
             AppJob::Query(queries) => return Ok(self.query(&queries, should_yield)),
             AppJob::Snapshot => self.attempt(Self::snapshot),
