@@ -119,15 +119,11 @@ impl<'a> Chain<'a> {
             (connect(&self.clusters[0])?, connect(&self.clusters[self.clusters.len() - 1])?);
         let session = self.sites.site(0).within(|| first.session())??;
         let reading = Reading { after: Some(self.read), follow: true, node: None };
-        let tail = self
-            .sites
-            .site(self.site_after(self.clusters.len()))
-            .within(|| last.tail(reading))??;
+        let outputs = last.tail(reading)?.take(WARM_UP + SAMPLES);
+        let read = || outputs.map_ok(|it| (Instant::now(), it)).collect::<Result<Vec<_>, _>>();
         // Never joined if the messages fail, since it would wait for them for ever.
-        let reader = thread::spawn(|| {
-            let outputs = tail.take(WARM_UP + SAMPLES);
-            outputs.map_ok(|output| (Instant::now(), output)).collect::<Result<Vec<_>, _>>()
-        });
+        let last_site = self.sites.site(self.site_after(self.clusters.len()));
+        let reader = last_site.within(|| thread::spawn(read))?;
         let sent = send(&session)?;
         let received = reader.join().ok().context("the reader has crashed")??;
         let mut latencies = Vec::new();

@@ -111,6 +111,8 @@ impl Drop for Relay {
 impl Ports {
     fn open(&mut self, address: SocketAddr, side: Side) -> usize {
         let (mut socket, number) = (UdpSocket::bind(address).unwrap(), self.all.len());
+        // With the usual buffer it would lose a tenth of a bulk transfer.
+        rustix::net::sockopt::set_socket_recv_buffer_size(&socket, 4 << 20).unwrap();
         self.poll.registry().register(&mut socket, Token(number), Interest::READABLE).unwrap();
         self.all.push((socket, side));
         number
