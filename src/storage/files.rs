@@ -148,7 +148,8 @@ impl DiskFile for File {
     /// A file system may refuse the flag, or the alignment.
     #[cfg(target_os = "linux")]
     fn write_direct(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        let is_aligned = (offset as usize | bytes.len() | bytes.as_ptr().addr()) % super::PAGE == 0;
+        let is_aligned =
+            (offset as usize | bytes.len() | bytes.as_ptr().addr()).is_multiple_of(super::PAGE);
         if is_aligned && rustix::fs::fcntl_setfl(self, OFlags::DIRECT).is_ok() {
             let outcome = self.write_all_at(bytes, offset);
             rustix::fs::fcntl_setfl(self, OFlags::empty())?;

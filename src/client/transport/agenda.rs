@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use indexmap::IndexSet;
-use mio::{Events, Poll, Registry, Token};
+use mio::{Events, Poll, Token};
 
 /// A connection's number is its token.
 pub struct Agenda {
@@ -25,7 +25,8 @@ impl Agenda {
         Self { poll, events: Events::with_capacity(1024), deadlines, deadline_of, due }
     }
 
-    pub fn registry(&self) -> &Registry {
+    #[cfg(feature = "cli")]
+    pub fn registry(&self) -> &mio::Registry {
         self.poll.registry()
     }
 
