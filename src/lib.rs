@@ -42,6 +42,9 @@ pub mod simulation;
 pub mod explorer;
 #[cfg(feature = "gateway")]
 mod gateway;
+#[cfg(feature = "gateway")]
+#[doc(hidden)]
+pub mod json;
 #[cfg(any(feature = "node", feature = "http"))]
 #[doc(hidden)]
 pub mod net;

@@ -62,12 +62,6 @@ impl Records {
     }
 }
 
-/// How JSON carries bytes: as text if they are UTF-8, and otherwise in a field named `hex`.
-pub fn text_or_hex(bytes: &[u8]) -> (Option<&str>, Option<String>) {
-    let text = str::from_utf8(bytes).ok();
-    (text, text.is_none().then(|| hex::encode(bytes)))
-}
-
 /// Whether a terminal would obey it, or reorder the text around it.
 fn is_command(c: char) -> bool {
     (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

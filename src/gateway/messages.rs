@@ -6,15 +6,17 @@ use std::time::Duration;
 use axum::extract::Query;
 use axum::extract::rejection::{BytesRejection, QueryRejection};
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use bytes::Bytes;
 use itertools::Itertools;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::delegate::Delegate;
 use super::problem::Problem;
 use crate::client::{Error, Reading, Reply};
+use crate::json::{OutputRecord, text_or_hex};
 use crate::service::{KEY_LIFETIME, KeyedOutcome, Position, SessionRefusal, Topics};
 
 const LONGEST_KEY: usize = 256;
@@ -23,11 +25,11 @@ const MOST_OUTPUTS: usize = 10_000;
 /// A page ends with the output that takes it past this.
 const PAGE_BYTES: usize = 1 << 20;
 
-/// Bytes that are not UTF-8 go under `hex`, as they do in `tail --json`.
 pub(super) fn with_bytes(mut object: Value, field: &str, bytes: &[u8]) -> Value {
-    object[field] = json!(str::from_utf8(bytes).ok());
-    if object[field].is_null() {
-        object["hex"] = json!(hex::encode(bytes));
+    let (text, hex) = text_or_hex(bytes);
+    object[field] = json!(text);
+    if let Some(hex) = hex {
+        object["hex"] = hex.into();
     }
     object
 }
@@ -132,10 +134,16 @@ pub(super) struct TailQuery {
     wait_ms: u64,
 }
 
+#[derive(Serialize)]
+struct TailPage<'a> {
+    outputs: Vec<OutputRecord<'a>>,
+    next: Option<String>,
+}
+
 pub(super) async fn tail(
     Extension(delegate): Extension<Arc<Delegate>>,
     query: Result<Query<TailQuery>, QueryRejection>,
-) -> Result<Json<Value>, Problem> {
+) -> Result<Response, Problem> {
     let Query(TailQuery { after, topic, limit, wait_ms }) = query?;
     let after = after.map(|text| text.parse()).transpose().map_err(Problem::bad_request)?;
     let topics = topic.map(|text| Topics::new(text.split(','))).transpose();
@@ -146,9 +154,7 @@ pub(super) async fn tail(
         return Err(Problem::bad_request(why));
     }
     let wait = Duration::from_millis(wait_ms);
-    delegate
-        .wait_for(move |delegate| Ok(Json(read_page(delegate, after, topics, limit, wait)?)))
-        .await
+    delegate.wait_for(move |delegate| Ok(read_page(delegate, after, topics, limit, wait)?)).await
 }
 
 fn read_page(
@@ -157,7 +163,7 @@ fn read_page(
     topics: Option<Topics>,
     limit: usize,
     wait: Duration,
-) -> Result<Value, Error> {
+) -> Result<Response, Error> {
     let follow = !wait.is_zero();
     let mut tail = delegate.client.tail(Reading { after, follow, node: None })?;
     let is_filtered = topics.is_some() || delegate.has_topic_limit;
@@ -174,13 +180,10 @@ fn read_page(
         && let Some(output) = tail.next().transpose()?
     {
         (size, reached) = (size + output.bytes.len(), Some(output.position));
-        let mut object = json!({ "position": output.position.to_string() });
-        if !output.topic.is_empty() {
-            object["topic"] = output.topic.into();
-        }
-        outputs.push(with_bytes(object, "output", &output.bytes));
+        outputs.push(output);
     }
     // With no output to name, it is as far as the node has passed over other topics.
     let reached = if is_filtered && outputs.is_empty() { tail.position() } else { reached };
-    Ok(json!({ "outputs": outputs, "next": reached.map(|position| position.to_string()) }))
+    let outputs = outputs.iter().map(OutputRecord::from).collect();
+    Ok(Json(TailPage { outputs, next: reached.map(|it| it.to_string()) }).into_response())
 }

@@ -7,13 +7,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use diarchy::client::{Client, Error, KeyEvent, Keys};
+use diarchy::json::text_or_hex;
 use diarchy::protocol::Index;
 use diarchy::service::kv::{Conditions, Fence, Item, KeyChange, Rejection, Version};
 use serde::Serialize;
 
 use crate::cli::duration;
 use crate::cli::outcome::Outcome;
-use crate::cli::printing::{Records, answer_no, note, printable, text_or_hex};
+use crate::cli::printing::{Records, answer_no, note, printable};
 
 /// Read and write keys, whatever the application does.
 ///

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use diarchy::client::{Client, Error, Reply};
+use diarchy::json::text_or_hex;
 use diarchy::protocol::Index;
 use serde::Serialize;
 
 use crate::cli::duration;
 use crate::cli::outcome::Outcome;
-use crate::cli::printing::{Records, answer_no, printable, text_or_hex};
+use crate::cli::printing::{Records, answer_no, printable};
 
 /// Print the application's answer, which sees every message that was answered before it began.
 #[derive(clap::Args)]

@@ -7,16 +7,16 @@ use std::time::Duration;
 use std::{process, thread};
 
 use diarchy::client::{Client, Error, Reading};
+use diarchy::json::OutputRecord;
 use diarchy::protocol::NodeId;
 use diarchy::service::{Output, Position, TailEnd, Topics, place_of};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use rustix::fs::{FileType, fstat};
-use serde::Serialize;
 
 use crate::cli::duration;
 use crate::cli::outcome::Outcome;
-use crate::cli::printing::{Records, answer_no, note, text_or_hex};
+use crate::cli::printing::{Records, answer_no, note};
 
 /// Print each committed output with its position.
 #[derive(clap::Args)]
@@ -41,17 +41,6 @@ pub struct Tail {
     /// Give up after this long with no progress; with --follow, only warn
     #[arg(long, value_name = "D", default_value = "10s", value_parser = duration::parse)]
     timeout: Duration,
-}
-
-#[derive(Serialize)]
-struct Record<'a> {
-    position: String,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    topic: &'a str,
-    /// None if it is not UTF-8, and then `hex` has it.
-    output: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hex: Option<String>,
 }
 
 impl Tail {
@@ -97,12 +86,10 @@ impl Tail {
     }
 
     fn print(&self, out: &mut Records, output: &Output) -> io::Result<()> {
-        let Output { position, bytes, topic } = output;
-        if !self.json {
-            return out.text(position, bytes);
+        match self.json {
+            true => out.json(&OutputRecord::from(output)),
+            false => out.text(&output.position, &output.bytes),
         }
-        let (output, hex) = text_or_hex(bytes);
-        out.json(&Record { position: position.to_string(), topic, output, hex })
     }
 }
 

@@ -2,11 +2,10 @@
 
 use anyhow::{Context, bail, ensure};
 use diarchy::client::Reply;
+use diarchy::json::text_or_hex;
 use diarchy::protocol::Index;
 use diarchy::service::MAX_MESSAGE;
 use serde::{Deserialize, Serialize};
-
-use crate::cli::printing::text_or_hex;
 
 /// A message of which every byte is written like `\u0000`, with room for other fields.
 pub const LONGEST_LINE: usize = 7 * MAX_MESSAGE;
