@@ -87,7 +87,7 @@ fn fill(disk: &SimDisk, work: &[Work]) -> (Txid, SimDisk) {
             Work::Append { entries } => {
                 let (first, end) = (last.index + 1, last.index + 1 + u64::from(entries % 8));
                 let ballot = Ballot { term: entry(end).term, ..Ballot::default() };
-                let entries = first.through(end).map(entry).collect();
+                let entries: Vec<_> = first.through(end).map(entry).collect();
                 let write = Write { ballot, restart_after: None, first, entries: entries.into() };
                 node.journal.flush(&write, last.index).unwrap();
                 node.outputs.append(&outputs(last.index, end)).unwrap();
