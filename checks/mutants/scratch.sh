@@ -10,6 +10,7 @@ cp "$root/checks/mutants/manifest.toml" Cargo.toml
 cp "$root/Cargo.lock" .
 # Expanding serde's derives would be a quarter of each build. Every line keeps its number.
 perl -pi -e 's/,? ?Serialize, Deserialize//; s/^\s*(use serde|#\[serde).*//' src/protocol/*.rs
+perl -0pi -e 's/^impl\S* (Des|S)erialize.*?^}/"\n" x ($& =~ tr{\n}{})/gmse' src/protocol/*.rs
 mv src/properties/{main,mod}.rs
 mv src/guards/{main,mod}.rs
 mv src/main.rs src/lib.rs

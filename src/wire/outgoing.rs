@@ -226,7 +226,10 @@ impl Outgoing {
         };
         let segment = &mut self.segments[(number - self.first) as usize];
         self.in_flight += if segment.state == State::Lost { segment.datagram } else { 0 };
-        segment.state = State::Flying { packet };
+        // A faulty peer may ask again for one that it has acknowledged, which must not count twice.
+        if segment.state != State::Received {
+            segment.state = State::Flying { packet };
+        }
         self.pacer.on_sent(segment.datagram);
         self.burst += segment.datagram;
         self.since_urgent += segment.datagram;
