@@ -1,6 +1,7 @@
 //! A client written from `docs/wire.md` alone. It pins format 1, and can break its rules.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use diarchy::wire::Class::Replication;
 use diarchy::wire::{Endpoint, Event};
@@ -24,11 +25,12 @@ struct Client {
     cipher: StatelessTransportState,
     session: Vec<u8>,
     packet: u64,
+    now: Duration,
 }
 
-fn drain(node: &mut Endpoint) -> Vec<Vec<u8>> {
+fn drain(node: &mut Endpoint, now: Duration) -> Vec<Vec<u8>> {
     let mut datagrams = Vec::new();
-    node.transmit(ms(0), |run| {
+    node.transmit(now, |run| {
         datagrams.extend(run.datagrams().map(Vec::from));
         ControlFlow::Continue(())
     });
@@ -48,12 +50,12 @@ impl Client {
         let length = noise.write_message(greeting, &mut buffer).unwrap();
         node.receive(ms(0), address(1), &[&header, &buffer[..length]].concat());
 
-        let answer = drain(&mut node).pop()?;
+        let answer = drain(&mut node, ms(0)).pop()?;
         assert_eq!(answer[..16], [START, &[2], &greeting[..8]].concat());
         let length = noise.read_message(&answer[16..], &mut buffer).unwrap();
         assert_eq!(buffer[8..length], [1, 0, 0, 0, 0], "from node 0, and nothing more");
         let cipher = noise.into_stateless_transport_mode().unwrap();
-        Some(Self { node, cipher, session: buffer[..8].into(), packet: 0 })
+        Some(Self { node, cipher, session: buffer[..8].into(), packet: 0, now: ms(0) })
     }
 
     /// Returns the frames that the node sends in turn.
@@ -67,8 +69,8 @@ impl Client {
             frame,
             &mut buffer,
         );
-        self.node.receive(ms(0), address(1), &[&header, &buffer[..sealed.unwrap()]].concat());
-        let data = drain(&mut self.node).into_iter().filter(|datagram| datagram[7] == 3);
+        self.node.receive(self.now, address(1), &[&header, &buffer[..sealed.unwrap()]].concat());
+        let data = drain(&mut self.node, self.now).into_iter().filter(|datagram| datagram[7] == 3);
         let frames = data.map(|datagram| {
             let (header, sealed) = datagram.split_at(22);
             let packet = header[16..].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
@@ -138,6 +140,23 @@ fn announcing_a_message_over_the_limit_closes_the_link() {
     let mut client = Client::call(GREETING).unwrap();
     client.send(&urgent_segment(0, &[1, 0, 0x40, 0]));
     assert!(matches!(client.events()[..], [Event::Opened { .. }, Event::Closed { .. }]));
+}
+
+#[test]
+fn a_segment_that_is_acknowledged_and_then_asked_for_counts_once() {
+    let mut client = Client::call(GREETING).unwrap();
+    client.send(&urgent_segment(0, &[]));
+    let [Event::Opened { peer, .. }] = client.events()[..] else { panic!("no link") };
+    let idle = frame(0, 0, 0, &[]);
+    client.node.send(peer, Replication, vec![0; 2000].into()).unwrap();
+    assert_eq!(client.send(&idle).len(), 2);
+    client.send(&frame(8, 0, 0, &[0b10]));
+    client.send(&frame(0, 1, 0, &[]));
+    client.now = ms(400);
+    assert_eq!(client.send(&idle).len(), 1, "the second is repeated");
+    client.send(&frame(0, 2, 0, &[]));
+    client.node.send(peer, Replication, vec![0; 2000].into()).unwrap();
+    assert_eq!(client.send(&idle).len(), 2);
 }
 
 #[test]
