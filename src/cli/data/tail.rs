@@ -88,7 +88,7 @@ impl Tail {
     fn print(&self, out: &mut Records, output: &Output) -> io::Result<()> {
         match self.json {
             true => out.json(&OutputRecord::from(output)),
-            false => out.text(&output.position, &output.bytes),
+            false => out.text(output.position, &output.bytes),
         }
     }
 }
